@@ -1,0 +1,38 @@
+"""What the benchmarks share: where the data is, and how figures are recorded."""
+
+import json
+import os
+import platform
+import sys
+from datetime import date
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+WORK = Path(os.environ.get("OVERBANK_BENCHMARK_WORK", ROOT / "benchmarks" / "work"))
+FIGURES = ROOT / "benchmarks" / "figures"
+DATA = Path(os.environ.get("OVERBANK_DATA", ROOT.parent / "shared" / "data"))
+
+
+def reference_data(name):
+    """A file or folder of the reference data, read in place; the benchmark skips without it."""
+    if not (DATA / name).exists():
+        print(f"Skipped: the reference data {name} is absent. Set OVERBANK_DATA to its folder.")
+        sys.exit(0)
+    return DATA / name
+
+
+def figure(what, measured, target="", met=None):
+    """One row of docs/benchmarks.md. `met` is computed from the measurement, never typed."""
+    met = None if met is None else bool(met)
+    return {"what": what, "measured": measured, "target": target, "met": met}
+
+
+def record(name, title, method, figures):
+    """Save the figures of benchmarks/NAME.py, replacing its earlier ones."""
+    FIGURES.mkdir(exist_ok=True)
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    content = {"title": title, "method": method, "machine": machine, "date": str(date.today())}
+    text = json.dumps(content | {"figures": figures}, indent=1, ensure_ascii=False)
+    (FIGURES / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+    for row in figures:
+        print(*row.values(), sep=" | ")

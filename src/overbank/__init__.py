@@ -1,0 +1,1 @@
+"""Uncertainty and sensitivity of hydraulic models whose inputs depend on each other."""

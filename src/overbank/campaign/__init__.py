@@ -1,0 +1,1 @@
+"""Run identity, the run store, batches, plan and status."""

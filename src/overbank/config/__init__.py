@@ -1,0 +1,1 @@
+"""The typed config, and the errors that users read about it."""

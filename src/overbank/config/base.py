@@ -1,0 +1,23 @@
+"""What every block of the config shares."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from overbank.errors import nearest
+
+
+class Block(BaseModel):
+    """A block of the config. Validators raise ValueError with the cure; the key is added later."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {nearest(str(key), cls.model_fields)}")
+        return data

@@ -1,0 +1,49 @@
+"""One study with every override applied: all that a step of the workflow is told."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from overbank.config.analysis import Analysis, Event
+from overbank.config.base import Block
+from overbank.config.calibration import Calibration
+from overbank.config.designs import DesignSpec, SpaceFilling
+from overbank.config.laws import Dependence, Input
+from overbank.config.maps import Maps
+from overbank.config.models import ModelSpec
+from overbank.config.outputs import Output
+
+Value = float | str
+Point = dict[str, Value]
+SurrogateKind = Literal["auto", "kriging"]
+
+
+class Study(Block):
+    name: str = "study"
+    seed: int = 0
+    store: str = "store"
+    model: ModelSpec | None = None
+    inputs: dict[str, Input] = Field(default_factory=dict)
+    fixed: Point = Field(default_factory=dict)
+    dependence: list[Dependence] = Field(default_factory=list)
+    constraints: list[str] = Field(default_factory=list)
+    groups: dict[str, list[str]] = Field(default_factory=dict)
+    outputs: dict[str, Output] = Field(default_factory=dict)
+    events: dict[str, Event] = Field(default_factory=dict)
+    analysis: Analysis = Field(default_factory=Analysis)
+    design: DesignSpec = Field(default_factory=SpaceFilling)
+    runs: int | None = None
+    checks: int = 0
+    surrogate: SurrogateKind = "auto"
+    max_failed: float = 0.02
+    observed: str | None = None
+    calibration: Calibration = Field(default_factory=Calibration)
+    maps: Maps | None = None
+    # Worked out when the campaign is planned, for the inputs that vary.
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    choices: dict[str, list[str]] = Field(default_factory=dict)
+
+    @property
+    def varying(self) -> list[str]:
+        """The columns of every array of inputs. Sorted, so that the config's order is moot."""
+        return sorted(self.ranges)

@@ -1,0 +1,105 @@
+"""What one run is, whatever the kind of model."""
+
+from __future__ import annotations
+
+import zipfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
+
+from overbank.config.models import RunnableSpec
+from overbank.config.outputs import Output
+from overbank.config.study import Point
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Spec = TypeVar("Spec", bound=RunnableSpec)
+
+
+class RunFailed(Exception):
+    """The model itself failed at this point: trying again would give the same."""
+
+
+class RunInterrupted(Exception):
+    """The machine stopped the run (a signal, a full disk, MPI): it is worth another try."""
+
+
+@dataclass
+class Result:
+    """What a finished run hands to the store."""
+
+    values: dict[str, Any] = field(default_factory=dict)  # small, and fit for JSON
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A Result as the store gives it back."""
+
+    inputs: Point
+    values: dict[str, Any]
+    archive: Path
+
+    def array(self, name: str) -> np.ndarray:
+        import numpy as np
+
+        with self.open(f"{name}.npy") as file:
+            return np.lib.format.read_array(file)
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
+        """A kept file, to be read from start to end: seeking back is slow."""
+        with zipfile.ZipFile(self.archive) as archive, archive.open(name) as file:
+            yield file
+
+
+@dataclass(frozen=True)
+class RunPlace:
+    """Where and how one run executes. Nothing here changes its result."""
+
+    folder: Path  # empty, and removed afterwards
+    log: Path
+    ranks: int = 1
+    mpi: str | None = None  # the site's launch command, with {ranks}
+    keep_all: bool = False
+
+
+class Model(ABC, Generic[Spec]):
+    """Paths in `spec` are relative to `root`: the study folder, or a staged copy of the case."""
+
+    def __init__(self, spec: Spec, outputs: Mapping[str, Output], root: Path) -> None:
+        self.spec = spec
+        self.outputs = outputs
+        self.root = root
+
+    @abstractmethod
+    def check(self, points: Sequence[Point]) -> None:
+        """Raise OverbankError for whatever would spoil runs at these points. Starts no solver."""
+
+    @abstractmethod
+    def fingerprint(self) -> dict[str, str]:
+        """All that decides a result besides the inputs: a label that users know, to its digest."""
+
+    @abstractmethod
+    def stage(self, folder: Path) -> Spec:
+        """Copy what runs need into `folder`; return the spec to use with that folder as root."""
+
+    def prepare(self, ranks: int) -> None:  # noqa: B027
+        """Work that all runs of a staged case share. Several jobs may call this at once."""
+
+    @abstractmethod
+    def run(self, point: Point, place: RunPlace) -> Result:
+        """Run once, or raise RunFailed or RunInterrupted. Safe to call from several threads."""
+
+    def lacks(self, values: Mapping[str, Any]) -> str | None:
+        """Why a stored run with these `Result.values` cannot give the outputs, if it cannot."""
+        return None
+
+    def extract(self, run: StoredRun) -> dict[str, Any]:
+        """Each declared output: a number, a regime's label, or a list for a series."""
+        return {name: run.values[name] for name in self.outputs if name in run.values}

@@ -1,0 +1,56 @@
+"""Running a model's program so that it never outlives us."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from overbank.errors import OverbankError
+from overbank.models.base import RunInterrupted
+
+# The pipe closes when we die, even by kill -9; the whole process group then goes with us.
+_GUARD = 'exec 9<&0 </dev/null; (read _ <&9; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 9<&-'
+_OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU)
+
+
+def run_process(
+    command: Sequence[str], folder: Path, log: Path, environment: Mapping[str, str]
+) -> int:
+    """Append the program's output to `log` and return its exit status."""
+    with (
+        log.open("ab") as output,
+        subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "sh", *command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        ) as process,
+    ):
+        status = process.wait()
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    for number in _OUTSIDE_SIGNALS:
+        if status in (-number, 128 + number):
+            raise RunInterrupted(f"stopped by {number.name}")
+    return status
+
+
+@cache
+def environment_after(setup: tuple[str, ...]) -> dict[str, str]:
+    """The environment that shell lines such as `module load` leave behind."""
+    if not setup:
+        return dict(os.environ)
+    script = "\n".join(["set -e", "{", *setup, "} >&2", "env -0"])
+    shell = subprocess.run(["bash", "-c", script], capture_output=True, stdin=subprocess.DEVNULL)
+    if shell.returncode:
+        raise OverbankError(
+            f"model.setup failed: {shell.stderr.decode(errors='replace').strip()[-500:]}\n"
+            "Mend these lines so that they run in bash, on the login node and the compute nodes."
+        )
+    return dict(os.fsdecode(entry).split("=", 1) for entry in shell.stdout.split(b"\0") if entry)

@@ -1,0 +1,14 @@
+rule surrogate:
+    """Fit the surrogate and validate it."""
+    input:
+        settings=settings("seed", "ranges", "choices", "outputs", "surrogate", "max_failed"),
+        runs="results/{study}/runs.csv",
+    output:
+        surrogate="results/{study}/surrogate.nc",
+        validation="results/{study}/validation.csv",
+    log:
+        "logs/{study}/surrogate.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("surrogate")
