@@ -6,6 +6,7 @@ rule surrogate:
     output:
         surrogate="results/{study}/surrogate.nc",
         validation="results/{study}/validation.csv",
+        predictions="results/{study}/predictions.csv",
     log:
         "logs/{study}/surrogate.log",
     conda:

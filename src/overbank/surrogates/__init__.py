@@ -1,0 +1,1 @@
+"""Fast stand-ins for the model: kriging, regimes and their validation."""

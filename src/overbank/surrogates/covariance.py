@@ -1,0 +1,58 @@
+"""The prior of a kriging model: a trend, and a sum of covariance terms on warped inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from overbank.surrogates.kernels import KERNELS
+
+EVERY_STATE = -1
+JITTER = 1e-11
+
+
+@dataclass(frozen=True)
+class Term:
+    """One kernel. Confined to a state, it is how that regime departs from the others."""
+
+    kernel: str
+    rates: np.ndarray  # inverse length scales
+    variance: float = 1.0
+    state: int = EVERY_STATE
+
+    def rows(self, states: np.ndarray) -> np.ndarray | slice:
+        return slice(None) if self.state == EVERY_STATE else np.flatnonzero(states == self.state)
+
+    def block(self, states: np.ndarray) -> tuple:
+        rows = self.rows(states)
+        return (rows, rows) if isinstance(rows, slice) else np.ix_(rows, rows)
+
+    def acts_in(self, state: int) -> bool:
+        return self.state in (EVERY_STATE, state)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    terms: list[Term]
+    warp: np.ndarray  # per input; see `space.bend`
+    nuggets: np.ndarray  # per state: variance too fine for the runs to resolve
+    linear_trend: bool = False
+
+    def trend(self, z: np.ndarray) -> np.ndarray:
+        ones = np.ones((len(z), 1), z.dtype)
+        return np.hstack([ones, z]) if self.linear_trend else ones
+
+    def matrix(self, z: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Between the runs, nuggets included."""
+        parts = []
+        for term in self.terms:
+            points = z[term.rows(states)] * term.rates
+            parts.append(KERNELS[term.kernel].between(points, points))
+        return self.assemble(parts, states)
+
+    def assemble(self, parts: list[np.ndarray], states: np.ndarray) -> np.ndarray:
+        matrix = np.zeros((len(states), len(states)))
+        for term, part in zip(self.terms, parts, strict=True):
+            matrix[term.block(states)] += term.variance * part
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal += JITTER * diagonal + self.nuggets[states]
+        return matrix

@@ -1,0 +1,115 @@
+"""Fit a covariance to the runs: restricted likelihood with weak priors, by analytic gradients.
+
+The priors keep a fit from few runs away from the degenerate maxima of the likelihood
+(Gu, Wang and Berger 2018).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from overbank.surrogates.covariance import Covariance
+from overbank.surrogates.kernels import KERNELS
+from overbank.surrogates.kriging import Kriging, System
+from overbank.surrogates.space import bend
+
+PRIOR = dict(rate=1.5, common=2.0, variance=3.0, warp=1.0, nugget=6.0)
+
+
+def _pack(covariance: Covariance) -> np.ndarray:
+    logs = [np.log([*term.rates, term.variance]) for term in covariance.terms]
+    return np.concatenate([*logs, np.log(covariance.nuggets), covariance.warp])
+
+
+def _unpack(like: Covariance, vector: np.ndarray) -> Covariance:
+    size = len(like.warp)
+    values = np.exp(vector[:-size])
+    split = len(like.terms) * (size + 1)
+    terms = [
+        replace(term, rates=row[:-1], variance=float(row[-1]))
+        for term, row in zip(like.terms, values[:split].reshape(-1, size + 1), strict=True)
+    ]
+    return replace(like, terms=terms, nuggets=values[split:], warp=vector[-size:].copy())
+
+
+def loss(model: Kriging, warped: bool) -> tuple[float, np.ndarray]:
+    """Minus the restricted log-likelihood per output, and its gradient in the packed order."""
+    covariance, z, states = model.covariance, model.z, model.states
+    points = [z[term.rows(states)] * term.rates for term in covariance.terms]
+    parts = [KERNELS[t.kernel].within(p) for t, p in zip(covariance.terms, points, strict=True)]
+    matrix = covariance.assemble([part for part, _ in parts], states)
+    if model.noise is not None:
+        np.einsum("ii->i", matrix)[:] += model.noise
+    system = System(matrix, covariance.trend(z))
+    weights = system.solve(model.y)[0]
+    squares = np.maximum(np.einsum("ik,ik->k", model.y, weights), 1e-200)
+    if model.noise is None:
+        misfit = system.freedom * np.log(squares / system.freedom).mean()
+        weights *= np.sqrt(system.freedom / squares / len(squares))
+    else:
+        misfit = squares.sum()
+    value = 0.5 * (system.log_determinant + system.log_trend_determinant + misfit)
+
+    by_matrix = system.precision()
+    by_matrix -= weights @ weights.T.copy()
+    by_z, gradient = np.zeros_like(z), []
+    for term, point, (part, pullback) in zip(covariance.terms, points, parts, strict=True):
+        weight = by_matrix[term.block(states)]
+        by_point = 0.5 * term.variance * pullback(weight)
+        by_z[term.rows(states)] += by_point * term.rates
+        gradient += [(by_point * point).sum(axis=0), [0.5 * term.variance * np.vdot(weight, part)]]
+    nuggets = covariance.nuggets
+    gradient.append(0.5 * nuggets * np.bincount(states, np.diag(by_matrix), len(nuggets)))
+    by_warp = np.zeros(z.shape[1])
+    if warped:
+        by_warp = (by_z * (bend(model.unit, covariance.warp + 1e-6) - z)).sum(axis=0) / 1e-6
+    return float(value), np.concatenate([*gradient, by_warp])
+
+
+def maximise(
+    start: Kriging,
+    centre: Covariance | None = None,
+    warped: bool = True,
+    steps: int = 60,
+    tol: float = 0.02,
+) -> tuple[Kriging, float]:
+    """The most probable covariance near that of `start`, and minus its log posterior."""
+    like = start.covariance
+    size, count = len(like.warp), len(like.terms)
+    middle = _pack(centre or like)
+    precision = np.zeros((len(middle), len(middle)))
+    own = np.linalg.inv(PRIOR["rate"] ** 2 * np.eye(size) + PRIOR["common"] ** 2)
+    for i in range(count):
+        at = i * (size + 1)
+        precision[at : at + size, at : at + size] = own
+        precision[at + size, at + size] = PRIOR["variance"] ** -2
+    rest = np.arange(count * (size + 1), len(middle))
+    precision[rest, rest] = [PRIOR["nugget"] ** -2] * len(like.nuggets) + [
+        PRIOR["warp"] ** -2
+    ] * size
+    bounds = ([(-9.0, 4.5)] * size + [(-16.0, 16.0)]) * count + [(-25.0, 3.0)] * len(like.nuggets)
+    bounds += [(-5.0, 5.0) if warped else (0.0, 0.0)] * size
+
+    def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(replace(start, covariance=_unpack(like, vector)), warped)
+        pull = precision @ (vector - middle)
+        return value + 0.5 * pull @ (vector - middle), gradient + pull
+
+    history: list[float] = []
+
+    def stop_when_flat(intermediate_result) -> None:  # type: ignore[no-untyped-def]
+        history.append(intermediate_result.fun)
+        if len(history) > 4 and history[-4] - history[-1] < 3 * tol:
+            raise StopIteration
+
+    found = minimize(
+        objective,
+        _pack(like),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        callback=stop_when_flat,
+        options={"maxiter": steps, "maxcor": 25},
+    )
+    return replace(start, covariance=_unpack(like, found.x)), float(found.fun)

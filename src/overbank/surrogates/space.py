@@ -1,0 +1,53 @@
+"""The inputs as kriging sees them: numbers in the unit box, which a fit may bend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Space:
+    ranges: dict[str, tuple[float, float]]
+    choices: dict[str, list[str]]
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.ranges)
+
+    def unit(self, x: np.ndarray) -> np.ndarray:
+        """Ranges become (0, 1). A choice has no order, so each value gets a column of its own."""
+        x = np.asarray(x, dtype=float)
+        low, high = self._limits()
+        unit = (x - low) / np.where(high > low, high - low, 1)
+        counts = [len(self.choices.get(name, ())) for name in self.names]
+        if max(counts) < 3:
+            return unit
+        return np.hstack(
+            [
+                np.rint(x[:, [i]]) == np.arange(count) if count > 2 else unit[:, [i]]
+                for i, count in enumerate(counts)
+            ],
+            dtype=float,
+        )
+
+    def outside(self, x: np.ndarray) -> np.ndarray:
+        """Which values of `x` lie beyond their range by more than rounding."""
+        low, high = self._limits()
+        slack = 1e-9 * (high - low)
+        return (x < low - slack) | (x > high + slack)
+
+    def _limits(self) -> np.ndarray:
+        return np.array([self.ranges[name] for name in self.names], dtype=float).T
+
+
+def bend(unit: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    """Stretch one end of each input, and centre it on zero.
+
+    A `warp` of log(high / low) gives the logarithm of the input, zero leaves it straight, and a
+    negative one stretches the upper end. Beyond the range the map goes on with slope one.
+    """
+    if not warp.any():
+        return unit - 0.5
+    inside = np.clip(unit, 0, 1)
+    warp = np.where(np.abs(warp) < 1e-9, 1e-9, warp)
+    return np.log1p(np.expm1(warp) * inside) / warp + (unit - inside) - 0.5
