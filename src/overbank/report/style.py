@@ -1,0 +1,114 @@
+"""One look for every figure, sized for the full width of a journal's page."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+WIDTH = 7.2  # inches
+DPI = 200
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, ORANGE, GREEN, PURPLE, SKY, RED = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+)
+INK, GREY, PALE = "#22303c", "#7b8794", "#e4e8ec"
+COLOURS = [BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK, GREY]
+LAW_COLOURS = {"independent": ORANGE, "dependent": BLUE}
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a $ in a user's name or unit is a dollar sign
+    "font.size": 8,
+    "text.color": INK,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # saves measuring every tick label at each drawing
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-4, 7),
+    "axes.formatter.useoffset": False,
+    "grid.color": PALE,
+    "grid.linewidth": 0.6,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "lines.linewidth": 1.3,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "figure.labelsize": 8,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+
+
+def new_figure(height: float = 3.0, width: float = WIDTH) -> Figure:
+    """An empty figure; sizes are in inches."""
+    mpl.rcParams.update(STYLE)
+    return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+
+
+def panels(
+    count: int, columns: int = 4, height: float = 1.9, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels in even rows, each `height` inches high. Takes sharex, sharey."""
+    rows = math.ceil(count / columns)
+    columns = math.ceil(count / rows)
+    figure = new_figure(rows * height + 0.3, WIDTH if columns > 1 else 0.62 * WIDTH)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for panel in axes[:count]:
+        panel.xaxis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return figure, axes[:count]
+
+
+def legend(figure: Figure, axes: Sequence[Axes]) -> None:
+    """One legend above the panels, with each label once."""
+    entries = {
+        label: handle
+        for panel in axes
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        columns = min(len(entries), 5 if figure.get_figwidth() == WIDTH else 2)
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+
+
+def log_scale(panel: Axes, which: str) -> None:
+    """Make the 'x' or 'y' axis logarithmic. Use this: the default labels need math text."""
+    panel.set(**{f"{which}scale": "log"})
+    axis: Axis = getattr(panel, f"{which}axis")
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+def save_figure(figure: Figure, stem: Path) -> None:
+    """Write STEM.png and STEM.pdf. Give dense artists `rasterized=True` to keep the PDF small."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)  # once, where savefig would do it for each format
+        figure.set_layout_engine(None)
+    figure.savefig(f"{stem}.png", dpi=DPI)
+    figure.savefig(f"{stem}.pdf", dpi=300, metadata={"CreationDate": None})
