@@ -6,36 +6,84 @@ from pydantic import Field, PositiveFloat
 
 from overbank.config.base import Block
 
+TelemacVersion = Literal["v9.0.0", "v8p5r0"]
+KeywordValue = bool | int | float | str
+
 
 class RunnableSpec(Block):
-    constants: dict[str, Any] = Field(default_factory=dict)
-    setup: list[str] = Field(default_factory=list)
-    run_seconds: PositiveFloat | None = None
+    constants: dict[str, Any] = Field(
+        default_factory=dict,
+        description="Named values that the model receives beside the inputs, alike in every run.",
+    )
+    setup: list[str] = Field(
+        default_factory=list,
+        description="Bash lines that prepare the environment of runs, such as `module load`.",
+    )
+    run_seconds: PositiveFloat | None = Field(
+        default=None, description="How long one run takes, for planning until runs are timed."
+    )
 
 
 class CommandSpec(RunnableSpec):
-    kind: Literal["command"]
-    case: str
-    run: str
+    kind: Literal["command"] = Field(description="A program, run in a copy of its case folder.")
+    case: str = Field(description="The case folder; its files ending in .j2 are templates.")
+    run: str = Field(description="The shell command of one run, which writes outputs.json.")
 
 
 class PythonSpec(RunnableSpec):
-    kind: Literal["python"]
-    function: str
-    files: list[str] = Field(default_factory=list)
-    vectorised: bool = False
+    kind: Literal["python"] = Field(description="A Python function.")
+    function: str = Field(
+        description="`file.py:name`, a function from a dict of inputs to a dict of outputs."
+    )
+    files: list[str] = Field(
+        default_factory=list, description="Other files that the function reads."
+    )
+    vectorised: bool = Field(
+        default=False, description="The function also takes and returns arrays of many points."
+    )
 
 
 class TelemacSpec(RunnableSpec):
-    kind: Literal["telemac"]
-    case: str
-    steering: str
-    keep: Literal["auto", "summary", "results"] = "auto"
+    kind: Literal["telemac"] = Field(description="A TELEMAC-2D case.")
+    case: str = Field(description="The case folder; its files ending in .j2 are templates.")
+    steering: str = Field(description="The steering file in the case folder, without `.j2`.")
+    version: TelemacVersion = Field(
+        default="v9.0.0",
+        description="The pinned TELEMAC to install and run, unless `setup` loads the site's own.",
+    )
+    start: Literal["auto", "direct", "launcher"] = Field(
+        default="auto",
+        description="Start the solver directly or through telemac2d.py; `auto` starts the pinned "
+        "TELEMAC directly and a site's build through its launcher.",
+    )
+    keywords: dict[str, KeywordValue | list[KeywordValue] | None] = Field(
+        default_factory=dict,
+        description="Keywords that replace those of the steering file; `null` removes one.",
+    )
+    files: dict[str, str] = Field(
+        default_factory=dict,
+        description="Stand-ins: a file name that the case uses, and the path to read instead.",
+    )
+    hook: str | None = Field(
+        default=None,
+        description="`file.py:name`, a function that edits a run's files before the solver starts.",
+    )
+    hook_files: list[str] = Field(
+        default_factory=list, description="Files of the case folder that the hook reads."
+    )
+    keep: Literal["auto", "summary", "results"] = Field(
+        default="auto",
+        description="Keep only maxima and series (`summary`) or the result file too (`results`); "
+        "`auto` keeps it for runs that cost more than a core-minute.",
+    )
+    crs: str | None = Field(
+        default=None, description="The mesh's coordinate system, such as EPSG:2154, for maps."
+    )
 
 
 class TableSpec(Block):
-    kind: Literal["table"]
-    file: str
+    kind: Literal["table"] = Field(description="Runs made elsewhere.")
+    file: str = Field(description="A table with one run a row and a column per input and output.")
 
 
 ModelSpec = Annotated[

@@ -1,14 +1,110 @@
 """The `outputs` block."""
 
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
 from overbank.config.base import Block
+
+Statistic = Literal["max", "final", "time_of_max", "arrival", "time_above", "series"]
+Coordinates = tuple[float, float]
+SOURCES = ("at", "points", "polygon", "listing", "function")
+OVER_POLYGON = ("area", "volume")
 
 
 class Output(Block):
-    unit: str = ""
-    min: float | None = None
-    max: float | None = None
-    regime: bool = False
-    margin_of: str | None = None
-    variable: str | None = None
-    statistic: str | None = None
-    at: tuple[float, float] | None = None
+    unit: str = Field(default="", description="The unit shown in tables and figures.")
+    min: float | None = Field(
+        default=None, description="A bound that no prediction goes below, such as 0 for a depth."
+    )
+    max: float | None = Field(default=None, description="A bound that no prediction goes above.")
+    regime: bool = Field(
+        default=False,
+        description="The output is a label that splits the model's behaviour, not a number.",
+    )
+    margin_of: str | None = Field(
+        default=None,
+        description="The regime output that this one's sign tells; it guides the surrogate to the "
+        "regime's edge and is not analysed.",
+    )
+    variable: str | None = Field(
+        default=None,
+        description="TELEMAC: `depth` (the default), `level`, `speed` or a result variable such as "
+        "`T1`; `area` or `volume` over a polygon.",
+    )
+    statistic: Statistic | None = Field(
+        default=None,
+        description="`series` for a time series, with any model. TELEMAC: also `max` (the "
+        "default), `final`, `time_of_max`, `arrival` and `time_above`.",
+    )
+    at: Coordinates | None = Field(
+        default=None, description="TELEMAC: the point [x, y], interpolated in its triangle."
+    )
+    points: str | None = Field(
+        default=None,
+        description="TELEMAC: a table with columns name, x and y; each row gives one output.",
+    )
+    polygon: list[Coordinates] | str | None = Field(
+        default=None,
+        description="TELEMAC: corners [[x, y], ...], a table with columns x and y, or `all` for "
+        "the whole mesh.",
+    )
+    threshold: float | None = Field(
+        default=None,
+        description="TELEMAC: the value to pass, for `arrival` and `time_above`.",
+    )
+    wet_depth: float = Field(
+        default=0.01,
+        ge=0,
+        description="TELEMAC: the depth in metres above which ground counts in a flooded `area`.",
+    )
+    times: list[float] | None = Field(
+        default=None,
+        description="TELEMAC: the times of a `series`, in seconds; by default every printout.",
+    )
+    from_printouts: bool = Field(
+        default=False,
+        description="TELEMAC: accept a maximum that is read from printouts, and so may be too low.",
+    )
+    listing: str | None = Field(
+        default=None,
+        min_length=1,
+        description="TELEMAC: the output is 1 if the solver's listing holds this text, else 0.",
+    )
+    function: str | None = Field(
+        default=None,
+        description="TELEMAC: `file.py:name`, a function that derives the output from a kept run.",
+    )
+    function_digest: str = Field(
+        default="",
+        description="Set by Overbank from the code of `function`, so that an edit is noticed.",
+    )
+
+    @property
+    def series(self) -> bool:
+        """A list of numbers, which serves calibration and is no column of runs.csv."""
+        return self.statistic == "series"
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError("`min` must be below `max`.")
+        if self.regime + self.series + (self.margin_of is not None) > 1:
+            raise ValueError("keep only one of `regime`, `margin_of` and `statistic: series`.")
+        given = [key for key in SOURCES if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"keep only one of `{'` and `'.join(given)}`.")
+        if (self.statistic in ("arrival", "time_above")) != (self.threshold is not None):
+            raise ValueError(
+                "`threshold` and `statistic: arrival` or `time_above` go together: give both "
+                "or neither."
+            )
+        if (self.variable in OVER_POLYGON) != (self.polygon is not None):
+            raise ValueError(
+                "`polygon` and `variable: area` or `volume` go together: give both or neither."
+            )
+        if isinstance(self.polygon, list) and len(self.polygon) < 3:
+            raise ValueError("`polygon` needs at least three corners.")
+        if self.times is not None and not self.series:
+            raise ValueError("`times` serves a series: add `statistic: series`, or remove it.")
+        return self
