@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from overbank.errors import OverbankError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless a byte-order mark names another
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -18,8 +18,8 @@ def read_text(path: Path, max_bytes: int) -> str:
             f"{path}: the file has {size / 1e6:,.1f} MB, over the limit of {max_bytes / 1e6:g} MB. "
             "Check that it is the right file, and remove what is not needed."
         )
-    decoded = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=100).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup if size else ""
+    if text is None or "\0" in text:
         raise OverbankError(
             f"{path}: this is not a text file. Save it as plain text in UTF-8 "
             "(from a spreadsheet, as 'CSV UTF-8')."

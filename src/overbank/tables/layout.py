@@ -146,8 +146,9 @@ def find_layout(text: str, names: Sequence[str]) -> Layout:
                 len(wanted & spellings),
                 len(headings) <= width <= len(cells),
                 not _holds_values(cells),
-                width > 1 and separator != " ",
-                len({word for word in words if not _UNIT.fullmatch(word)}) * (separator != " "),
+                width > 1,
+                separator != " ",
+                len({word for word in words if not _UNIT.fullmatch(word)}),
                 # Export details stand above the header; among rows of text alone, it comes first.
                 line if any(_holds_values(cells) for _, cells in rows[-2:]) else -line,
             )

@@ -49,7 +49,6 @@ def read_result(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
     table = pd.read_csv(
         path,
         dtype={protect(name): str for name in text},
-        float_precision="round_trip",
         keep_default_na=False,
         na_values=[""],
         low_memory=False,

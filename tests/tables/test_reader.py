@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from overbank.errors import OverbankError
+from overbank.tables import column_kinds, read_table, reader
+from overbank.text import read_text
+
+CLEAN = "date,débit,site\n2024-01-02,1234.5,Né\n2024-01-13,-0.25,B\n2024-02-01,7,C\n"
+FRENCH = "Date;Débit;Site\n02/01/2024;1\u00a0234,5;Né\n13/01/2024;-0,25;B\n01/02/2024;7;C\n"
+COLUMNS = {"numbers": ["débit"], "text": ["site"], "dates": ["date"]}
+
+SAVED = {
+    "clean": CLEAN,
+    "french": FRENCH,
+    "windows-1252": FRENCH.replace("\n", "\r\n").encode("cp1252"),
+    "utf-16 with tabs": FRENCH.replace(";", "\t").encode("utf-16"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "old line ends": CLEAN.replace("\n", "\r"),
+    "capitals, no accent": CLEAN.replace("date,débit", "DATE, DEBIT "),
+    "title": "\nDébits de la Loire, 2024;;\n;;\n" + FRENCH,
+    "export details": "Station,K134\nExported,2024-03-01\n\n" + CLEAN,
+    "separator line": "sep=;\n" + FRENCH,
+    "group names": "When,What,\n" + CLEAN,
+    "units row": FRENCH.replace("Site\n", "Site\njj/mm/aaaa;m³/s;\n"),
+    "unit in the heading": CLEAN.replace("débit", "débit [m³/s]"),
+    "empty rows": FRENCH.replace("B\n", "B\n\n  \n;;\n") + ";;\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "comments": "# " + CLEAN + "# checked\n",
+    "aligned by spaces": CLEAN.replace(",", "   "),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "thousands points": FRENCH.replace("\u00a0", "."),
+    "exponents and minus": CLEAN.replace("1234.5", "1.2345D+3").replace("-0.25", "−25e-2"),
+    "month first": "date,débit,site\n1/2/2024,1234.5,Né\n1/13/2024,-.25,B\n2/1/2024,7.,C",
+    "month names": FRENCH.replace("/01/", " janv. ").replace("/02/", " Février "),
+    "time zone": CLEAN.replace("2024-01-02", "2024-01-02T01:00+01:00"),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(saved, way):
+    table = read_table(saved(SAVED[way]), **COLUMNS)
+    assert table["débit"].tolist() == [1234.5, -0.25, 7]
+    assert table["site"].tolist() == ["Né", "B", "C"]
+    assert table["date"].astype(str).tolist() == ["2024-01-02", "2024-01-13", "2024-02-01"]
+    assert list(column_kinds(saved(SAVED[way])).values()) == ["dates", "numbers", "text"]
+
+
+REFUSED = {
+    "the file is empty": " \n",
+    "no rows below the header": "date,débit,site\n",
+    "no row names the columns": "1,2,3\n4,5,6\n",
+    "not a text file": b"PK\x03\x04\x14\x00\x00\x00",
+    "line 4 has 2 of the header's 3 cells": CLEAN[:-3],
+    "line 3 has 4 cells.*semicolons": CLEAN.replace("0.25", "0,25"),
+    "no column 'débit'. Did you mean 'débits'": CLEAN.replace("débit", "débits"),
+    "columns 2 and 4 are both named": "date,débit,site,débit\n2024-01-02,1,A,2\n",
+    "'débit': line 4 has no value": CLEAN.replace(",7,", ",n/a,"),
+    "line 4: '7 m' is not a number": CLEAN.replace(",7,", ",7 m,"),
+    "line 4: 'inf' is not a number": CLEAN.replace(",7,", ",inf,"),
+    "line 4: '7e999' is too large": CLEAN.replace(",7,", ",7e999,"),
+    "line 4 has '7.5'. Use one decimal mark": FRENCH.replace(";7;", ";7.5;"),
+    "'1.234', the mark may stand before decimals or": "date;débit;site\n2024-01-02;1.234;A\n",
+    "'1,234', the mark may stand before decimals or": 'date,débit,site\n2024-01-02,"1,234",A\n',
+    "line 2: '02/01/2024' may give the day or the month": FRENCH.replace("13/", "12/"),
+    "line 3: '31/02/2024' is not a date": FRENCH.replace("13/01", "31/02"),
+    "four digits for the year": FRENCH.replace("/2024", "/68"),
+    "'45293' is not a date": "date,débit,site\n45293,1,A\n",
+    "line 5 is a row of 'Total'": CLEAN + "Total,1241.25,\n",
+    "line 2 holds a cell of over": 'date,débit,site\n"' + "x" * 200_000,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_cannot_be_read_is_refused_with_its_cause(saved, message):
+    with pytest.raises(OverbankError, match=f"table.csv: .*{message}"):
+        read_table(saved(REFUSED[message]), **COLUMNS)
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
+def test_an_oversized_table_is_refused(saved, monkeypatch, limit):
+    monkeypatch.setattr(reader, limit, 2)
+    with pytest.raises(OverbankError, match=r"over the limit|more than 2 rows"):
+        read_table(saved(CLEAN), **COLUMNS)
+
+
+def test_rows_keep_their_line_and_columns_their_unit(saved):
+    table = read_table(saved("Title\n\nq,h\n(m³/s),m\n1,2\n\n3,4\n"), ["q", "h"])
+    assert table.index.tolist() == [5, 7]
+    assert table.attrs["units"] == {"q": "m³/s", "h": "m"}
+
+
+def test_optional_columns_and_blank_cells(saved):
+    path = saved("q,t,site,when\n1,,NA,\n,,,2024-01-02\n")
+    names = ["q", "t", "site", "when", "sd"]
+    table = read_table(path, ["q", "t", "sd"], ["site"], ["when"], optional=names, blanks=names)
+    assert table.isna().to_numpy().tolist() == [[False, True, False, True], [True] * 3 + [False]]
+    assert table["t"].dtype == float
+
+
+def test_names_that_differ_only_by_case_stay_apart(saved):
+    assert read_table(saved("D,d\n1,2\n"), ["d", "D"]).iloc[0].tolist() == [2, 1]
+    with pytest.raises(OverbankError, match="no column 'd'"):
+        read_table(saved("D,x\n1,2\n"), ["d", "D"])
+
+
+def test_other_columns_settle_a_doubtful_mark(saved):
+    assert read_table(saved("q;h\n1.234;0,5\n"), ["q"])["q"].item() == 1234
+    assert read_table(saved("q;h\n1.234;0.5\n"), ["q"])["q"].item() == 1.234
+
+
+def test_labels_forget_the_decimals_of_whole_numbers(saved):
+    table = read_table(saved("a;b\n1,0;007\n0.00;1.0\n"), labels=["a"], text=["b"])
+    assert table.to_dict("list") == {"b": ["007", "1.0"], "a": ["1", "0"]}
+
+
+@pytest.mark.parametrize("cell", ["13/01/2024 13:30", "13.01.2024 13h30", "1/13/2024 1:30:00 PM"])
+def test_times_of_day(saved, cell):
+    table = read_table(saved(f"date,q\n{cell},1\n"), dates=["date"])
+    assert table["date"].item() == pd.Timestamp("2024-01-13 13:30")
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_floats_come_back_exactly(saved, mark):
+    random = np.random.default_rng(0)
+    values = (random.normal(size=2000) * 10.0 ** random.integers(-300, 300, 2000)).tolist()
+    text = "x;y\n" + "".join(f"{value!r};0\n" for value in values).replace(".", mark)
+    assert read_table(saved(text), ["x"])["x"].tolist() == values
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(
+    st.text("aeQm 019;,/()\néèàçÉœ°³²µ€’\u00a0", min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_french_text_survives_each_encoding(tmp_path_factory, text, encoding):
+    path = tmp_path_factory.getbasetemp() / "text"
+    path.write_bytes(f"débit;{text}".encode(encoding))
+    assert read_text(path, 10_000) == f"débit;{text}"
