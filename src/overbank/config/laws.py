@@ -1,28 +1,247 @@
 """The `inputs` and `dependence` blocks."""
 
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
+
 from overbank.config.base import Block
+from overbank.errors import nearest
+
+# Per law: the sets of keys that define it (exactly one must be given), and its optional keys.
+LAWS: dict[str, tuple[list[str], str]] = {
+    "uniform": (["min max"], ""),
+    "loguniform": (["min max"], ""),
+    "normal": (["mean sd"], "min max"),
+    "lognormal": (["mean sd", "meanlog sdlog"], "min max"),
+    "gumbel": (["location scale"], "min max"),
+    "gev": (["location scale shape"], "min max"),
+    "gpd": (["location scale shape"], "min max"),
+    "exponential": (["scale"], "location min max"),
+    "weibull": (["shape scale"], "location min max"),
+    "gamma": (["shape scale"], "location min max"),
+    "beta": (["alpha beta min max"], ""),
+    "triangular": (["min mode max"], ""),
+    "empirical": (["data", "file column"], "min max"),
+    "tabulated": (["points", "file"], "min max"),
+    "choice": (["values"], "weights"),
+    "posterior": (["study", "file"], "column min max"),
+}
 
 
 class Input(Block):
-    law: str
-    min: float | None = None
-    max: float | None = None
-    range: tuple[float, float] | None = None
-    unit: str = ""
-    mean: float | None = None
-    sd: float | None = None
-    meanlog: float | None = None
-    sdlog: float | None = None
-    location: float | None = None
-    scale: float | None = None
-    values: list[str] | None = None
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    law: str = Field(description=f"One of {', '.join(LAWS)}.")
+    min: float | None = Field(None, description="Lower bound; it truncates an unbounded law.")
+    max: float | None = Field(None, description="Upper bound; it truncates an unbounded law.")
+    range: tuple[float, float] | None = Field(
+        None, description="Where runs go; by default min and max, or the 0.01% and 99.99% points."
+    )
+    unit: str = Field("", description="Shown in tables and figures.")
+    mean: float | None = Field(None, description="normal, lognormal: mean before truncation.")
+    sd: PositiveFloat | None = Field(
+        None, description="normal, lognormal: standard deviation before truncation."
+    )
+    meanlog: float | None = Field(None, description="lognormal: mean of the natural logarithm.")
+    sdlog: PositiveFloat | None = Field(
+        None, description="lognormal: standard deviation of the natural logarithm."
+    )
+    location: float | None = Field(
+        None, description="gumbel, gev, gpd: location; exponential, weibull, gamma: a shift."
+    )
+    scale: PositiveFloat | None = Field(None, description="Scale, in the input's unit.")
+    shape: float | None = Field(
+        None, description="gev, gpd: ξ, positive for a heavy tail; weibull, gamma: the shape k."
+    )
+    alpha: PositiveFloat | None = Field(None, description="beta: first shape.")
+    beta: PositiveFloat | None = Field(None, description="beta: second shape.")
+    mode: float | None = Field(None, description="triangular: the most likely value.")
+    data: list[float] | None = Field(None, description="empirical: the observed values.")
+    points: list[tuple[float, float]] | None = Field(
+        None, description="tabulated: [value, cumulative probability] pairs, from 0 to 1."
+    )
+    file: str | None = Field(
+        None,
+        description="empirical, posterior: a table of values; "
+        "tabulated: a table with columns value and probability.",
+    )
+    column: str | None = Field(
+        None, description="empirical, posterior: the column (for a posterior, the input's name)."
+    )
+    study: str | None = Field(None, description="posterior: the study that calibrates the input.")
+    values: list[str] | None = Field(None, description="choice: the named values.")
+    weights: list[NonNegativeFloat] | None = Field(
+        None, description="choice: relative probabilities of the values; equal by default."
+    )
+
+    @property
+    def files(self) -> list[str]:
+        """What the law reads, relative to the study folder."""
+        if self.study:
+            return [f"results/{self.study}/posterior_samples.csv"]
+        return [self.file] if self.file else []
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.law not in LAWS:
+            raise ValueError(f"unknown law '{self.law}'. {nearest(self.law, LAWS)}")
+        forms, optional = LAWS[self.law]
+        given = {key for key, value in self if value is not None} - {"law", "unit", "range"}
+        if not any(given - set(optional.split()) == set(form.split()) for form in forms):
+            needs = " or ".join(f"({form.replace(' ', ', ')})" for form in forms)
+            also = f", and optionally {optional.replace(' ', ', ')}" if optional else ""
+            raise ValueError(
+                f"the {self.law} law takes {needs}{also}; "
+                f"it was given {', '.join(sorted(given)) or 'nothing'}"
+            )
+        if problem := self._impossible():
+            raise ValueError(problem)
+        return self
+
+    def _impossible(self) -> str | None:
+        low = float("-inf") if self.min is None else self.min
+        high = float("inf") if self.max is None else self.max
+        if low >= high:
+            return "min must be below max. To hold an input still, list it under a study's `fixed`"
+        if self.range and self.range[0] >= self.range[1]:
+            return "range must be [low, high] with low below high"
+        if self.range and (self.range[1] <= low or self.range[0] >= high):
+            return "range must overlap min and max, or no run would fall where the law lies"
+        if self.law == "loguniform" and low <= 0:
+            return "min must be above 0 for a loguniform law"
+        if self.law == "lognormal" and self.mean is not None and self.mean <= 0:
+            return "mean must be above 0. For the mean of the logarithm, use meanlog and sdlog"
+        if self.law in ("weibull", "gamma") and (self.shape or 0) <= 0:
+            return f"shape must be above 0 for a {self.law} law"
+        if self.mode is not None and not low <= self.mode <= high:
+            return "mode must lie between min and max"
+        if self.law == "posterior" and not self.range and None in (self.min, self.max):
+            return "give range (or min and max): runs are planned before the posterior is known"
+        if self.values is not None:
+            if len(set(self.values)) < max(len(self.values), 2) or self.range:
+                return "a choice takes two or more different values, and no range"
+            weights = self.weights
+            if weights is not None and (len(weights) != len(self.values) or not any(weights)):
+                return f"give {len(self.values)} weights, one per value and not all 0"
+        return None
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A copula parameter's interval, unrotated; `signed` ones are negated at 90° and 270°."""
+
+    name: str
+    low: float
+    high: float
+    brackets: str = "[]"
+    signed: bool = True
+
+    def allows(self, value: float) -> bool:
+        above = value >= self.low if self.brackets[0] == "[" else value > self.low
+        return above and (value <= self.high if self.brackets[1] == "]" else value < self.high)
+
+    def describe(self, negated: bool) -> str:
+        low, high, brackets = self.low, self.high, self.brackets
+        if negated:
+            low, high = -high, 0 - low
+            brackets = brackets[::-1].translate(str.maketrans("[]()", "][)("))
+        return f"{self.name} in {brackets[0]}{low:g}, {high:g}{brackets[1]}"
+
+
+_RHO = Parameter("rho", -1, 1, "()")
+_TAWN = [Parameter("theta", 1, 60), Parameter("psi", 0, 1, signed=False)]
+# VineCopula's `par` and `par2`, within the limits that vinecopulib evaluates reliably.
+COPULAS: dict[str, list[Parameter]] = {
+    "independence": [],
+    "gaussian": [_RHO],
+    "student": [_RHO, Parameter("degrees of freedom", 2, 50, "(]")],
+    "frank": [Parameter("theta", -35, 35)],
+    "clayton": [Parameter("theta", 0, 28, "(]")],
+    "gumbel": [Parameter("theta", 1, 50)],
+    "joe": [Parameter("theta", 1, 30, "(]")],
+    "bb1": [Parameter("theta", 0, 7, "(]"), Parameter("delta", 1, 7)],
+    "bb6": [Parameter("theta", 1, 6), Parameter("delta", 1, 8)],
+    "bb7": [Parameter("theta", 1, 6), Parameter("delta", 0.01, 25)],
+    "bb8": [Parameter("theta", 1, 8), Parameter("delta", 1e-4, 1)],
+    "tawn1": _TAWN,
+    "tawn2": _TAWN,
+}
+UNROTATED = ("independence", "gaussian", "student", "frank")
 
 
 class Dependence(Block):
-    copula: str
-    pair: tuple[str, str] | None = None
-    given: list[str] = []
-    rotation: int = 0
-    parameters: list[float] = []
-    group: list[str] | None = None
-    correlation: list[list[float]] | None = None
+    copula: str = Field(description=f"One of {', '.join(COPULAS)}.")
+    pair: tuple[str, str] | None = Field(
+        None, description="Two inputs, in the order of VineCopula's u1 and u2."
+    )
+    given: list[str] = Field([], description="The inputs that this edge of a vine conditions on.")
+    rotation: Literal[0, 90, 180, 270] = Field(
+        0, description="Degrees; 180 is the survival copula, 90 and 270 take negative parameters."
+    )
+    parameters: list[float] = Field([], description="VineCopula's par and, if it has one, par2.")
+    group: list[str] | None = Field(
+        None, description="In place of pair: inputs joined by one Gaussian copula."
+    )
+    correlation: list[list[float]] | None = Field(
+        None, description="The group's correlation matrix (plain, not partial, correlations)."
+    )
+
+    @property
+    def members(self) -> list[str]:
+        return [*(self.pair or self.group or ()), *self.given]
+
+    @property
+    def unrotated_parameters(self) -> list[float]:
+        sign = -1 if self.rotation in (90, 270) else 1
+        pairs = zip(COPULAS[self.copula], self.parameters, strict=True)
+        return [sign * value if parameter.signed else value for parameter, value in pairs]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.copula not in COPULAS:
+            name = "student" if self.copula == "t" else self.copula
+            raise ValueError(f"unknown copula '{self.copula}'. {nearest(name, COPULAS)}")
+        if (self.pair is None) == (self.group is None):
+            raise ValueError("give either pair: [a, b] or group: [a, b, c]")
+        if len(set(self.members)) < max(len(self.members), 2):
+            raise ValueError("name two or more inputs, each only once in pair, given and group")
+        if self.pair:
+            self._check_pair()
+        else:
+            self._check_group()
+        return self
+
+    def _check_pair(self) -> None:
+        if self.correlation is not None:
+            raise ValueError("correlation is for a group; a pair takes parameters: [rho]")
+        if self.rotation and self.copula in UNROTATED:
+            raise ValueError(
+                f"the {self.copula} copula has no rotation. Remove it; "
+                "a negative parameter gives negative dependence"
+            )
+        expected, turned = COPULAS[self.copula], self.rotation in (90, 270)
+        if len(self.parameters) != len(expected) or not all(
+            map(Parameter.allows, expected, self.unrotated_parameters)
+        ):
+            wanted = "; ".join(each.describe(turned and each.signed) for each in expected)
+            signs = " As in VineCopula, rotations 90 and 270 take negative parameters."
+            raise ValueError(
+                f"parameters {self.parameters} are impossible for the {self.copula} copula, which "
+                f"takes: {wanted or 'none'}.{'' if self.copula in UNROTATED else signs}"
+            )
+        if self.copula == "frank" and self.parameters == [0]:
+            raise ValueError("a frank copula with parameter 0 is `copula: independence`")
+
+    def _check_group(self) -> None:
+        if self.copula != "gaussian" or self.given or self.rotation or self.parameters:
+            raise ValueError(
+                "a group takes only copula: gaussian and correlation. For other copulas, list pairs"
+            )
+        size, matrix = len(self.members), self.correlation or []
+        if [len(row) for row in matrix] != [size] * size:
+            raise ValueError(f"correlation must have {size} rows of {size} numbers")
+        if any(matrix[i][i] != 1 for i in range(size)) or matrix != [
+            list(column) for column in zip(*matrix, strict=True)
+        ]:
+            raise ValueError("correlation must be symmetric, with 1 on its diagonal")

@@ -1,0 +1,1 @@
+"""Quantiles, events, sensitivity indices and rankings of inputs."""

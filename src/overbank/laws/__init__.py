@@ -1,0 +1,1 @@
+"""Margins, copulas and constraints: the joint law of a study's inputs."""

@@ -1,0 +1,222 @@
+"""The joint law of a study's inputs.
+
+Laws are handled through normal scores z = Φ⁻¹(F(x)), and split into factors that are independent
+of each other, so that the cost of conditioning depends on the largest factor alone.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from overbank.config.study import Study
+from overbank.errors import OverbankError
+from overbank.laws.constraints import names_in, satisfied
+from overbank.laws.margins import margin, read_columns
+from overbank.laws.mixture import Mixture
+from overbank.laws.sampling import NormalSequence
+from overbank.laws.structure import linked
+
+MAX_SCORE = 6.0  # a value on a bound of its law has an infinite score
+MIN_ACCEPTED = 0.01
+MAX_TRIES = 3000
+MAX_REDRAWS = 200
+POSTERIOR_ROWS = 8000
+
+
+class Copula(Protocol):
+    def logpdf(self, z: np.ndarray) -> np.ndarray: ...
+    def redraw(
+        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray: ...
+
+
+def _score(u: np.ndarray) -> np.ndarray:
+    return np.clip(ndtri(u), -MAX_SCORE, MAX_SCORE)
+
+
+def dependent_sets(study: Study) -> list[list[str]]:
+    """The sets of inputs that a copula or a shared posterior joins."""
+    posteriors: dict[str, list[str]] = {}
+    for name, spec in study.inputs.items():
+        if spec.law == "posterior":
+            posteriors.setdefault(spec.files[0], []).append(name)
+    links = [edge.members for edge in study.dependence] + list(posteriors.values())
+    return [names for names in linked(links) if len(names) > 1]
+
+
+def _copula(study: Study, names: list[str]) -> Copula:
+    edges = [edge for edge in study.dependence if edge.members[0] in names]
+    if not edges:
+        return _posterior_copula(study, names)
+    if edges[0].group:
+        order = [edges[0].group.index(name) for name in names]
+        return Mixture.gaussian(np.array(edges[0].correlation)[np.ix_(order, order)])
+    from overbank.laws.vine import Vine  # pyvinecopulib is slow to import
+
+    return Vine(names, sorted(edges, key=lambda edge: sorted(edge.members)))
+
+
+def _posterior_copula(study: Study, names: list[str]) -> Copula:
+    specs = {name: study.inputs[name] for name in names}
+    draws = read_columns(specs[names[0]], [spec.column or name for name, spec in specs.items()])
+    draws = draws[:: 1 + len(draws) // POSTERIOR_ROWS]
+    u = np.array([margin(specs[name], name).cdf(draws[:, i]) for i, name in enumerate(names)]).T
+    z = ndtri(u[((u > 0) & (u < 1)).all(axis=1)])
+    if len(z) < 100:
+        raise OverbankError(
+            f"{specs[names[0]].files[0]}: only {len(z)} draws lie within min and max of "
+            f"{', '.join(names)}; their joint law needs 100. Widen the bounds or give more draws"
+        )
+    return Mixture.fit(z, (1, 3, 8, 16))
+
+
+class Factor:
+    """Inputs tied by copulas or constraints. Arrays hold the varying ones; fixed ones are given."""
+
+    def __init__(self, study: Study, members: list[str], sets: list[list[str]]) -> None:
+        self.names = [name for name in members if name not in study.fixed]
+        self.margins = [margin(study.inputs[name], name) for name in self.names]
+        self._labels = {name: study.inputs[name].values for name in self.names}
+        self._fixed = study.fixed
+        self._constraints = [text for text in study.constraints if names_in(text) & set(self.names)]
+        given = [name for names in sets for name in names if name in study.fixed]
+        self._given_scores = np.array(
+            [_score(margin(study.inputs[name], name).cdf(study.fixed[name])) for name in given]
+        )
+        layout = self.names + given
+        self._copulas = [
+            ([layout.index(n) for n in names], _copula(study, names)) for names in sets
+        ]
+
+    def values(self, z: np.ndarray) -> np.ndarray:
+        u = np.clip(ndtr(z), 1e-15, 1 - 1e-15)
+        return np.column_stack([law.ppf(u[:, i]) for i, law in enumerate(self.margins)])
+
+    def _allowed(self, x: np.ndarray) -> np.ndarray:
+        columns = {
+            name: np.take(labels, np.rint(column).astype(int), mode="clip") if labels else column
+            for (name, labels), column in zip(self._labels.items(), x.T, strict=True)
+        }
+        return satisfied(self._constraints, {**self._fixed, **columns})
+
+    def _with_given(self, z: np.ndarray) -> np.ndarray:
+        return np.hstack([z, np.tile(self._given_scores, (len(z), 1))])
+
+    def _unconstrained(
+        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        drawn = np.where(held, z, noise)
+        if not self._copulas:
+            return drawn
+        count = len(self._given_scores)
+        z, drawn = self._with_given(z), self._with_given(drawn)
+        held = np.pad(held, [(0, 0), (0, count)], constant_values=True)
+        noise = np.hstack([noise, rng.standard_normal((len(z), count))])
+        for at, copula in self._copulas:
+            drawn[:, at] = copula.redraw(z[:, at], held[:, at], noise[:, at], rng)
+        return drawn[:, : len(self.names)]
+
+    def redraw(
+        self,
+        z: np.ndarray,
+        held: np.ndarray,
+        noise: np.ndarray,
+        rng: np.random.Generator,
+        tries: int = MAX_REDRAWS,
+    ) -> np.ndarray:
+        """New scores for what is not `held` in each row, given what is, from normal `noise`."""
+        drawn = self._unconstrained(z, held, noise, rng)
+        if not self._constraints:
+            return drawn
+        rows = np.arange(len(z))
+        for _ in range(tries):
+            rows = rows[~self._allowed(self.values(drawn[rows]))]
+            if not len(rows):
+                break
+            fresh = rng.standard_normal((len(rows), z.shape[1]))
+            drawn[rows] = self._unconstrained(z[rows], held[rows], fresh, rng)
+        drawn[rows] = z[rows]  # what is held leaves these next to no room
+        return drawn
+
+    def draw(self, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.accepted_share < MIN_ACCEPTED:
+            raise OverbankError(
+                f"constraints: {' and '.join(self._constraints)} rejects "
+                f"{1 - self.accepted_share:.1%} of the inputs' law; at most {1 - MIN_ACCEPTED:.0%} "
+                "may be. Check its direction and units, or narrow the laws"
+            )
+        blank = np.full(noise.shape, np.nan)
+        return self.redraw(blank, np.zeros(noise.shape, bool), noise, rng, MAX_TRIES)
+
+    @cached_property
+    def accepted_share(self) -> float:
+        if not self._constraints:
+            return 1.0
+        rng = np.random.default_rng(0)
+        noise = NormalSequence(len(self.names), rng).take(2**15)
+        z = self._unconstrained(noise * np.nan, np.zeros(noise.shape, bool), noise, rng)
+        return float(self._allowed(self.values(z)).mean())
+
+    def logpdf(self, x: np.ndarray) -> np.ndarray:
+        laws = list(zip(self.margins, x.T, strict=True))
+        total = np.sum([law.logpdf(column) for law, column in laws], axis=0)
+        if self._copulas:
+            z = self._with_given(_score(np.array([law.cdf(column) for law, column in laws]).T))
+            for at, copula in self._copulas:
+                total += copula.logpdf(z[:, at]) + 0.5 * (z[:, at] ** 2 + np.log(2 * np.pi)).sum(1)
+        return np.where(self._allowed(x), total, -np.inf) if self._constraints else total
+
+
+class JointLaw:
+    """The law of the varying inputs, given the fixed ones and the constraints.
+
+    Without `dependent`, the copulas are dropped; the constraints still hold.
+    """
+
+    def __init__(self, study: Study, dependent: bool = True) -> None:
+        self.names = sorted(study.inputs.keys() - study.fixed.keys())
+        sets = dependent_sets(study) if dependent else []
+        ties = [names_in(text) - study.fixed.keys() for text in study.constraints]
+        self.factors = [
+            Factor(study, members, [names for names in sets if names[0] in members])
+            for members in linked([*sets, *ties, *([name] for name in self.names)])
+            if set(members) - study.fixed.keys()
+        ]
+        self.columns = [[self.names.index(n) for n in factor.names] for factor in self.factors]
+
+    @property
+    def rejected_share(self) -> float:
+        """The probability that the constraints removed."""
+        return 1 - float(np.prod([factor.accepted_share for factor in self.factors]))
+
+    def _assemble(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        return np.hstack(parts)[:, np.argsort(np.concatenate(self.columns))]
+
+    def scores(self, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Normal scores of the law, one row for each row of standard normal `noise`."""
+        pairs = zip(self.factors, self.columns, strict=True)
+        return self._assemble([factor.draw(noise[:, at], rng) for factor, at in pairs])
+
+    def values(self, z: np.ndarray) -> np.ndarray:
+        pairs = zip(self.factors, self.columns, strict=True)
+        return self._assemble([factor.values(z[:, at]) for factor, at in pairs])
+
+    def sample(self, n: int, seed: int | np.random.Generator) -> np.ndarray:
+        """Quasi-random points: they spread more evenly than independent draws."""
+        rng = np.random.default_rng(seed)
+        return self.values(self.scores(NormalSequence(len(self.names), rng).take(n), rng))
+
+    def logpdf(self, x: np.ndarray) -> np.ndarray:
+        """Exact, but for a constant if there are constraints or fixed dependent inputs."""
+        pairs = zip(self.factors, self.columns, strict=True)
+        return np.sum([factor.logpdf(x[:, at]) for factor, at in pairs], axis=0)
+
+
+def both_laws(study: Study) -> dict[str, JointLaw]:
+    """The two laws by name; one and the same object if nothing varying is dependent."""
+    independent = JointLaw(study, dependent=False)
+    tied = any(set(names) - study.fixed.keys() for names in dependent_sets(study))
+    return {"independent": independent, "dependent": JointLaw(study) if tied else independent}

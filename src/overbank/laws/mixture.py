@@ -1,0 +1,76 @@
+"""Gaussian mixtures over normal scores, whose every conditional law is known in closed form."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+
+def rows_by_pattern(held: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each different row of a boolean array, with the indices where it occurs."""
+    packed = np.packbits(held, axis=1)
+    order = np.lexsort(packed.T)
+    starts = np.flatnonzero((np.diff(packed[order], axis=0) != 0).any(axis=1)) + 1
+    for rows in np.split(order, starts) if len(order) else ():
+        yield held[rows[0]], rows
+
+
+def _log_normals(z: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """The log density of each normal law at each point: (laws, n)."""
+    inverse = np.linalg.inv(np.linalg.cholesky(covariances))
+    white = inverse @ (z.T - means[:, :, None])
+    scale = np.log(np.einsum("kii->ki", inverse) / np.sqrt(2 * np.pi)).sum(axis=1)
+    return scale[:, None] - 0.5 * np.einsum("kin,kin->kn", white, white)
+
+
+class Mixture:
+    """With one component it is the Gaussian copula."""
+
+    def __init__(self, weights: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> None:
+        self.weights, self.means, self.covariances = weights, means, covariances
+        self._roots = np.linalg.cholesky(covariances)
+
+    @classmethod
+    def gaussian(cls, correlation: np.ndarray) -> "Mixture":
+        return cls(np.ones(1), np.zeros((1, len(correlation))), correlation[None])
+
+    @classmethod
+    def fit(cls, z: np.ndarray, sizes: tuple[int, ...]) -> "Mixture":
+        """The best by BIC among mixtures with these numbers of components."""
+        from sklearn.mixture import GaussianMixture  # slow to import, and seldom needed
+
+        with warnings.catch_warnings(action="ignore"):  # an unconverged fit is still a mixture
+            fits = [
+                GaussianMixture(size, init_params="k-means++", max_iter=60, random_state=0).fit(z)
+                for size in sizes
+            ]
+        best = min(fits, key=lambda fit: fit.bic(z))
+        return cls(best.weights_, best.means_, best.covariances_)
+
+    def logpdf(self, z: np.ndarray) -> np.ndarray:
+        parts = _log_normals(z, self.means, self.covariances) + np.log(self.weights)[:, None]
+        return logsumexp(parts, axis=0)
+
+    def redraw(
+        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw what is not held, given what is. `noise` may stack draws: (..., n, size)."""
+        drawn = np.empty(noise.shape)
+        for pattern, rows in rows_by_pattern(held):
+            known, own = z[rows][:, pattern], noise[..., rows, :]
+            across = self.covariances[:, pattern]
+            within = across[:, :, pattern]
+            part = np.zeros(own.shape[:-1], int)
+            if len(self.weights) > 1:
+                fit = _log_normals(known, self.means[:, pattern], within)
+                odds = softmax(fit + np.log(self.weights)[:, None], axis=0).cumsum(axis=0)
+                part = (rng.random(part.shape)[..., None] > odds[:-1].T).sum(axis=-1)
+            # Matheron's rule: draw freely, then shift by the regression on what is held.
+            gains = np.linalg.solve(within, across)
+            for k in np.unique(part):
+                chosen = part == k
+                free = self.means[k] + own[chosen] @ self._roots[k].T
+                own[chosen] = free + (known[chosen.nonzero()[-1]] - free[:, pattern]) @ gains[k]
+            drawn[..., rows, :] = own
+        return np.where(held, z, drawn)

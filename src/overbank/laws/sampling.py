@@ -1,0 +1,18 @@
+"""The evenly spread noise from which every law is sampled."""
+
+import warnings
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+
+class NormalSequence:
+    """Standard normal points from a scrambled Sobol' sequence (Owen 1997)."""
+
+    def __init__(self, dimensions: int, rng: np.random.Generator) -> None:
+        self._sobol = qmc.Sobol(dimensions, rng=rng)
+
+    def take(self, count: int) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore"):  # any count is valid, a power of two best
+            return ndtri(self._sobol.random(count) + 2.0**-31)

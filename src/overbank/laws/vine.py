@@ -1,0 +1,158 @@
+"""A vine copula over normal scores, which can be sampled given any subset of its inputs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from overbank.config.laws import Dependence
+from overbank.laws.mixture import Mixture, rows_by_pattern
+from overbank.laws.pairs import pair_copula
+from overbank.laws.sampling import NormalSequence
+from overbank.laws.structure import Names, complete_vine
+
+EDGE = 1e-10  # vinecopulib trims its arguments this far from 0 and 1
+ROUND_STEPS = 4
+MAX_ROUNDS = 12
+MAX_UNMOVED = 0.002
+CHUNK = 16384
+
+Conditionals = dict[tuple[str, Names], np.ndarray]
+
+
+class Vine:
+    """vinecopulib conditions only along one order of a vine, hence this walk over its edges."""
+
+    def __init__(self, names: Sequence[str], edges: Sequence[Dependence]) -> None:
+        self.names = list(names)
+        self._pairs = complete_vine(edges)
+        self._copulas = {}
+        for edge in edges:
+            if edge.pair and edge.copula != "independence":
+                members = frozenset(edge.members)
+                self._pairs[members], self._copulas[members] = edge.pair, pair_copula(edge)
+
+    def _conditional(self, name: str, members: Names, known: Conditionals) -> np.ndarray:
+        """The CDF of `name` given the other members, by h-functions (Aas et al. 2009)."""
+        while len(members) > 1 and members not in self._copulas:
+            members = members - (set(self._pairs[members]) - {name})
+        if (name, members) not in known:
+            copula = self._copulas[members]
+            h = copula.hfunc2 if name == self._pairs[members][0] else copula.hfunc1
+            known[name, members] = h(self._arguments(members, known))
+        return known[name, members]
+
+    def _arguments(self, members: Names, known: Conditionals) -> np.ndarray:
+        a, b = self._pairs[members]
+        return np.array(
+            [self._conditional(a, members - {b}, known), self._conditional(b, members - {a}, known)]
+        ).T
+
+    def _uniforms(self, z: np.ndarray) -> Conditionals:
+        u = np.clip(ndtr(z.T), EDGE, 1 - EDGE)
+        return {(name, frozenset([name])): u[i] for i, name in enumerate(self.names)}
+
+    def logpdf(self, z: np.ndarray) -> np.ndarray:
+        """The density of the normal scores."""
+        known = self._uniforms(z)
+        total = -0.5 * (z**2 + np.log(2 * np.pi)).sum(axis=1)
+        for members, copula in self._copulas.items():
+            total += np.log(np.fmax(copula.pdf(self._arguments(members, known)), 1e-300))
+        return total
+
+    def _order(self, pattern: np.ndarray) -> list[tuple[str, Names]] | None:
+        """An order in which the free inputs follow the held ones, if the vine has one."""
+        free = {name for name, held in zip(self.names, pattern, strict=True) if not held}
+        members, order = frozenset(self.names), []
+        while members & free:
+            last = next((name for name in self._pairs.get(members, members) if name in free), None)
+            if last is None:
+                return None
+            order.append((last, members))
+            members -= {last}
+        return order[::-1]
+
+    def _invert(self, z: np.ndarray, order: list[tuple[str, Names]], noise: np.ndarray) -> None:
+        """Fill in z by the inverse Rosenblatt transform."""
+        known = self._uniforms(z)
+        for name, members in order:
+            column = self.names.index(name)
+            u = ndtr(noise[:, column])
+            while len(members) > 1:
+                known[name, members] = u
+                first, second = self._pairs[members]
+                if copula := self._copulas.get(members):
+                    other = second if name == first else first
+                    v = self._conditional(other, members - {name}, known)
+                    invert, both = (
+                        (copula.hinv2, [u, v]) if name == first else (copula.hinv1, [v, u])
+                    )
+                    u = invert(np.array(both).T)
+                members -= {first, second} - {name}
+            known[name, members] = u
+            z[:, column] = ndtri(np.clip(u, EDGE, 1 - EDGE))
+
+    def redraw(
+        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw what is not held, given what is. Free scores that are NaN have no value yet."""
+        drawn = np.nan_to_num(z)
+        indirect = np.zeros(len(z), bool)
+        for pattern, rows in rows_by_pattern(held):
+            if (order := self._order(pattern)) is None:
+                indirect[rows] = True
+            else:
+                part = drawn[rows]
+                self._invert(part, order, noise[rows])
+                drawn[rows] = part
+        remaining = np.flatnonzero(indirect)
+        for start in range(0, len(remaining), CHUNK):
+            rows = remaining[start : start + CHUNK]
+            drawn[rows] = self._metropolis(z[rows], held[rows], noise[rows], rng)
+        return drawn
+
+    @cached_property
+    def _proposal(self) -> Mixture:
+        size = len(self.names)
+        noise = NormalSequence(size, np.random.default_rng(0)).take(4096)
+        z = self.redraw(noise, np.zeros(noise.shape, bool), noise, np.random.default_rng(0))
+        fit = Mixture.fit(z, (1, 8))
+        if len(fit.weights) == 1:
+            return fit
+        # A wide component keeps chains from sticking in tails that the fit misses.
+        return Mixture(
+            np.r_[0.97 * fit.weights, 0.03],
+            np.r_[fit.means, np.zeros((1, size))],
+            np.r_[fit.covariances, 2 * np.cov(z.T)[None]],
+        )
+
+    def _metropolis(
+        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Independence Metropolis–Hastings (Tierney 1994), until nearly every chain has moved.
+
+        A chain that starts at a draw of the vine is stationary from its first step, so it only has
+        to forget that draw. One that has no start runs for the longest time allowed.
+        """
+
+        def log_ratio(points: np.ndarray) -> np.ndarray:
+            return self.logpdf(points) - self._proposal.logpdf(points)
+
+        cold = np.isnan(z).any()
+        state = np.nan_to_num(z)
+        ratio = np.full(len(z), -np.inf) if cold else log_ratio(state)
+        unmoved = np.ones(len(z), bool)
+        last = False
+        for done in range(MAX_ROUNDS):
+            # The caller's noise drives the last step, which so keeps most of its even spread.
+            steps = noise[None] if last else rng.standard_normal((ROUND_STEPS, *z.shape))
+            for candidate in self._proposal.redraw(state, held, steps, rng):
+                proposed = log_ratio(candidate)
+                accept = proposed + rng.exponential(size=len(z)) > ratio
+                state[accept], ratio[accept] = candidate[accept], proposed[accept]
+                unmoved &= ~accept
+            if last:
+                break
+            last = done == MAX_ROUNDS - 2 or (not cold and unmoved.mean() <= MAX_UNMOVED)
+        return state
