@@ -18,6 +18,10 @@ class Block(BaseModel):
         if data is None:
             return {}
         for key in data if isinstance(data, dict) else ():
+            if isinstance(key, int) and data[key] is None:
+                raise ValueError(
+                    f"the comma before {key} ends the value. Write decimals with a point."
+                )
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {nearest(str(key), cls.model_fields)}")
         return data

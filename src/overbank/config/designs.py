@@ -13,19 +13,29 @@ class SpaceFilling(Block):
 
 class Points(Block):
     kind: Literal["points"]
-    file: str
+    file: str = Field(description="A table with one column per input that varies.")
 
 
 class Sweep(Block):
     kind: Literal["sweep"]
-    values: int = Field(default=20, ge=2, le=1000)
-    inputs: dict[str, tuple[float, float, float]] = Field(default_factory=dict)
+    values: int = Field(default=20, ge=2, le=1000, description="Evenly spaced values per input.")
+    inputs: dict[str, tuple[float, float, float]] = Field(
+        default_factory=dict,
+        description="Each swept input's min, fixed value and max, which may pass its range. "
+        "Inputs left out stay at their median. By default every input sweeps its range.",
+    )
 
 
 class Adaptive(Block):
     kind: Literal["adaptive"]
-    initial: int | None = Field(default=None, ge=2)
-    round_runs: int | None = Field(default=None, ge=1)
+    initial: int | None = Field(default=None, ge=2, description="Space-filling runs to start with.")
+    round_runs: int | None = Field(default=None, ge=1, description="Parallel runs in each round.")
+
+    def sizes(self, runs: int, inputs: int) -> list[int]:
+        """The number of runs in each round, the space-filling one first."""
+        initial = min(runs, self.initial or max(runs // 4, 4 * inputs))
+        step = self.round_runs or max(10, runs // 10)
+        return [initial, *(min(step, runs - done) for done in range(initial, runs, step))]
 
 
 DesignSpec = Annotated[SpaceFilling | Points | Sweep | Adaptive, Field(discriminator="kind")]

@@ -39,7 +39,8 @@ class Study(Block):
     observed: str | None = None
     calibration: Calibration = Field(default_factory=Calibration)
     maps: Maps | None = None
-    # Worked out when the campaign is planned, for the inputs that vary.
+    # Worked out when the campaign is planned.
+    case: str = ""  # the staged copy of the model, by its folder in the store
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
     choices: dict[str, list[str]] = Field(default_factory=dict)
 

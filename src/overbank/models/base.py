@@ -85,11 +85,15 @@ class Model(ABC, Generic[Spec]):
     def fingerprint(self) -> dict[str, str]:
         """All that decides a result besides the inputs: a label that users know, to its digest."""
 
+    def versions(self) -> dict[str, str]:
+        """The solver's name and version, for the provenance."""
+        return {}
+
     @abstractmethod
     def stage(self, folder: Path) -> Spec:
         """Copy what runs need into `folder`; return the spec to use with that folder as root."""
 
-    def prepare(self, ranks: int) -> None:  # noqa: B027
+    def prepare(self, ranks: int) -> None:
         """Work that all runs of a staged case share. Several jobs may call this at once."""
 
     @abstractmethod
@@ -101,5 +105,5 @@ class Model(ABC, Generic[Spec]):
         return None
 
     def extract(self, run: StoredRun) -> dict[str, Any]:
-        """Each declared output: a number, a regime's label, or a list for a series."""
-        return {name: run.values[name] for name in self.outputs if name in run.values}
+        """The outputs by name: a number, a regime's label, or a list for a series."""
+        return run.values

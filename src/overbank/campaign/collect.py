@@ -1,0 +1,53 @@
+"""From the store to the table of runs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from overbank.campaign.case import case_name, staged_model
+from overbank.campaign.store import Store, run_name
+from overbank.config.references import RESULT_COLUMNS
+from overbank.config.study import Point, Study
+from overbank.errors import OverbankError
+from overbank.files import digest
+from overbank.models.base import RunFailed
+from overbank.models.outcomes import accepted
+
+
+def table_of_runs(study: Study, inputs: list[str], roles: dict[str, list[Point]]) -> pd.DataFrame:
+    """One row per point. Without a case, the points are a table's rows and hold their outputs."""
+    rows = _stored_rows(study, roles) if study.case else _recorded_rows(study, inputs, roles)
+    outputs = [name for name, output in study.outputs.items() if not output.series]
+    return pd.DataFrame(rows, columns=[*RESULT_COLUMNS, *inputs, *outputs])
+
+
+def _stored_rows(study: Study, roles: dict[str, list[Point]]) -> Iterator[dict[str, Any]]:
+    case, model = case_name(study), staged_model(study)
+    shelf = Store(Path(study.store)).shelf(case)
+    for role, points in roles.items():
+        for point in points:
+            run = run_name(case, point)
+            row = {"run": run, "role": role, **point}
+            if failure := shelf.failure(run, study.outputs):
+                yield row | {"status": "failed", "reason": failure["reason"]}
+            elif not shelf.has(run):
+                raise OverbankError(f"run {run} has left {shelf.folder}. Run the command again.")
+            else:
+                yield row | _outcome(study, lambda run=run: model.extract(shelf.open(run)))
+
+
+def _recorded_rows(
+    study: Study, inputs: list[str], roles: dict[str, list[Point]]
+) -> Iterator[dict[str, Any]]:
+    for row in roles["design"]:
+        point = {name: row[name] for name in inputs}
+        yield {"run": digest(row), "role": "design", **point} | _outcome(study, row.copy)
+
+
+def _outcome(study: Study, read_outputs: Any) -> dict[str, Any]:
+    try:
+        return {"status": "ok", "reason": "", **accepted(read_outputs(), study.outputs)}
+    except RunFailed as failure:
+        return {"status": "failed", "reason": str(failure)}

@@ -1,0 +1,158 @@
+"""What is left to do, what it will cost, and why."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from overbank.campaign.manifest import STATE
+from overbank.campaign.packing import pack
+from overbank.campaign.site import Site
+from overbank.campaign.store import Shelf, read_stored
+from overbank.campaign.study_plan import StudyPlan
+from overbank.errors import OverbankError
+
+_RUNS_TIMED = 200
+_RECORD_BYTES = 4096  # one block of the disk
+
+
+@dataclass(frozen=True)
+class Timing:
+    mean_seconds: float
+    longest_seconds: float
+    bytes: float | None
+    source: str
+
+
+@dataclass(frozen=True)
+class Estimate:
+    study: str
+    to_do: int
+    reused: int
+    failed: int
+    jobs: int
+    core_hours: float | None
+    disk_bytes: int | None
+    timed_by: str | None
+    reasons: list[str]
+
+
+def collected_path(study: str) -> Path:
+    """Where the `summary` of the study's last runs.csv is kept."""
+    return STATE / "collected" / f"{study}.json"
+
+
+def summary(plan: StudyPlan) -> dict[str, Any]:
+    """What decides the study's runs, under the names that the user knows."""
+    settings = plan.study.model_dump(
+        mode="json", include={"seed", "fixed", "design", "constraints"}
+    )
+    ranges = {f"the range of {name}": list(span) for name, span in plan.study.ranges.items()}
+    return {
+        "case": plan.case.name if plan.case else None,
+        "files": plan.case.fingerprint if plan.case else {},
+        "design": settings | ranges | {"runs": plan.design.size, "checks": plan.study.checks},
+    }
+
+
+def timing(plan: StudyPlan, site: Site) -> Timing | None:
+    """From the best evidence at hand: runs of this case, the config, or the case before it."""
+    assert plan.case
+    if found := _measured(plan.case.shelf, site, "runs of this case"):
+        return found
+    if seconds := getattr(plan.case.spec, "run_seconds", None):
+        return Timing(seconds, seconds, None, "model.run_seconds")
+    if case := _last_summary(plan).get("case"):
+        return _measured(plan.case.store.shelf(case), site, "runs of the previous case")
+    return None
+
+
+def estimates(plans: Iterable[StudyPlan], site: Site) -> list[Estimate]:
+    """A run that several studies share counts once, for the first of them."""
+    counted: set[str] = set()
+    piloted: set[str] = set()
+    found = []
+    for plan in plans:
+        if not plan.case or not plan.has_runs:
+            found.append(Estimate(plan.study.name, 0, plan.design.size, 0, 0, 0, 0, None, []))
+            continue
+        own = plan.pending.keys() - counted
+        counted |= own
+        pilot = bool(own) and not plan.finished and plan.case.name not in piloted
+        piloted |= {plan.case.name} if own else set()
+        stages = [len(own) - pilot, *(round_.runs for round_ in plan.open_rounds)]
+        to_do = sum(stages) + pilot
+        timed = timing(plan, site) if to_do else Timing(0, 0, 0, "")
+        longest = timed.longest_seconds if timed else None
+        found.append(
+            Estimate(
+                study=plan.study.name,
+                to_do=to_do,
+                reused=len(plan.runs) - len(own) - len(plan.failed),
+                failed=len(plan.failed),
+                jobs=pilot + sum(len(pack(runs, longest, site)) for runs in stages),
+                core_hours=to_do * timed.mean_seconds * site.ranks / 3600 if timed else None,
+                disk_bytes=round(to_do * timed.bytes)
+                if timed and timed.bytes is not None
+                else None,
+                timed_by=timed.source or None if timed else None,
+                reasons=_reasons(plan) if to_do else [],
+            )
+        )
+    return found
+
+
+def require_within_budget(found: list[Estimate], core_hours: float) -> None:
+    total = sum(estimate.core_hours or 0 for estimate in found)
+    if total > core_hours:
+        lines = [
+            f"  {e.study}: {e.to_do:,} runs, {e.core_hours:,.4g} core-hours (timed by {e.timed_by}): "
+            + "; ".join(e.reasons)
+            for e in found
+            if e.core_hours
+        ]
+        raise OverbankError(
+            f"budget.core_hours: the runs to do would take about {total:,.6g} core-hours, above "
+            f"the budget of {core_hours:,.6g}, so they were not submitted.\n"
+            + "\n".join(lines)
+            + "\nUndo the change, ask for fewer runs, or raise `budget: {core_hours: ...}`."
+        )
+
+
+def _measured(shelf: Shelf, site: Site, source: str) -> Timing | None:
+    records = [shelf.record(run) for run in islice(sorted(shelf.listing(())[0]), _RUNS_TIMED)]
+    if not records:
+        return None
+    alike = [record for record in records if record["ranks"] == site.ranks]
+    # With other ranks, assume the same core-seconds.
+    seconds = [record["seconds"] * record["ranks"] / site.ranks for record in alike or records]
+    size = statistics.fmean(record["bytes"] for record in records) + _RECORD_BYTES
+    return Timing(statistics.fmean(seconds), max(seconds), size, source)
+
+
+def _last_summary(plan: StudyPlan) -> dict[str, Any]:
+    path = collected_path(plan.study.name)
+    return read_stored(path) if path.exists() else {}
+
+
+def _reasons(plan: StudyPlan) -> list[str]:
+    reasons = [
+        f"finished runs must run again: {reason}" for reason in sorted(set(plan.lacking.values()))
+    ]
+    before, now = _last_summary(plan), summary(plan)
+    if not before:
+        return reasons or ["this study has not been completed here before"]
+    if before["case"] != now["case"]:
+        changed = _changed(before["files"], now["files"]) or ["model.kind"]
+        reasons.append(f"the model changed: {', '.join(changed[:10])}")
+    reasons += [
+        f"{key} changed from {before['design'].get(key)} to {now['design'].get(key)}"
+        for key in _changed(before["design"], now["design"])
+    ]
+    return reasons or ["new points, or runs that are retried or no longer in the store"]
+
+
+def _changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    return sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))

@@ -1,0 +1,186 @@
+"""Each study's points. They are recorded in the store once, so nothing can move them later."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from overbank.campaign.case import Case
+from overbank.campaign.store import FORMAT, read_stored, run_name
+from overbank.config.designs import Adaptive, Points, Sweep
+from overbank.config.schema import MAX_RUNS
+from overbank.config.study import Point, Study
+from overbank.design.domain import as_points, covered_ranges, feasible
+from overbank.design.space_filling import SpaceFillingDesign, adapted
+from overbank.design.sweep import sweep
+from overbank.errors import OverbankError
+from overbank.files import digest, file_digest, write_json
+from overbank.models.table import read_points
+
+
+@dataclass
+class Round:
+    """Points that are placed from the runs before them."""
+
+    number: int
+    after: int  # runs asked for before it
+    runs: int
+    record: Path
+
+    def points(self) -> list[Point] | None:
+        return read_stored(self.record)["points"][: self.runs] if self.record.exists() else None
+
+    def save(self, points: list[Point]) -> None:
+        write_json(self.record, {"format": FORMAT, "after": self.after, "points": points})
+
+
+@dataclass
+class Design:
+    study: Study  # with the ranges that the points cover
+    points: list[Point]
+    checks: list[Point] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    unrecorded: dict[Path, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.points) + sum(round_.runs for round_ in self.rounds)
+
+    def record(self) -> None:
+        for path, content in self.unrecorded.items():
+            if not path.exists():
+                write_json(path, {"format": FORMAT, **content})
+
+
+def design_study(study: Study, case: Case, settled: set[str]) -> Design:
+    spec = study.design
+    if isinstance(spec, Sweep):
+        spec, points = sweep(study, spec)
+        return Design(study.model_copy(update={"design": spec}), points)
+    runs = study.runs or max(20, 10 * len(study.ranges))
+    if isinstance(spec, Points):
+        design = _given(study, Path(spec.file))
+    elif isinstance(spec, Adaptive):
+        design = _adaptive(study, spec, runs, case, settled)
+    else:
+        design = _space_filling(study, runs, case, settled)
+    if study.observed and study.calibration.rounds:
+        folder = _folder(study, case, "posterior", case.name, file_digest(Path(study.observed)))
+        size = study.calibration.round_runs
+        for number in range(1, study.calibration.rounds + 1):
+            design.rounds.append(Round(number, design.size, size, folder / f"{number}-{size}.json"))
+    if study.checks:
+        _add_checks(design, case)
+    return design
+
+
+def describe_laws(study: Study) -> dict[str, Any]:
+    laws = study.model_dump(mode="json", include={"dependence", "constraints", "fixed"})
+    return laws | {
+        "inputs": {
+            name: spec.model_dump(mode="json", exclude={"unit", "range"}, exclude_defaults=True)
+            for name, spec in study.inputs.items()
+        },
+        "files": [file_digest(Path(file)) for file in law_files(study) if Path(file).exists()],
+    }
+
+
+def law_files(study: Study) -> list[str]:
+    return sorted({str(file) for spec in study.inputs.values() for file in spec.files})
+
+
+def over_given_points(study: Study, points: list[Point]) -> Study:
+    ranges = covered_ranges(study, points)
+    for name, (low, high) in ranges.items():
+        if low == high and is_enough_to_analyse(len(points), study):
+            raise OverbankError(
+                f"studies.{study.name}: {name} is {low:g} in every row, so nothing can be learnt "
+                f"about it. Add `fixed: {{{name}: {low:g}}}` to the study."
+            )
+    return study.model_copy(update={"ranges": ranges})
+
+
+def is_enough_to_analyse(runs: int, study: Study) -> bool:
+    return runs >= max(6, len(study.ranges) + 3)
+
+
+def _folder(study: Study, case: Case, *kind: str) -> Path:
+    limits = [sorted(study.constraints), study.fixed] if study.constraints else []
+    key = digest([kind, study.seed, study.varying, study.choices, limits])
+    return case.store.designs / f"{study.name}-{key[:12]}"
+
+
+def _given(study: Study, file: Path) -> Design:
+    points = read_points(study, file)
+    if len(points) > MAX_RUNS:
+        raise OverbankError(f"{file}: more than {MAX_RUNS:,} points. Split it between studies.")
+    if not (points := feasible(study, points)):
+        raise OverbankError(
+            f"{file}: no row meets `constraints`. Mend the rows or the constraints."
+        )
+    return Design(over_given_points(study, points), points)
+
+
+def _space_filling(study: Study, runs: int, case: Case, settled: set[str]) -> Design:
+    folder = _folder(study, case, "space_filling")
+
+    def done(design: SpaceFillingDesign) -> int:
+        return sum(run_name(case.name, point | study.fixed) in settled for point in design.points)
+
+    def merit(design: SpaceFillingDesign) -> tuple[bool, int, bool, int]:
+        exact, count = design.ranges == study.ranges, done(design)
+        return exact and count > 0, count, exact, design.runs
+
+    recorded = [
+        SpaceFillingDesign(**read_stored(path)["design"]) for path in sorted(folder.glob("[!.]*"))
+    ]
+    old = max(recorded, key=merit) if len(recorded) > 1 else next(iter(recorded), None)
+    narrowed = [name for name in study.ranges if study.inputs[name].range]
+    if old and old.ranges != study.ranges:
+        if not done(old):
+            old = None
+        elif 2 * done(old) < old.runs:  # little is lost, as when a mistyped bound is mended
+            narrowed = list(study.ranges)
+    new = adapted(old or SpaceFillingDesign(study.ranges), study, runs, narrowed)
+    design = Design(
+        study.model_copy(update={"ranges": new.ranges}),
+        [point | study.fixed for point in new.first(runs)],
+    )
+    if new is not old:
+        path = folder / f"{digest([new.ranges, new.runs, new.drawn])}.json"
+        design.unrecorded[path] = {"design": vars(new)}
+    return design
+
+
+def _adaptive(study: Study, spec: Adaptive, runs: int, case: Case, settled: set[str]) -> Design:
+    folder = _folder(study, case, "adaptive", case.name, digest([study.fixed, spec.initial]))
+    sizes = spec.sizes(runs, len(study.ranges))
+    # Rounds already placed stay, so that raising `runs` costs only the difference.
+    first = folder / "1.json"
+    initial = read_stored(first)["after"] if first.exists() else sizes[0]
+    design = _space_filling(study, min(initial, runs), case, settled)
+    placed = initial
+    while placed < runs:
+        number = len(design.rounds) + 1
+        round_ = Round(number, placed, runs - placed, folder / f"{number}.json")
+        recorded = round_.points()
+        round_.runs = len(recorded) if recorded else min(round_.runs, max(sizes[1:], default=runs))
+        design.rounds.append(round_)
+        placed += round_.runs
+    return design
+
+
+def _add_checks(design: Design, case: Case) -> None:
+    """Direct draws from the dependent law; a longer list starts with the shorter one."""
+    study = design.study
+    folder = _folder(study, case, "checks", digest(describe_laws(study)))
+    lists = [read_stored(path)["points"] for path in folder.glob("[!.]*")]
+    points = max(lists, key=len, default=[])
+    if len(points) < study.checks:
+        from overbank.laws.joint import JointLaw
+
+        more = study.checks - len(points)
+        points += as_points(
+            study, JointLaw(study, dependent=True).sample(more, study.seed + 7919 + len(points))
+        )
+        design.unrecorded[folder / f"{len(points)}.json"] = {"points": points}
+    design.checks = points[: study.checks]

@@ -1,0 +1,54 @@
+"""All that a job of runs is told. It is named by its content, so it cannot change in the queue."""
+
+from pathlib import Path
+
+from overbank.campaign.store import Shelf, Store, read_stored
+from overbank.config.base import Block
+from overbank.config.models import ModelSpec
+from overbank.config.outputs import Output
+from overbank.config.study import Point
+from overbank.files import digest, write_json
+
+STATE = Path(".overbank")  # the study folder's bookkeeping; all of it can be made again
+INTERRUPTED = 75  # EX_TEMPFAIL, the exit status of a job that is worth another try
+
+
+class Manifest(Block):
+    title: str
+    store: str
+    case: str
+    staged: str
+    model: ModelSpec
+    outputs: dict[str, Output]
+    runs: dict[str, Point]
+    again: list[str] = []  # finished runs that kept too little for these outputs
+    pilot: bool = False
+    lanes: int = 1
+    ranks: int = 1
+    minutes: int = 60
+    mpi: str | None = None
+    scratch: str | None = None
+
+    def save(self) -> str:
+        content = self.model_dump(mode="json", exclude_unset=True)
+        name = f"{self.title}-{digest(content)[:12]}"
+        write_json(manifest_path(name), content)
+        return name
+
+    @classmethod
+    def load(cls, name: str) -> "Manifest":
+        return cls.model_validate(read_stored(manifest_path(name)))
+
+    def unsettled(self) -> list[str]:
+        """Its runs that have neither finished nor failed."""
+        shelf = Store(Path(self.store)).shelf(self.case)
+        return [run for run in self.runs if not self.is_settled(run, shelf)]
+
+    def is_settled(self, run: str, shelf: Shelf) -> bool:
+        if shelf.failure(run, self.outputs):
+            return True
+        return shelf.has(run) and (run not in self.again or shelf.record(run)["kept_all"])
+
+
+def manifest_path(name: str) -> Path:
+    return STATE / "batches" / f"{name}.json"

@@ -1,0 +1,57 @@
+"""How runs share jobs."""
+
+import math
+from dataclasses import dataclass
+
+from overbank.campaign.site import Site
+
+LONG_RUN_SECONDS = 600  # from here on, a run's wait in the queue is worth a job of its own
+SHORTEST_JOB_SECONDS = 60
+LONGEST_JOB_SECONDS = 1800  # short jobs fit in the scheduler's gaps
+MOST_BATCHES = 500  # Snakemake slows down beyond
+UNTIMED_MINUTES = 240
+
+
+@dataclass(frozen=True)
+class Shape:
+    runs: int
+    lanes: int  # runs at once
+    minutes: int
+
+
+def pack(runs: int, seconds: float | None, site: Site) -> list[Shape]:
+    """The jobs for `runs` runs that take up to `seconds` each; None while nothing is timed."""
+    if not runs:
+        return []
+    lanes = max(1, site.job_cores // site.ranks)
+    if not site.on_slurm:
+        size = site.compute.batch_size or runs
+    else:
+        if site.ranks > 1 or (seconds or 0) >= LONG_RUN_SECONDS:
+            lanes = 1
+        size = site.compute.batch_size or lanes * _turns(runs, lanes, seconds, site)
+    counts = [min(size, runs - start) for start in range(0, runs, size)]
+    return [
+        Shape(count, min(lanes, count), _minutes(math.ceil(count / lanes), seconds, site))
+        for count in counts
+    ]
+
+
+def _turns(runs: int, lanes: int, seconds: float | None, site: Site) -> int:
+    """How many runs each lane of a job does one after another."""
+    within_cap = math.ceil(runs / lanes / site.most_jobs)
+    if seconds is None:
+        return within_cap
+    seconds = max(seconds, 0.01)
+    turns = max(within_cap, math.ceil(SHORTEST_JOB_SECONDS / seconds))
+    turns = min(turns, int(LONGEST_JOB_SECONDS / seconds)) if seconds < LONG_RUN_SECONDS else 1
+    turns = max(turns, math.ceil(runs / lanes / MOST_BATCHES))
+    if site.partition.minutes:
+        turns = min(turns, max(1, int(site.partition.minutes * 30 / seconds)))
+    # Even shares, so that the last job is not nearly empty.
+    return math.ceil(runs / lanes / math.ceil(runs / lanes / turns))
+
+
+def _minutes(turns: int, seconds: float | None, site: Site) -> int:
+    measured = UNTIMED_MINUTES if seconds is None else math.ceil(2 * turns * seconds / 60) + 5
+    return site.compute.minutes or measured

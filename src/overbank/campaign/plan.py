@@ -1,0 +1,67 @@
+"""All the studies of the current folder, planned."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from overbank.campaign.store import Store
+from overbank.campaign.study_plan import StudyPlan, plan_study
+from overbank.config.load import CONFIG_FILE, load_config, resolve_study
+from overbank.config.study import Study
+from overbank.errors import OverbankError, located, nearest
+
+RESULTS = Path("results")
+
+
+class Plan:
+    def __init__(
+        self, file: Path = CONFIG_FILE, overrides: Mapping[str, Any] | None = None
+    ) -> None:
+        self.file = file
+        config = load_config(file, overrides)
+        self.config = config.model_copy(update={"store": str(Path(config.store).expanduser())})
+        root = Path(self.config.store)
+        if root.resolve().is_relative_to(RESULTS.resolve()) or root.resolve() == Path.cwd():
+            raise OverbankError(
+                f"{file}: store: give the runs a folder of their own, outside {RESULTS}/, "
+                "which may be cleared at any time."
+            )
+        self.store = Store(root)
+        self._studies: dict[str, StudyPlan] = {}
+
+    def study(self, name: str) -> StudyPlan:
+        if name not in self.config.studies:
+            raise OverbankError(f"there is no study '{name}'. {nearest(name, self.config.studies)}")
+        if name not in self._studies:
+            with located(self.file):
+                self._studies[name] = plan_study(self.config, name, self.store)
+        return self._studies[name]
+
+    @property
+    def studies(self) -> list[StudyPlan]:
+        return [self.study(name) for name in self.config.studies]
+
+    def check(self) -> None:
+        """Refuse what would waste a run. Slower than planning, which trusts the laws."""
+        from overbank.analysis.check import check_analysis
+        from overbank.laws.check import check_laws
+
+        with located(self.file):
+            for name in self.config.studies:
+                study = resolve_study(self.config, name)
+                check_laws(study)
+                self._check_posteriors(study)
+        for plan in self.studies:
+            with located(self.file):
+                check_analysis(plan.study)
+                plan.check()
+
+    def _check_posteriors(self, study: Study) -> None:
+        calibrated = [name for name, entry in self.config.studies.items() if entry.observed]
+        for name, spec in study.inputs.items():
+            if spec.study and (spec.study not in calibrated or spec.study == study.name):
+                raise OverbankError(
+                    f"inputs.{name}.study: '{spec.study}' is not another study with `observed`. "
+                    f"Give this law under the `inputs` of the study that uses the posterior. "
+                    f"{nearest(spec.study, calibrated)}"
+                )

@@ -1,0 +1,96 @@
+"""Where a campaign runs: Snakemake's command line and profile, as far as planning needs them."""
+
+import contextlib
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from overbank.campaign import slurm
+from overbank.campaign.compute import EXECUTOR, Compute
+from overbank.config.load import CONFIG_FILE
+from overbank.errors import OverbankError
+
+# Options with which Snakemake shows or tidies, and runs nothing.
+_PASSIVE = [
+    "dryrun",
+    "lint",
+    "dag",
+    "rulegraph",
+    "filegraph",
+    "d3dag",
+    "summary",
+    "detailed_summary",
+    "list_rules",
+    "unlock",
+    "touch",
+    "list_target_rules",
+    "list_changes",
+    "list_input_changes",
+    "list_params_changes",
+    "delete_all_output",
+    "delete_temp_output",
+    "cleanup_metadata",
+    "report",
+]
+_MOST_JOB_CORES = 32  # whole large nodes are slow to get
+
+
+@dataclass(frozen=True)
+class Site:
+    compute: Compute
+    on_slurm: bool = False
+    cores: int = 1
+    most_jobs: int = 50
+    passive: bool = True
+    config_file: Path = CONFIG_FILE
+
+    @classmethod
+    def from_arguments(cls, arguments: Sequence[str]) -> "Site":
+        from snakemake.cli import parse_args
+        from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
+
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            try:
+                _, given = parse_args(list(arguments))
+            except SystemExit:
+                raise OverbankError(said.getvalue().strip().splitlines()[-1]) from None
+        if given.executor not in (None, "local", "dryrun", "touch", EXECUTOR):
+            raise OverbankError(
+                f"the executor '{given.executor}' would neither pack nor adopt runs. On SLURM, "
+                "use `snakemake --profile slurm_profile` and set your site's options there."
+            )
+        compute = ExecutorPluginRegistry().get_plugin(EXECUTOR).get_settings(given)
+        for name, value in vars(compute).items():
+            if isinstance(value, int) and value < 1:
+                raise OverbankError(f"{EXECUTOR}-{name.replace('_', '-')}: must be 1 or more.")
+        if len(given.configfile or ()) > 1:
+            raise OverbankError("--configfile: give one file; it stands for config/config.yaml.")
+        return cls(
+            compute,
+            on_slurm=given.executor == EXECUTOR,
+            cores=given.cores or given.jobs or 1,
+            most_jobs=given.jobs or cls.most_jobs,
+            passive=any(getattr(given, option, None) for option in _PASSIVE),
+            config_file=Path(given.configfile[0]) if given.configfile else CONFIG_FILE,
+        )
+
+    @property
+    def ranks(self) -> int:
+        return self.compute.ranks or 1
+
+    @cached_property
+    def partition(self) -> slurm.Partition:
+        try:
+            return slurm.partition(self.compute.partition)
+        except slurm.SlurmUnreachable:
+            if self.passive:  # a plan can be drawn up away from the cluster
+                return slurm.Partition(_MOST_JOB_CORES, None)
+            raise
+
+    @property
+    def job_cores(self) -> int:
+        if not self.on_slurm:
+            return self.cores
+        return self.compute.job_cores or min(self.partition.cores, _MOST_JOB_CORES)

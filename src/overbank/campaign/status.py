@@ -1,0 +1,98 @@
+"""How far a campaign has come."""
+
+import contextlib
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from overbank.campaign import slurm
+from overbank.campaign.claims import Claims
+from overbank.campaign.plan import Plan
+from overbank.campaign.slurm import JOB_LOGS
+from overbank.campaign.study_plan import StudyPlan
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Failure:
+    run: str
+    reason: str
+    log: str
+    inputs: dict[str, float | str]
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    study: str
+    runs: int
+    done: int
+    running: int
+    waiting: int
+    failed: int
+    core_hours_spent: float
+    core_hours_left: float | None
+    failures: list[Failure]
+
+
+@dataclass(frozen=True)
+class Status:
+    studies: list[StudyStatus]
+    core_hours_spent: float  # a run that studies share counts once
+    seconds_left: float | None  # at the present number of runs at once
+    jobs: dict[str, str]  # SLURM's state of each live job
+
+
+def campaign_status(plan: Plan) -> Status:
+    claimed = Claims(plan.store.claims).owners().keys()
+    plans = plan.studies
+    records = {run: record for study in plans for run, record in _settled(study).items()}
+    studies = [_study_status(study, records, claimed) for study in plans]
+    running = len({run for study in plans for run in claimed & study.pending.keys()})
+    left = sum(study.running + study.waiting for study in studies)
+    seconds_left = None if left else 0.0
+    if running and records:
+        seconds_left = left * fmean(record["seconds"] for record in records.values()) / running
+    return Status(studies, _core_hours(records.values()), seconds_left, _live_jobs())
+
+
+def _settled(plan: StudyPlan) -> dict[str, Record]:
+    if not plan.case:
+        return {}
+    done = plan.runs.keys() - plan.pending.keys() - plan.failed.keys()
+    return {run: plan.case.shelf.record(run) for run in done} | plan.failed
+
+
+def _study_status(plan: StudyPlan, records: dict[str, Record], claimed: Set[str]) -> StudyStatus:
+    if not plan.case:
+        return StudyStatus(plan.study.name, plan.design.size, plan.design.size, 0, 0, 0, 0, 0, [])
+    settled = plan.runs.keys() - plan.pending.keys()
+    spent = _core_hours(records[run] for run in settled)
+    running = len(claimed & plan.pending.keys())
+    left = len(plan.pending) + sum(round_.runs for round_ in plan.open_rounds)
+    return StudyStatus(
+        study=plan.study.name,
+        runs=len(settled) + left,
+        done=len(settled) - len(plan.failed),
+        running=running,
+        waiting=left - running,
+        failed=len(plan.failed),
+        core_hours_spent=spent,
+        core_hours_left=left * spent / len(settled) if settled else None,
+        failures=[
+            Failure(run, failure["reason"], str(plan.case.shelf.log(run)), failure["inputs"])
+            for run, failure in sorted(plan.failed.items())
+        ],
+    )
+
+
+def _core_hours(records: Iterable[Record]) -> float:
+    return sum(record["seconds"] * record["ranks"] for record in records) / 3600
+
+
+def _live_jobs() -> dict[str, str]:
+    if JOB_LOGS.exists():
+        with contextlib.suppress(slurm.SlurmUnreachable):
+            return {job.id: job.state for job in slurm.own_jobs() if job.alive}
+    return {}

@@ -1,0 +1,128 @@
+"""The run store: plain files, each written whole or not at all, that nothing of ours deletes."""
+
+import os
+import time
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from overbank.config.study import Point
+from overbank.errors import OverbankError
+from overbank.files import atomic, digest, read_json, write_json
+from overbank.models.base import Result, StoredRun
+
+FORMAT = 1
+_RECORD, _FAILURE = ".json", ".failed"
+
+
+def run_name(case: str, point: Point) -> str:
+    return digest([case, point])
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._stamp = root / "store.json"
+        if self._stamp.exists() and (found := read_stored(self._stamp)["format"]) != FORMAT:
+            raise OverbankError(
+                f"{self._stamp}: the store has format {found}, and this Overbank reads format "
+                f"{FORMAT}. Upgrade Overbank."
+            )
+        self.cases, self.designs = root / "cases", root / "designs"
+        self.claims, self.work = root / "claims", root / "work"
+
+    def create(self) -> None:
+        if not self._stamp.exists():
+            write_json(self._stamp, {"format": FORMAT})
+
+    def shelf(self, case: str) -> "Shelf":
+        return Shelf(self.root / "runs" / case)
+
+
+class Shelf:
+    """The runs of one case. RUN.json marks a run as finished, so it is written last."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def listing(self, outputs: Collection[str]) -> tuple[set[str], dict[str, dict[str, Any]]]:
+        """The good runs, and each failure that bears on these outputs."""
+        names = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208
+        names = [name for name in names if not name.startswith(".")]
+        failed = (name.removesuffix(_FAILURE) for name in names if name.endswith(_FAILURE))
+        failures = {run: found for run in failed if (found := self.failure(run, outputs))}
+        finished = {name.removesuffix(_RECORD) for name in names if name.endswith(_RECORD)}
+        return finished - failures.keys(), failures
+
+    def has(self, run: str) -> bool:
+        return (self.folder / f"{run}{_RECORD}").exists()
+
+    def record(self, run: str) -> dict[str, Any]:
+        return read_stored(self.folder / f"{run}{_RECORD}")
+
+    def open(self, run: str) -> StoredRun:
+        record = self.record(run)
+        return StoredRun(record["inputs"], record["values"], self.folder / f"{run}.zip")
+
+    def failure(self, run: str, outputs: Collection[str]) -> dict[str, Any] | None:
+        path = self.folder / f"{run}{_FAILURE}"
+        failure = read_stored(path) if path.exists() else None
+        return failure if failure and failure["output"] in (None, *outputs) else None
+
+    def log(self, run: str) -> Path:
+        return self.folder / f"{run}.log"
+
+    def save(self, run: str, facts: dict[str, Any], result: Result, log: Path) -> None:
+        archive, size = self.folder / f"{run}.zip", 0
+        if result.arrays or result.files or log.stat().st_size:
+            with atomic(archive) as draft:
+                _write_archive(draft, result, log)
+            size = archive.stat().st_size
+        record = _stamped(facts) | {"bytes": size, "values": result.values}
+        write_json(self.folder / f"{run}{_RECORD}", record)
+
+    def save_failure(
+        self, run: str, facts: dict[str, Any], reason: str, output: str | None, log: Path
+    ) -> None:
+        with atomic(self.log(run)) as draft:
+            draft.write_bytes(log.read_bytes() + f"\nThe run failed: {reason}\n".encode())
+        failure = _stamped(facts) | {"reason": reason, "output": output}
+        write_json(self.folder / f"{run}{_FAILURE}", failure)
+
+    def forget_failure(self, run: str) -> None:
+        """Let the run be tried again. Its log stays until another failure replaces it."""
+        failure = self.folder / f"{run}{_FAILURE}"
+        if read_stored(failure)["output"]:  # it ended, with an output that was no good
+            (self.folder / f"{run}{_RECORD}").unlink(missing_ok=True)
+        failure.unlink()
+
+    def remove_drafts(self, run: str) -> None:
+        """Clear what a killed process half wrote. Only for the holder of the run's claim."""
+        for draft in self.folder.glob(f".*.{run}.*"):
+            draft.unlink(missing_ok=True)
+
+
+def read_stored(path: Path) -> Any:
+    try:
+        return read_json(path)
+    except ValueError:
+        raise OverbankError(
+            f"{path} is damaged. Restore it from a backup, or delete it to have it made again."
+        ) from None
+
+
+def _stamped(facts: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, "ended": round(time.time()), **facts}
+
+
+def _write_archive(path: Path, result: Result, log: Path) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.write(log, "run.log")
+        for name, file in result.files.items():
+            archive.write(file, name, zipfile.ZIP_STORED)
+        for name, array in result.arrays.items():
+            import numpy as np
+
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)

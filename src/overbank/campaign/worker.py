@@ -1,0 +1,75 @@
+"""`python -m overbank.campaign.worker BATCH`: what one job of runs executes."""
+
+import errno
+import os
+import sys
+import time
+from pathlib import Path
+
+from overbank.campaign.lanes import run_in_lanes
+from overbank.campaign.manifest import INTERRUPTED, Manifest
+from overbank.campaign.runner import Runner
+from overbank.campaign.store import Store
+from overbank.errors import OverbankError, exit_on_error
+from overbank.models.registry import open_model
+
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+def work(manifest: Manifest) -> int:
+    store = Store(Path(manifest.store).absolute())
+    runs = manifest.unsettled()
+    model = open_model(manifest.model, manifest.outputs, store.cases / manifest.staged)
+    if runs:
+        model.prepare(manifest.ranks)
+    # In a job, what interrupted a run (too little memory, say) is for the next job to mend.
+    tries = 1 if "SLURM_JOB_ID" in os.environ else 3
+    given_up, started = {}, time.monotonic()
+    reported = started
+    outcomes = run_in_lanes(runs, manifest.lanes, lambda: Runner(manifest, model), tries)
+    for done, (run, reason) in enumerate(outcomes, 1):
+        if reason:
+            given_up[run] = reason
+        now = time.monotonic()
+        if now - reported >= _SECONDS_BETWEEN_REPORTS or done == len(runs):
+            reported, left = now, (now - started) / done * (len(runs) - done)
+            _say(f"{manifest.title}: {done} of {len(runs)} runs, {left / 60:.1f} min left")
+    for run, reason in given_up.items():
+        _say(f"Run {run} was interrupted: {reason}. The same command tries it again.")
+    if manifest.pilot:
+        _require_pilot_passed(manifest, store)
+    return INTERRUPTED if given_up else 0
+
+
+def _require_pilot_passed(manifest: Manifest, store: Store) -> None:
+    shelf = store.shelf(manifest.case)
+    for run in manifest.runs:
+        if failure := shelf.failure(run, manifest.outputs):
+            raise OverbankError(
+                f"the pilot run failed, so no other run was started: {failure['reason']}\n"
+                f"Its log is {shelf.log(run)}. Mend the model or the config; if only this point "
+                "is at fault, the same command tries another."
+            )
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def main(batch: str) -> int:
+    with exit_on_error():
+        try:
+            return work(Manifest.load(batch))
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise OverbankError(
+                "the disk or your quota is full. Finished runs are safe: free some space, or "
+                "set `store` to a copy on a larger disk, then run the same command."
+            ) from None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,31 @@
+"""The `overbank` command."""
+
+import importlib
+
+import typer
+
+from overbank.errors import exit_on_error
+
+# Each is the function of that name in the module of that name under overbank.commands.
+COMMANDS = (
+    "init",
+    "plan",
+    "status",
+    "retry",
+    "cancel",
+)
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="Uncertainty and sensitivity of hydraulic models whose inputs depend on each other. "
+        "`snakemake` runs a study; these commands make one, watch it and use its results.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in COMMANDS:
+        app.command()(getattr(importlib.import_module(f"overbank.commands.{name}"), name))
+    with exit_on_error():
+        app(prog_name="overbank")

@@ -1,0 +1,68 @@
+import json
+import subprocess
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from overbank.commands.terminal import DEFAULT_CONFIG, AsJson, ConfigFile, print_table
+from overbank.errors import OverbankError
+
+_COUNTS = ("to_do", "reused", "failed", "jobs", "core_hours", "disk_bytes")
+
+
+def plan(
+    profile: Annotated[
+        str | None, typer.Option(help="Plan for this Snakemake profile, such as slurm_profile.")
+    ] = None,
+    cores: Annotated[int | None, typer.Option(help="Plan for this many local cores.")] = None,
+    pilot: Annotated[
+        bool, typer.Option("--pilot", help="First do one run of each new case, to time it.")
+    ] = False,
+    as_json: AsJson = False,
+    configfile: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Show the runs to do and to reuse, the jobs, core-hours and disk, and why anything reruns."""
+    from overbank.campaign.cost import estimates
+    from overbank.campaign.plan import Plan
+    from overbank.campaign.site import Site
+
+    arguments = ["--profile", profile] if profile else ["--cores", str(cores or "all")]
+    planned = Plan(configfile)
+    planned.check()
+    if pilot:
+        command = [sys.executable, "-m", "snakemake", "pilots", "--configfile", str(configfile)]
+        if subprocess.run([*command, *arguments], stdout=sys.stderr).returncode:
+            raise OverbankError("the pilot did not pass; its cause is given above.")
+        planned = Plan(configfile)
+    site = Site.from_arguments([*arguments, "--dry-run"])
+    studies = [asdict(estimate) for estimate in estimates(planned.studies, site)]
+    total = {
+        key: None if None in (values := [study[key] for study in studies]) else sum(values)
+        for key in _COUNTS
+    }
+    budget = planned.config.budget.core_hours
+    over = sum(study["core_hours"] or 0 for study in studies) > budget
+    if as_json:
+        report = {"studies": studies, **total, "budget_core_hours": budget, "over_budget": over}
+        print(json.dumps(report, indent=1))
+        return
+    print_table(
+        ("study", "runs to do", "reused", "failed", "jobs", "core-hours", "disk, MB"),
+        map(_row, [*studies, {"study": "total"} | total]),
+    )
+    for study in studies:
+        for reason in study["reasons"]:
+            print(f"{study['study']}: {reason}.")
+    for source in sorted({study["timed_by"] for study in studies} - {None}):
+        print(f"Timed by {source}.")
+    if total["core_hours"] is None:
+        print("No run is timed yet: `overbank plan --pilot` does one, and keeps it.")
+    if over:
+        print(f"This is above the budget of {budget:,g} core-hours, so Snakemake would stop.")
+
+
+def _row(study: dict[str, Any]) -> list[object]:
+    megabytes = study["disk_bytes"] and study["disk_bytes"] / 1e6
+    return [study["study"], *(study[key] for key in _COUNTS[:-1]), megabytes]

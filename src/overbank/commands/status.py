@@ -1,0 +1,39 @@
+import json
+from collections import Counter
+from dataclasses import asdict
+from datetime import timedelta
+
+from overbank.commands.terminal import DEFAULT_CONFIG, AsJson, ConfigFile, print_table
+
+_FAILURES_SHOWN = 20
+
+
+def status(as_json: AsJson = False, configfile: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Show what is done, running, waiting and failed, with each failure's cause and log."""
+    from overbank.campaign.plan import Plan
+    from overbank.campaign.status import campaign_status
+
+    now = campaign_status(Plan(configfile))
+    if as_json:
+        print(json.dumps(asdict(now), indent=1))
+        return
+    print_table(
+        ("study", "done", "running", "waiting", "failed", "core-hours", "to come"),
+        [
+            (s.study, s.done, s.running, s.waiting, s.failed, s.core_hours_spent, s.core_hours_left)
+            for s in now.studies
+        ],
+    )
+    if now.seconds_left:
+        print(f"About {timedelta(seconds=round(now.seconds_left))} left at the present pace.")
+    if now.jobs:
+        states = Counter(now.jobs.values())
+        print("SLURM jobs:", ", ".join(f"{n} {state.lower()}" for state, n in states.items()))
+    failures = [(study.study, failure) for study in now.studies for failure in study.failures]
+    for study, failure in failures[:_FAILURES_SHOWN]:
+        point = ", ".join(f"{name}={value}" for name, value in failure.inputs.items())
+        print(f"\n{study}: {failure.reason}\n  at {point}\n  log: {failure.log}")
+    if len(failures) > _FAILURES_SHOWN:
+        print(f"\n`--json` lists all {len(failures):,} failures.")
+    if failures:
+        print("\nAfter `overbank retry`, Snakemake tries the failed runs again.")

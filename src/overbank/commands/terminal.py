@@ -1,0 +1,30 @@
+"""What the campaign commands share: their options, and tables for the terminal."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+ConfigFile = Annotated[
+    Path, typer.Option("--configfile", help="The config, if Snakemake is given another.")
+]
+DEFAULT_CONFIG = Path("config/config.yaml")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(name, justify="right", overflow="fold") for name in header[1:]]
+    table = Table(Column(header[0], overflow="fold"), *columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3f}" if value < 1 else f"{value:.1f}"
+    return "unknown" if value is None else f"{value:,}" if isinstance(value, int) else str(value)

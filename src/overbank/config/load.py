@@ -1,0 +1,114 @@
+"""From a config file to its studies, with one clear error for what is wrong."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from overbank.config.base import Block
+from overbank.config.document import read_document
+from overbank.config.references import check_references
+from overbank.config.schema import Config, StudyEntry
+from overbank.config.study import Study
+from overbank.errors import OverbankError, located, nearest
+
+CONFIG_FILE = Path("config/config.yaml")
+
+AnyBlock = TypeVar("AnyBlock", bound=Block)
+
+
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    if not path.is_file():
+        raise OverbankError(
+            f"{path} does not exist. Go to a study folder, or make one with `overbank init DIR`."
+        )
+    document = _merged(read_document(path), overrides or {})
+    for entry in _mappings(document.get("studies")):
+        if isinstance(entry.get("design"), dict):
+            entry["design"].setdefault("kind", "space_filling")
+    with located(path):
+        return _validated(Config, document)
+
+
+def resolve_study(config: Config, name: str) -> Study:
+    """The study with its overrides applied. Its ranges are left for the design to work out."""
+    entry = config.studies[name]
+    shared = {key: getattr(config, key) for key in Config.model_fields.keys() & Study.model_fields}
+    own = {key: getattr(entry, key) for key in StudyEntry.model_fields}
+    settings = shared | {key: value for key, value in own.items() if value is not None}
+    same_kind = entry.model.get("kind", config.model.kind) == config.model.kind
+    settings["model"] = _written(config.model if same_kind else None) | entry.model
+    settings["inputs"] = dict(config.inputs)
+    for key, change in entry.inputs.items():
+        partial = isinstance(change, dict) and "law" not in change
+        settings["inputs"][key] = _written(config.inputs.get(key)) | change if partial else change
+    if entry.outputs is not None:
+        settings["events"] = {
+            key: event for key, event in config.events.items() if event.output in entry.outputs
+        }
+    study = _validated(Study, settings | {"name": name}, ("studies", name))
+    check_references(study)
+    return study
+
+
+def _written(block: Block | None) -> dict[str, Any]:
+    return block.model_dump(exclude_unset=True) if block else {}
+
+
+def _mappings(block: Any) -> list[dict[str, Any]]:
+    values = block.values() if isinstance(block, dict) else ()
+    return [value for value in values if isinstance(value, dict)]
+
+
+def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merged(base[key], value)
+        if isinstance(value, Mapping) and isinstance(base.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }
+
+
+def _validated(block: type[AnyBlock], data: Any, within: tuple[str, ...] = ()) -> AnyBlock:
+    try:
+        return block.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = _key_path(data, first, ".".join(within))
+        raise OverbankError(f"{key}: {_problem(first)}" if key else _problem(first)) from None
+
+
+def _key_path(data: Any, error: ErrorDetails, path: str) -> str:
+    """The error's place in the user's own keys, without the tags that pydantic adds for unions."""
+    for position, part in enumerate(error["loc"], 1):
+        if isinstance(data, list) and isinstance(part, int):
+            path, data = f"{path}[{part}]", data[part] if part < len(data) else None
+        elif isinstance(data, dict) and part in data:
+            path, data = f"{path}.{part}", data[part]
+        elif error["type"] == "missing" and position == len(error["loc"]):
+            path = f"{path}.{part}"
+    return path.lstrip(".")
+
+
+def _problem(error: ErrorDetails) -> str:
+    context, given = error.get("ctx", {}), error["input"]
+    match error["type"]:
+        case "value_error":
+            return str(context["error"])
+        case "missing":
+            return "is missing. Add it; config/README.md describes each key."
+        case "union_tag_not_found":
+            return f"needs the key {context['discriminator']}; config/README.md lists its values."
+        case "union_tag_invalid" | "literal_error":
+            valid = re.findall(r"'(.*?)'", context.get("expected_tags") or context["expected"])
+            word = str(context.get("tag", given))
+            if valid:
+                return f"'{word}' is not known. {nearest(word, valid)}"
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return f"expected keys and values, as in {{key: value}}, not {given!r:.60}."
+        case "float_parsing" if re.fullmatch(r"[-+\d ]+,\d+", str(given)):
+            return f"'{given}' is not a number here. Write decimals with a point."
+    return f"{error['msg'].replace('Input should', 'should')}, not {given!r:.60}."

@@ -1,0 +1,94 @@
+"""Checks across the blocks of one study: its names, and what refers to them."""
+
+import re
+from collections.abc import Collection
+
+from overbank.config.designs import Adaptive, Points, SpaceFilling, Sweep
+from overbank.config.models import TableSpec
+from overbank.config.study import Study, Value
+from overbank.errors import OverbankError, nearest
+
+RESULT_COLUMNS = ("run", "status", "reason", "role")
+RESULT_FILES = ("figures", "report.html", "provenance.json")
+
+
+def check_references(study: Study) -> None:
+    _check_names(study)
+    key = f"studies.{study.name}"
+    for name, value in study.fixed.items():
+        _require(name, study.inputs, f"{key}.fixed", "input")
+        _check_value(study, name, value, f"{key}.fixed.{name}")
+    if study.inputs.keys() <= study.fixed.keys():
+        raise OverbankError(f"{key}.fixed: every input is fixed. Leave at least one to vary.")
+    grouped: dict[str, str] = {}
+    for group, members in study.groups.items():
+        for name in members:
+            _require(name, study.inputs, f"groups.{group}", "input")
+            if grouped.setdefault(name, group) != group:
+                raise OverbankError(
+                    f"groups.{group}: '{name}' is in '{grouped[name]}' too. Keep it in one group."
+                )
+    for name, event in study.events.items():
+        _require(event.output, study.outputs, f"events.{name}.output", "output")
+    _check_design(study, key)
+
+
+def _require(name: str, known: Collection[str], key: str, what: str) -> None:
+    if name not in known:
+        raise OverbankError(f"{key}: '{name}' is not an {what}. {nearest(name, known)}")
+
+
+def _check_names(study: Study) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,79}", study.name) or study.name in RESULT_FILES:
+        raise OverbankError(
+            f"studies.{study.name}: this name cannot be a folder of results/. "
+            "Choose another, of letters, digits, _ and -."
+        )
+    # Tables are read without regard to letter case, so names must differ by more than that.
+    taken = dict.fromkeys(RESULT_COLUMNS, "a column of runs.csv")
+    taken |= dict.fromkeys(("law", "sample"), "a dimension of samples.nc")
+    taken |= {f"{name}_sd".casefold(): "a column of `overbank predict`" for name in study.outputs}
+    for block, names in (("inputs", study.inputs), ("outputs", study.outputs)):
+        for name in names:
+            if not name.strip() or not name.isprintable():
+                raise OverbankError(f"{block}: {name!r} is blank or unprintable. Rename it.")
+            if name.casefold() in taken:
+                raise OverbankError(
+                    f"{block}.{name}: the name clashes with {taken[name.casefold()]}. Rename it."
+                )
+            taken[name.casefold()] = f"{block}.{name}"
+
+
+def _check_value(study: Study, name: str, value: Value, key: str) -> None:
+    choices = study.inputs[name].values
+    if choices and str(value) not in choices:
+        raise OverbankError(f"{key}: '{value}' is not a choice. {nearest(str(value), choices)}")
+    if not choices and isinstance(value, str):
+        raise OverbankError(f"{key}: '{value}' is not a number. Write one such as 7.5, unquoted.")
+
+
+def _check_design(study: Study, key: str) -> None:
+    design = study.design
+    if isinstance(study.model, TableSpec) and (
+        study.checks or study.calibration.rounds or not isinstance(design, SpaceFilling)
+    ):
+        raise OverbankError(
+            f"{key}: a table model cannot make new runs. Remove `design`, `checks` and `rounds`."
+        )
+    if isinstance(design, Points | Sweep) and study.runs:
+        raise OverbankError(f"{key}.runs: a {design.kind} design sets its own size. Remove `runs`.")
+    if isinstance(design, Adaptive) and study.calibration.rounds:
+        raise OverbankError(f"{key}: keep either the adaptive design or `calibration.rounds`.")
+    if not isinstance(design, Sweep):
+        return
+    if study.checks or study.observed or study.maps or study.calibration.rounds:
+        raise OverbankError(f"{key}: a sweep has no surrogate. Remove checks, observed and maps.")
+    for name, (low, fixed, high) in design.inputs.items():
+        _require(name, study.inputs, f"{key}.design.inputs", "input")
+        place = f"{key}.design.inputs.{name}"
+        if name in study.fixed or study.inputs[name].values:
+            raise OverbankError(
+                f"{place}: a fixed input or a choice has no min and max. Remove it."
+            )
+        if not low <= fixed <= high or low == high:
+            raise OverbankError(f"{place}: write [min, fixed, max] in rising order.")

@@ -1,0 +1,105 @@
+"""The config file as users write it."""
+
+from typing import Any
+
+from pydantic import Field, PositiveFloat
+
+from overbank.config.analysis import Analysis, Event
+from overbank.config.base import Block
+from overbank.config.calibration import Calibration
+from overbank.config.designs import DesignSpec, SpaceFilling
+from overbank.config.laws import Dependence, Input
+from overbank.config.maps import Maps
+from overbank.config.models import ModelSpec
+from overbank.config.outputs import Output
+from overbank.config.study import Point, SurrogateKind
+
+MAX_RUNS = 200_000
+MAX_INPUTS = 200
+
+
+class Budget(Block):
+    core_hours: PositiveFloat = Field(
+        default=1000,
+        description="A campaign estimated above this stops before it submits anything.",
+    )
+
+
+class StudyEntry(Block):
+    runs: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_RUNS,
+        description="Runs of a space-filling or adaptive design; by default 10 per input and at "
+        "least 20. For a table model, the first rows to use; by default all.",
+    )
+    design: DesignSpec = Field(default_factory=SpaceFilling, description="Where the runs go.")
+    fixed: Point = Field(
+        default_factory=dict,
+        description="Inputs held at a value. Inputs that depend on them are conditioned on it.",
+    )
+    checks: int = Field(
+        default=0,
+        ge=0,
+        le=MAX_RUNS,
+        description="Further runs, drawn from the dependent law, to set the surrogate against.",
+    )
+    surrogate: SurrogateKind = Field(
+        default="auto",
+        description="`auto` chooses its form by cross-validation; `kriging` is plain kriging.",
+    )
+    max_failed: float = Field(
+        default=0.02,
+        ge=0,
+        lt=1,
+        description="The largest share of failed runs with which the analysis goes on.",
+    )
+    model: dict[str, Any] = Field(
+        default_factory=dict,
+        description="Keys that replace those of `model`, or a whole model of another kind.",
+    )
+    inputs: dict[str, Any] = Field(
+        default_factory=dict,
+        description="Inputs to add or change. An entry with `law` replaces the input; one "
+        "without changes the keys it gives.",
+    )
+    dependence: list[Dependence] | None = Field(
+        default=None, description="Replaces `dependence` in this study."
+    )
+    outputs: dict[str, Output] | None = Field(
+        default=None, description="Replaces `outputs` in this study."
+    )
+    observed: str | None = Field(
+        default=None, description="A table of observations: the study also calibrates."
+    )
+    calibration: Calibration = Field(default_factory=Calibration, description="How to calibrate.")
+    maps: Maps | None = Field(default=None, description="`maps: {}` also draws flood maps.")
+
+
+class Config(Block):
+    seed: int = Field(default=0, ge=0, lt=2**31, description="Decides every random draw.")
+    store: str = Field(default="store", description="Where runs are kept; outside `results/`.")
+    budget: Budget = Field(default_factory=Budget, description="What a campaign may cost.")
+    model: ModelSpec = Field(description="What one run is.")
+    inputs: dict[str, Input] = Field(
+        min_length=1, max_length=MAX_INPUTS, description="Each uncertain input and its law."
+    )
+    dependence: list[Dependence] = Field(
+        default_factory=list, description="Copulas that join the truncated margins."
+    )
+    constraints: list[str] = Field(
+        default_factory=list,
+        description="Conditions such as `tm < d`. Designs skip points that break them, and both "
+        "laws are conditioned on them.",
+    )
+    groups: dict[str, list[str]] = Field(
+        default_factory=dict, description="Named groups of inputs, for `group_indices.csv`."
+    )
+    outputs: dict[str, Output] = Field(min_length=1, description="What is read from each run.")
+    events: dict[str, Event] = Field(
+        default_factory=dict, description="Yes-or-no outcomes whose probability is wanted."
+    )
+    analysis: Analysis = Field(default_factory=Analysis, description="What the analyses report.")
+    studies: dict[str, StudyEntry] = Field(
+        min_length=1, max_length=200, description="Each study; it gets a folder in `results/`."
+    )

@@ -1,0 +1,80 @@
+"""Where a study's runs may go, and the way from arrays to points."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from overbank.config.study import Point, Study
+from overbank.laws.constraints import satisfied
+from overbank.laws.margins import default_range
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Ranges = dict[str, tuple[float, float]]
+_DIGITS = 7  # of a range's width; short enough for a steering line
+
+
+def with_domain(study: Study) -> Study:
+    """The study with the ranges and choices of the inputs that vary, as its config gives them."""
+    varying = {name: spec for name, spec in study.inputs.items() if name not in study.fixed}
+    choices = {name: spec.values for name, spec in varying.items() if spec.values}
+    ranges = {
+        name: (0, len(choices[name]) - 1) if name in choices else spec.range or default_range(spec)
+        for name, spec in varying.items()
+    }
+    return study.model_copy(update={"ranges": ranges, "choices": choices})
+
+
+def as_points(study: Study, x: np.ndarray) -> list[Point]:
+    """Rows of an array of inputs as rounded values and labels, with the fixed inputs added."""
+    columns = []
+    for name, column in zip(study.varying, x.T, strict=True):
+        low, high = study.ranges[name]
+        if name in study.choices:
+            columns.append([study.choices[name][round(index)] for index in column])
+        else:
+            decimals = _DIGITS - math.ceil(math.log10(high - low))
+            columns.append([round(value, decimals) + 0.0 for value in column.tolist()])
+    return [
+        dict(zip(study.varying, row, strict=True)) | study.fixed
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def feasible(study: Study, points: Sequence[Point]) -> list[Point]:
+    if not study.constraints or not points:
+        return list(points)
+    import numpy as np
+
+    columns = {name: np.array([point[name] for point in points]) for name in points[0]}
+    keep = np.broadcast_to(satisfied(study.constraints, columns), len(points))
+    return [point for point, kept in zip(points, keep, strict=True) if kept]
+
+
+def covered_ranges(study: Study, points: Sequence[Point]) -> Ranges:
+    """The ranges that given points support: the declared bound wherever they come close to it."""
+    ranges = dict(study.ranges)
+    for name in study.ranges.keys() - study.choices.keys():
+        low, high = study.ranges[name]
+        values = [float(point[name]) for point in points]
+        least, most = min(values), max(values)
+        slack = (most - least) * min(0.25, 8 / len(points))
+        ranges[name] = (
+            low if 0 < least - low <= slack else least,
+            high if 0 < high - most <= slack else most,
+        )
+    return ranges
+
+
+def most_central(points: Sequence[Point], ranges: Ranges) -> int:
+    def offset(point: Point) -> float:
+        return sum(
+            ((value - (low + high) / 2) / (high - low or 1)) ** 2
+            for name, (low, high) in ranges.items()
+            if not isinstance(value := point[name], str)
+        )
+
+    return min(range(len(points)), key=lambda index: offset(points[index]))

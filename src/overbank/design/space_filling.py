@@ -1,0 +1,103 @@
+"""A scrambled Sobol' design that grows, and follows its ranges, without moving a point."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from overbank.config.study import Point, Study
+from overbank.design.domain import Ranges, as_points, feasible
+from overbank.errors import OverbankError
+
+_BLOCK = 1024
+_MOST_BARREN_BLOCKS = 100
+
+
+@dataclass
+class SpaceFillingDesign:
+    ranges: Ranges
+    runs: int = 0
+    points: list[Point] = field(default_factory=list)
+    joins_at: list[int] = field(default_factory=list)  # the least `runs` that takes each point
+    drawn: int = 0  # how far the Sobol' sequence has been used
+
+    def __post_init__(self) -> None:
+        self.ranges = {name: (low, high) for name, (low, high) in self.ranges.items()}
+
+    def first(self, runs: int) -> list[Point]:
+        return [point for point, at in zip(self.points, self.joins_at, strict=True) if at <= runs]
+
+
+def adapted(
+    old: SpaceFillingDesign, study: Study, runs: int, narrowed: Collection[str]
+) -> SpaceFillingDesign:
+    """`old`, made to cover the study's ranges with `runs` runs at the least cost.
+
+    Only the ranges of `narrowed` inputs shrink. A wider range gets extra points in its new part,
+    as many as a fresh design would put there.
+    """
+    ranges = {
+        name: (low, high)
+        if name in narrowed
+        else (min(low, old.ranges[name][0]), max(high, old.ranges[name][1]))
+        for name, (low, high) in study.ranges.items()
+    }
+    if ranges == old.ranges and runs <= old.runs:
+        return old
+    study = study.model_copy(update={"ranges": ranges})
+    new = SpaceFillingDesign(ranges, max(runs, old.runs), drawn=old.drawn)
+    sequence = _sequence(study, new)
+
+    def add(joins_at: list[int]) -> None:
+        new.points += islice(sequence, len(joins_at))
+        new.joins_at += joins_at
+
+    vacated = []
+    for point, at in zip(old.points, old.joins_at, strict=True):
+        if _is_within(point, ranges):
+            new.points.append(point)
+            new.joins_at.append(at)
+        else:
+            vacated.append(at)
+    if ranges != old.ranges:
+        # Of a fresh design, take what falls in the new part; elsewhere, make up for lost points.
+        fresh = list(islice(sequence, old.runs))
+        beyond = [(at, p) for at, p in enumerate(fresh, 1) if not _is_within(p, old.ranges)]
+        new.joins_at += [at for at, _ in beyond]
+        new.points += [point for _, point in beyond]
+        add(vacated[: max(0, old.runs - len(new.points))])
+    add(list(range(old.runs + 1, runs + 1)))
+    return new
+
+
+def _is_within(point: Point, ranges: Ranges) -> bool:
+    return all(
+        isinstance(value := point[name], str) or low <= value <= high
+        for name, (low, high) in ranges.items()
+    )
+
+
+def _sequence(study: Study, design: SpaceFillingDesign) -> Iterator[Point]:
+    """Feasible points from where `design` left off, which it keeps count of."""
+    import numpy as np
+    from scipy.stats import qmc
+
+    low, high = np.array([study.ranges[name] for name in study.varying], dtype=float).T
+    half_step = 0.5 * np.isin(study.varying, list(study.choices))  # equal shares once rounded
+    sobol = qmc.Sobol(len(low), rng=study.seed)
+    barren = 0
+    for start in range(0, 2**30, _BLOCK):
+        unit = sobol.random(_BLOCK)
+        if start + _BLOCK <= design.drawn:
+            continue
+        block = as_points(study, low - half_step + unit * (high - low + 2 * half_step))
+        allowed = set(map(id, feasible(study, block)))
+        barren = 0 if allowed else barren + 1
+        if barren > _MOST_BARREN_BLOCKS:
+            raise OverbankError(
+                "constraints: hardly any point of the ranges meets them. Loosen them, or narrow "
+                "each input's `range` to where they hold."
+            )
+        for position, point in enumerate(block, start + 1):
+            if position > design.drawn and id(point) in allowed:
+                design.drawn = position
+                yield point

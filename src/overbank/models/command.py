@@ -1,0 +1,103 @@
+"""A model that is any program: it runs in a copy of its case folder and writes outputs.json."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from overbank.config.models import CommandSpec
+from overbank.config.study import Point
+from overbank.errors import OverbankError
+from overbank.files import digest, file_digest, read_json
+from overbank.models.base import Model, Result, RunFailed, RunPlace
+from overbank.models.process import environment_after, run_process
+from overbank.models.templates import SUFFIX, Template, check_names
+
+INPUTS, OUTPUTS = "inputs.json", "outputs.json"
+_LITTER = (".*", "*~", "__pycache__", INPUTS, OUTPUTS)
+_MAX_OUTPUT_BYTES = 100_000_000
+
+
+class CommandModel(Model[CommandSpec]):
+    @cached_property
+    def _files(self) -> dict[Path, Path]:
+        """Each file's place in the case, and its path. Any of them may decide the result."""
+        case = self.root / self.spec.case
+        if not case.is_dir():
+            raise OverbankError(f"model.case: {case} is not a folder. Name the model's folder.")
+        if self.root.resolve().is_relative_to(case.resolve()):
+            raise OverbankError(
+                "model.case: it holds the study folder, so every result would change the case. "
+                "Move the model's files to a folder of their own."
+            )
+        return {path.relative_to(case): path for path in _files_under(case)}
+
+    @cached_property
+    def _templates(self) -> dict[Path, Template]:
+        return {
+            place.with_suffix(""): Template(path)
+            for place, path in self._files.items()
+            if place.suffix == SUFFIX
+        }
+
+    def check(self, points: Sequence[Point]) -> None:
+        reads_inputs_file = not self._templates or INPUTS in self.spec.run or self._names_inputs()
+        inputs = list(points[0])
+        elsewhere = inputs if reads_inputs_file else ()
+        check_names(self._templates.values(), inputs, self.spec.constants, elsewhere)
+        for point in points:
+            for template in self._templates.values():
+                template.render(self.spec.constants | point)
+
+    def _names_inputs(self) -> bool:
+        return any(
+            path.stat().st_size < 10_000_000 and INPUTS.encode() in path.read_bytes()
+            for path in self._files.values()
+        )
+
+    def fingerprint(self) -> dict[str, str]:
+        return {
+            "model.run": digest(self.spec.run),
+            "model.constants": digest(self.spec.constants),
+        } | {str(place): file_digest(path) for place, path in self._files.items()}
+
+    def stage(self, folder: Path) -> CommandSpec:
+        shutil.copytree(
+            self.root / self.spec.case, folder / "case", ignore=shutil.ignore_patterns(*_LITTER)
+        )
+        return self.spec.model_copy(update={"case": "case"})
+
+    def run(self, point: Point, place: RunPlace) -> Result:
+        names = self.spec.constants | point
+        shutil.copytree(self.root / self.spec.case, place.folder, dirs_exist_ok=True)
+        for name, template in self._templates.items():
+            (place.folder / name).write_bytes(template.render(names))
+            shutil.copymode(template.path, place.folder / name)
+        (place.folder / INPUTS).write_text(json.dumps(names))
+        environment = environment_after(tuple(self.spec.setup)) | {
+            "OVERBANK_RANKS": str(place.ranks)
+        }
+        status = run_process(["sh", "-c", self.spec.run], place.folder, place.log, environment)
+        if status:
+            raise RunFailed(f"`{self.spec.run}` ended with status {status}")
+        return Result(_read_outputs(place.folder / OUTPUTS))
+
+
+def _files_under(folder: Path) -> list[Path]:
+    kept = [path for path in sorted(folder.iterdir()) if not any(map(path.match, _LITTER))]
+    return [file for path in kept for file in (_files_under(path) if path.is_dir() else [path])]
+
+
+def _read_outputs(path: Path) -> dict[str, object]:
+    if not path.exists():
+        raise RunFailed(f"the command wrote no {OUTPUTS}")
+    if path.stat().st_size > _MAX_OUTPUT_BYTES:
+        raise RunFailed(f"{OUTPUTS} is over {_MAX_OUTPUT_BYTES // 10**6} MB")
+    try:
+        values = read_json(path)
+    except (ValueError, RecursionError) as error:
+        raise RunFailed(f"{OUTPUTS} is not JSON: {error}") from None
+    if not isinstance(values, dict):
+        raise RunFailed(f'{OUTPUTS} must look like {{"NAME": value}}')
+    return values

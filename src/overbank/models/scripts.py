@@ -1,0 +1,101 @@
+"""A function in a user's Python file, and the files that it rests on."""
+
+import ast
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from overbank.errors import OverbankError, nearest
+
+
+class Script:
+    """`reference` is "file.py:function"; `key` is where the config gives it."""
+
+    def __init__(self, root: Path, reference: str, key: str) -> None:
+        file, _, self.name = reference.rpartition(":")
+        self.path, self.key = Path(os.path.normpath(root.absolute() / file)), key
+        if not file.endswith(".py") or not self.path.is_file():
+            raise OverbankError(
+                f"{key}: '{reference}' names no Python file. Write it as \"model.py:evaluate\", "
+                "with the path from the study folder."
+            )
+
+    def files(self, root: Path) -> set[Path]:
+        """The script, the modules beside it that it imports, and the files that they name."""
+        found, unread = {self.path}, [self.path]
+        while unread:
+            module = unread.pop()
+            tree = self._parse(module)
+            folders = {self.path.parent, module.parent}
+            for path in set(_imported(tree, folders)) - found:
+                found.add(path)
+                unread.append(path)
+            found.update(_named(tree, {root.absolute(), *folders}))
+        return found
+
+    def check(self) -> None:
+        """Look for the function without running any of the user's code."""
+        names = {
+            getattr(node, attribute, None) or ""
+            for node in ast.walk(self._parse(self.path))
+            for attribute in ("name", "asname", "id")
+        }
+        if self.name not in names and "*" not in names:
+            raise OverbankError(
+                f"{self.key}: {self.path.name} defines no '{self.name}'. {nearest(self.name, names)}"
+            )
+
+    def load(self) -> Callable[..., Any]:
+        spec = importlib.util.spec_from_file_location(f"_user_{self.path.stem}", self.path)
+        assert spec and spec.loader
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        sys.path.insert(0, str(self.path.parent))  # as when Python runs a script
+        try:
+            spec.loader.exec_module(module)
+            return getattr(module, self.name)
+        except Exception as error:
+            raise OverbankError(
+                f"{self.key}: {self.path.name} cannot be loaded ({type(error).__name__}: {error}). "
+                "Mend it; list under `model.files` any data file that it does not name in full."
+            ) from None
+
+    def _parse(self, path: Path) -> ast.AST:
+        try:
+            return ast.parse(path.read_bytes())
+        except (SyntaxError, ValueError) as error:
+            raise OverbankError(f"{self.key}: {path} is not valid Python: {error}.") from None
+
+
+def _imported(tree: ast.AST, folders: Iterable[Path]) -> Iterator[Path]:
+    tops = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module:
+            tops.add(node.module.partition(".")[0])
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            tops.update(alias.name.partition(".")[0] for alias in node.names)
+    for folder in folders:
+        for top in tops - {"*"}:
+            yield from folder.glob(f"{top}.py")
+            yield from folder.glob(f"{top}/**/*.py")
+
+
+def _named(tree: ast.AST, folders: Iterable[Path]) -> Iterator[Path]:
+    """Files whose name stands in the code: `open("flows.csv")` makes that one a dependency."""
+    # An absolute path may as well be a log that the model writes, so it counts only where read.
+    read = {call.args[0] for call in ast.walk(tree) if isinstance(call, ast.Call) and _reads(call)}
+    for node in ast.walk(tree):
+        if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+            continue
+        if node in read or not Path(node.value).is_absolute():
+            paths = (os.path.normpath(folder / node.value) for folder in folders)
+            yield from map(Path, filter(os.path.isfile, paths))
+
+
+def _reads(call: ast.Call) -> bool:
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    if name == "open":
+        return len(call.args) == 1 and all(keyword.arg != "mode" for keyword in call.keywords)
+    return bool(call.args) and name.startswith(("read", "load", "genfromtxt", "open_"))

@@ -1,0 +1,143 @@
+"""Snakemake's jobs as SLURM jobs.
+
+Unlike the stock plugin, this submits a rule's own command, so that no Snakefile is parsed on the
+nodes; adopts jobs that are still alive; leaves them running when Snakemake stops; and retries
+according to the cause.
+"""
+
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
+from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
+
+from overbank.campaign import slurm
+from overbank.campaign.manifest import Manifest
+from overbank.errors import OverbankError
+from overbank.files import digest
+from overbank.workflow.submission import Request, cause_of_end, log_of
+
+_QUICKEST_POLL, _SLOWEST_POLL = 1.0, 30.0
+_SUBMIT_LIMITS = ("MaxSubmitJob", "job submit limit", "Socket timed out", "temporarily")
+
+
+@dataclass
+class Attempts:
+    request: Request
+    manifest: Manifest | None  # for a job of runs
+    runs_left: int = 0
+    fruitless: int = 0
+
+    def count_runs_left(self) -> int:
+        return len(self.manifest.unsettled()) if self.manifest else 1
+
+
+class Executor(RemoteExecutor):
+    def __post_init__(self) -> None:
+        self.compute: Any = self.workflow.executor_settings
+        # When Snakemake is itself a job, its allocation must not pass on to the jobs it submits.
+        for name in [name for name in os.environ if name.startswith("SLURM_")]:
+            if name not in ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"):
+                del os.environ[name]
+        self.most_minutes = slurm.partition(self.compute.partition).minutes
+        self.inherited = {job.name: job.id for job in slurm.own_jobs() if job.alive}
+        self.next_seconds_between_status_checks = _QUICKEST_POLL
+
+    def run_job(self, job: Any) -> None:
+        batch = job.wildcards.get("batch")
+        attempts = Attempts(self._request(job, batch), Manifest.load(batch) if batch else None)
+        attempts.runs_left = attempts.count_runs_left()
+        info = SubmittedJobInfo(job, aux={"attempts": attempts})
+        # An old analysis job may have read older inputs, so only jobs of runs are adopted.
+        if batch and (job_id := self.inherited.pop(attempts.request.name, None)):
+            info.external_jobid = job_id
+            self.logger.info(f"Adopted SLURM job {job_id}, which is still alive.")
+        elif attempts.runs_left and not self._submit(info):
+            return
+        self.report_job_submission(info)
+
+    async def check_active_jobs(  # type: ignore[override]
+        self, active_jobs: list[SubmittedJobInfo]
+    ) -> AsyncIterator[SubmittedJobInfo]:
+        pause = self.next_seconds_between_status_checks
+        self.next_seconds_between_status_checks = min(1.05 * pause, _SLOWEST_POLL)
+        try:
+            known = {job.id: job for job in slurm.own_jobs()} if active_jobs else {}
+        except slurm.SlurmUnreachable as error:
+            self.logger.warning(f"SLURM did not answer; asking again later: {error}")
+            known = None
+        for info in active_jobs:
+            job = known.get(info.external_jobid or "") if known else None
+            if known is None or (job and job.alive) or self._goes_on(info, job):
+                yield info
+
+    def cancel_jobs(self, active_jobs: list[SubmittedJobInfo]) -> None:
+        self.logger.warning(
+            "Submitted jobs go on. The same command resumes the campaign and adopts them; "
+            "`overbank cancel` stops them."
+        )
+
+    def _request(self, job: Any, batch: str | None) -> Request:
+        name = batch or f"{job.name}-{digest([str(file) for file in job.output])[:8]}"
+        resources = job.resources
+        if batch:
+            shape = resources.tasks, resources.cpus_per_task, resources.runtime
+            return Request(slurm.job_prefix() + name, job.shellcmd, *shape, self.compute.memory_mb)
+        minutes, memory = self.compute.analysis_minutes, self.compute.analysis_memory_mb
+        return Request(slurm.job_prefix() + name, job.shellcmd, 1, job.threads, minutes, memory)
+
+    def _submit(self, info: SubmittedJobInfo) -> bool:
+        """False if SLURM refused for good. With a full queue, the next poll tries again."""
+        info.external_jobid = None
+        request = _attempts(info).request
+        try:
+            info.external_jobid = request.submit(self.compute, self.most_minutes)
+        except OverbankError as error:
+            if any(sign in str(error) for sign in _SUBMIT_LIMITS):
+                return True
+            self.report_job_error(info, msg=f"{error}\nMend this in the profile's config.yaml. ")
+            return False
+        self.logger.info(
+            f"Submitted SLURM job {info.external_jobid} (log: {log_of(info.external_jobid)})."
+        )
+        return True
+
+    def _goes_on(self, info: SubmittedJobInfo, job: slurm.Job | None) -> bool:
+        """Settle a job that has ended or was never submitted; True if it was submitted anew."""
+        attempts, job_id = _attempts(info), info.external_jobid
+        cause = cause_of_end(job_id, job) if job_id else ""
+        left = attempts.count_runs_left()
+        is_pilot = bool(attempts.manifest and attempts.manifest.pilot)
+        if cause == "COMPLETED" or (not left and not is_pilot):
+            for marker in info.job.output if attempts.manifest else ():
+                Path(marker).touch()
+            self.next_seconds_between_status_checks = _QUICKEST_POLL
+            self.report_job_success(info)
+            return False
+        if job_id:
+            attempts.fruitless = attempts.fruitless + 1 if left == attempts.runs_left else 0
+            attempts.runs_left = left
+            if cause == "FAILED" or attempts.fruitless >= self.compute.attempts:
+                self.report_job_error(info, msg=_explanation(job_id, cause, attempts))
+                return False
+            self.logger.warning(f"SLURM job {job_id} ended with {cause}; trying again.")
+            attempts.request = attempts.request.grown(cause, job)
+        return self._submit(info)
+
+
+def _attempts(info: SubmittedJobInfo) -> Attempts:
+    return (info.aux or {})["attempts"]
+
+
+def _explanation(job_id: str, cause: str, attempts: Attempts) -> str:
+    log = log_of(job_id)
+    last = "\n".join(log.read_text(errors="replace").splitlines()[-12:]) if log.exists() else ""
+    kind = "" if attempts.manifest else "analysis-"
+    cures = {
+        "TIMEOUT": f"Raise overbank-{kind}minutes or the ranks, or choose a longer partition. ",
+        "OUT_OF_MEMORY": f"Raise overbank-{kind}memory-mb. ",
+    }
+    return f"SLURM job {job_id} ended with {cause}. {log} ends:\n{last}\n{cures.get(cause, '')}"

@@ -1,0 +1,13 @@
+"""Which files a study gets in results/."""
+
+from overbank.campaign.study_plan import StudyPlan
+
+
+def result_files(plan: StudyPlan) -> list[str]:
+    study = plan.study
+    files = ["runs.csv"] if plan.has_runs else []
+    if plan.is_analysed:
+        files += ["surrogate.nc", "validation.csv", "predictions.csv"]
+    if study.observed:
+        files += ["posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]
+    return files

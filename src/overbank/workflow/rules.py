@@ -1,0 +1,73 @@
+"""What the rules are written with: the planned campaign, and the command of a step."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from overbank.campaign.batches import Batch
+from overbank.campaign.plan import RESULTS, Plan
+from overbank.campaign.site import Site
+from overbank.errors import exit_on_error
+from overbank.workflow.controller import take_control
+from overbank.workflow.provenance import provenance_so_far
+from overbank.workflow.results import result_files
+from overbank.workflow.settings import frozen, settings_files
+from overbank.workflow.stages import Stages
+
+# One thread, so that sums are taken in one order whatever --cores.
+PYTHON = "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 {INTERPRETER:q} -P"
+LOGGED = "2>&1 | tee {log:q} >&2"
+WORKER = (
+    f"{PYTHON} -m overbank.campaign.worker {{wildcards.batch:q}} {LOGGED} && touch {{output:q}}"
+)
+
+
+class Campaign:
+    def __init__(self, workflow: Any) -> None:
+        with exit_on_error():
+            self.site = Site.from_arguments(sys.argv[1:])
+            # Snakemake has read a --configfile too, but as YAML 1.1: keep only --config.
+            plan = self.plan = Plan(self.site.config_file, workflow.config_settings.config or {})
+            plan.check()
+            if not self.site.passive:
+                take_control()
+                for study in plan.studies:
+                    if study.case:
+                        plan.store.create()
+                        study.design.record()
+                        study.case.staged_spec  # noqa: B018
+            self.stages = Stages(plan, self.site)
+        self._workflow = workflow
+        self.studies = {study.study.name: study.study for study in plan.studies}
+
+    def settings(self, *fields: str) -> Callable[[Any], list[str]]:
+        def files(wildcards: Any) -> list[str]:
+            # As --rerun-incomplete, which is always right here. It cannot be set while parsing.
+            self._workflow.dag_settings.force_incomplete = True
+            with exit_on_error():
+                return settings_files(self.studies[wildcards.study], fields)
+
+        return files
+
+    def results(self, study: str) -> list[str]:
+        return [f"{RESULTS}/{study}/{name}" for name in result_files(self.plan.study(study))]
+
+    def provenance(self) -> str:
+        return frozen("provenance", provenance_so_far(self.plan))
+
+    def needs(self, token: str, checkpoints: Any) -> list[str]:
+        with exit_on_error():
+            return self.stages.needs(token, checkpoints)
+
+    def batch(self, wildcards: Any) -> Batch:
+        return self.stages.batches.by_name[wildcards.batch]
+
+
+def one_of(names: Iterable[str]) -> str:
+    """A wildcard constraint; it matches nothing when there is no name."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def step(name: str, arguments: str = "") -> str:
+    return f"{PYTHON} -m overbank.steps {name} {{input.settings[0]:q}} {arguments} {LOGGED}"

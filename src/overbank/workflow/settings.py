@@ -1,0 +1,56 @@
+"""The part of a study that one rule reads, in a file named by its content.
+
+A rule reruns exactly when that name changes, and a queued job cannot see later edits.
+"""
+
+import json
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from overbank.campaign.case import case_name
+from overbank.campaign.designs import law_files
+from overbank.campaign.manifest import STATE
+from overbank.campaign.plan import RESULTS
+from overbank.config.study import Study
+from overbank.files import atomic, digest, file_digest
+
+VERSION = version("overbank")
+
+
+def settings_files(study: Study, fields: tuple[str, ...]) -> list[str]:
+    """The settings file, then the results of other studies that these settings name."""
+    chosen = {"name", *fields, *(("case", "store") if "model" in fields else ())}
+    content = {name: value for name, value in _dump(study).items() if name in chosen}
+    named = law_files(study) if chosen & {"inputs", "dependence"} else []
+    named += [study.observed] if "observed" in chosen and study.observed else []
+    made_here = [file for file in named if Path(file).is_relative_to(RESULTS)]
+    decisive = content | {"files": [file_digest(Path(f)) for f in named if f not in made_here]}
+    if "model" in chosen and study.case:  # the case decides, not how or where it is run
+        decisive |= {"case": case_name(study), "model": getattr(study.model, "crs", None)}
+    return [frozen("settings", content, [VERSION, decisive]), *made_here]
+
+
+def frozen(kind: str, content: Any, decisive: Any = None) -> str:
+    """Write `content` under the digest of what is `decisive` in it; by default all of it."""
+    path = STATE / kind / f"{digest(content if decisive is None else decisive)}.json"
+    write_keeping_date(path, json.dumps(content))
+    return str(path)
+
+
+def write_keeping_date(path: Path, text: str) -> None:
+    """Snakemake must not take a rewrite for a change."""
+    before = path.stat() if path.exists() else None
+    if not before or path.read_text() != text:
+        with atomic(path) as draft:
+            draft.write_text(text)
+            if before:
+                os.utime(draft, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def _dump(study: Study) -> dict[str, Any]:
+    # Blocks give only the keys that the user wrote, since validators look at which were given.
+    unset = study.model_dump(mode="json", exclude=study.model_fields_set)
+    given = study.model_dump(mode="json", exclude_unset=True)
+    return unset | given | {"design": study.design.model_dump(mode="json")}

@@ -1,0 +1,138 @@
+"""How runs appear to Snakemake.
+
+The store, not Snakemake, knows which runs exist. A study's runs come in stages: the points known
+now, then each round still to be placed. A stage ends with a marker file. The last marker keeps
+its name until the study needs runs again, so that a repeat finds nothing to do.
+"""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from overbank.campaign.batches import Batch, Batches
+from overbank.campaign.cost import estimates, require_within_budget, summary
+from overbank.campaign.designs import Round
+from overbank.campaign.manifest import STATE
+from overbank.campaign.plan import Plan
+from overbank.campaign.site import Site
+from overbank.campaign.store import run_name
+from overbank.campaign.study_plan import StudyPlan
+from overbank.errors import located
+from overbank.files import digest
+from overbank.workflow.settings import frozen, write_keeping_date
+
+READY, DONE, PILOTS, PLACED = (STATE / name for name in ("ready", "done", "pilots", "placed"))
+
+
+@dataclass
+class Stage:
+    plan: StudyPlan
+    round: Round | None
+    previous: "Stage | None"
+    marker: Path
+    batches: list[Batch] | None = None
+
+    @property
+    def placed(self) -> str:
+        return str(PLACED / self.plan.study.name / self.marker.name)
+
+
+class Stages:
+    def __init__(self, plan: Plan, site: Site) -> None:
+        self.plan, self.site = plan, site
+        self.batches = Batches(site)
+        self.by_token: dict[str, Stage] = {}
+        self.run_lists: dict[str, list[str]] = {}  # what each study's `collect` reads
+        self.waits_for: dict[str, list[str]] = {}  # of each batch; only a dry run needs this
+        self._wanted: dict[str, StudyPlan] = {}
+        for folder in () if site.passive else (DONE, PILOTS, PLACED):
+            shutil.rmtree(folder, ignore_errors=True)
+        for study in plan.studies:
+            if study.has_runs:
+                self._add(study)
+
+    def needs(self, token: str, checkpoints: Any) -> list[str]:
+        """The files that end a stage. Its runs are packed only once they are known and timed."""
+        stage = self.by_token[token]
+        if stage.batches is None:
+            plan = self._wanted[stage.plan.study.name] = stage.plan
+            self._require_within_budget()
+            first = self._first(stage, token, checkpoints)
+            self._require_within_budget()
+            title = (
+                f"{plan.study.name}-round-{stage.round.number}" if stage.round else plan.study.name
+            )
+            stage.batches = self.batches.covering(plan, title, self._pending(stage))
+            for batch in stage.batches:
+                self.waits_for.setdefault(batch.name, first if self.site.passive else [])
+        before = [stage.placed] if stage.round else []
+        return [*before, *map(_marker_of, stage.batches)]
+
+    def pilots(self) -> list[str]:
+        plans = [plan for plan in self.plan.studies if plan.pending and not plan.finished]
+        return [_marker_of(self.batches.pilot(plan)) for plan in plans]
+
+    def _first(self, stage: Stage, token: str, checkpoints: Any) -> list[str]:
+        """What must end before the stage is packed. Outside a dry run, raises until it has."""
+        if stage.round:
+            if not self.site.passive:
+                checkpoints.place_round.get(study=stage.plan.study.name, token=token)
+            return [stage.placed]
+        if not stage.plan.pending or stage.plan.finished:
+            return []
+        pilot = self.batches.pilot(stage.plan)
+        if not self.site.passive:
+            checkpoints.pilot.get(batch=pilot.name)
+        return [_marker_of(pilot)]
+
+    def _pending(self, stage: Stage) -> dict[str, Any]:
+        if not stage.round:
+            return stage.plan.pending
+        assert stage.plan.case
+        if (points := stage.round.points()) is None:  # a dry run: only their number is known
+            return {f"{stage.marker}-{index}": {} for index in range(stage.round.runs)}
+        return {run_name(stage.plan.case.name, point): point for point in points}
+
+    def _require_within_budget(self) -> None:
+        if not self.site.passive:
+            with located(self.plan.file):
+                found = estimates(self._wanted.values(), self.site)
+                require_within_budget(found, self.plan.config.budget.core_hours)
+
+    def _add(self, plan: StudyPlan) -> None:
+        design = plan.design
+        content = {
+            "inputs": list(plan.study.inputs),
+            "design": design.points,
+            "check": design.checks,
+            "rounds": [vars(round_) | {"record": str(round_.record)} for round_ in design.rounds],
+            "summary": summary(plan),
+        }
+        listing = frozen("runs", content)
+        marker = self._last_marker(plan, f"{plan.study.name}.{Path(listing).stem}")
+        self.run_lists[plan.study.name] = [listing, str(marker)]
+        if plan.pending or plan.open_rounds:
+            rounds, stage = [None, *plan.open_rounds], None
+            for position, round_ in enumerate(rounds, 1):
+                own = marker if position == len(rounds) else Path(f"{marker}.{position}")
+                stage = self.by_token[own.name] = Stage(plan, round_, stage, own)
+                if not self.site.passive:
+                    own.unlink(missing_ok=True)
+
+    def _last_marker(self, plan: StudyPlan, stem: str) -> Path:
+        """A marker notes which runs had failed, since another folder may have retried them."""
+        generation = 0
+        while (READY / f"{stem}-{generation}").exists():
+            generation += 1
+        fresh, latest = READY / f"{stem}-{generation}", READY / f"{stem}-{generation - 1}"
+        if plan.pending or plan.open_rounds:
+            return fresh
+        failed = digest(sorted(plan.failed))
+        marker = latest if generation and latest.read_text() in ("", failed) else fresh
+        write_keeping_date(marker, failed)
+        return marker
+
+
+def _marker_of(batch: Batch) -> str:
+    return str((PILOTS if batch.pilot else DONE) / batch.name)

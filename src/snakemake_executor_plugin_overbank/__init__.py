@@ -1,0 +1,12 @@
+"""Makes `executor: overbank` known to Snakemake, which finds plugins by their package's name."""
+
+from snakemake_interface_executor_plugins.settings import CommonSettings
+
+from overbank.campaign.compute import Compute as ExecutorSettings
+from overbank.workflow.executor import Executor
+
+__all__ = ["Executor", "ExecutorSettings", "common_settings"]
+
+common_settings = CommonSettings(
+    non_local_exec=True, implies_no_shared_fs=False, job_deploy_sources=False
+)

@@ -1,0 +1,123 @@
+# See overbank/workflow/stages.py for how runs map onto these rules.
+STAGES = PLAN.stages
+
+
+checkpoint pilot:
+    """One run of a new or changed case, which must pass before the others start."""
+    output:
+        ".overbank/pilots/{batch}",
+    log:
+        "logs/runs/{batch}.log",
+    conda:
+        ENVIRONMENT
+    priority: 2
+    threads: lambda wildcards: PLAN.batch(wildcards).cores
+    resources:
+        tasks=lambda wildcards: PLAN.batch(wildcards).ranks,
+        cpus_per_task=1,
+        runtime=lambda wildcards: PLAN.batch(wildcards).shape.minutes,
+    shell:
+        WORKER
+
+
+rule simulate:
+    """One batch of runs, into the store."""
+    input:
+        lambda wildcards: STAGES.waits_for[wildcards.batch],
+    output:
+        ".overbank/done/{batch}",
+    log:
+        "logs/runs/{batch}.log",
+    conda:
+        ENVIRONMENT
+    priority: 1
+    threads: lambda wildcards: PLAN.batch(wildcards).cores
+    resources:
+        tasks=lambda wildcards: PLAN.batch(wildcards).ranks,
+        cpus_per_task=lambda wildcards: PLAN.batch(wildcards).shape.lanes,
+        runtime=lambda wildcards: PLAN.batch(wildcards).shape.minutes,
+    message:
+        "{params.runs} runs: {wildcards.batch}"
+    params:
+        runs=lambda wildcards: PLAN.batch(wildcards).shape.runs,
+    shell:
+        WORKER
+
+
+checkpoint place_round:
+    """Place a round of runs where they teach the most."""
+    input:
+        settings=settings(*STUDY_FIELDS),
+        runs=lambda wildcards: STAGES.run_lists[wildcards.study][0],
+        earlier=lambda wildcards: STAGES.by_token[wildcards.token].previous.marker,
+    output:
+        ".overbank/placed/{study}/{token}",
+    log:
+        "logs/{study}/place_round.{token}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        number=lambda wildcards: STAGES.by_token[wildcards.token].round.number,
+    shell:
+        step("place_round", "{input.runs:q} {params.number}") + " && touch {output:q}"
+
+
+rule gather:
+    """Note that every run of a stage has finished or failed."""
+    input:
+        lambda wildcards: PLAN.needs(wildcards.token, checkpoints),
+    output:
+        ".overbank/ready/{token}",
+    log:
+        "logs/runs/{token}.log",
+    wildcard_constraints:
+        token=one_of(STAGES.by_token),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    priority: 2
+    shell:
+        "touch {output:q} {log:q}"
+
+
+rule collect:
+    """Extract the outputs from what the store keeps."""
+    input:
+        settings=settings("model", "outputs"),
+        runs=lambda wildcards: STAGES.run_lists[wildcards.study],
+    output:
+        "results/{study}/runs.csv",
+    log:
+        "logs/{study}/collect.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("collect", "{input.runs[0]:q}")
+
+
+rule pilots:
+    """Only the pilot runs, which time each new case."""
+    input:
+        lambda wildcards: STAGES.pilots(),
+
+
+rule runs:
+    """Every study's runs.csv, and no analysis."""
+    input:
+        expand("results/{study}/runs.csv", study=STAGES.run_lists),
+
+
+rule provenance:
+    """Record what the results were made from."""
+    input:
+        known=lambda wildcards: PLAN.provenance(),
+        runs=rules.runs.input,
+    output:
+        "results/provenance.json",
+    log:
+        "logs/provenance.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        PYTHON + " -m overbank.steps.provenance {input.known:q} {output:q} {input.runs:q} " + LOGGED
