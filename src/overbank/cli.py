@@ -13,6 +13,8 @@ COMMANDS = (
     "status",
     "retry",
     "cancel",
+    "predict",
+    "errors",
 )
 
 

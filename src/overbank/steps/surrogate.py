@@ -1,46 +1,43 @@
 """Fit a study's surrogate, and write how well it predicts runs that it has not seen."""
 
+import sys
 from pathlib import Path
 
 import pandas as pd
 
+from overbank.campaign.failures import require_enough_runs
 from overbank.config.study import Study
+from overbank.errors import located
 from overbank.steps.run_table import input_array, read_runs
-from overbank.surrogates.fit import fit_surrogate
+from overbank.surrogates.fit import Training
+from overbank.surrogates.space import Space
+from overbank.surrogates.validation import scores
 from overbank.tables import write_table
+
+PREDICTIONS = ["run", "output", "method", "simulated", "predicted", "sd"]
+VALIDATION = ["output", "method", "rmse", "mae", "q2"]
 
 
 def run(study: Study, folder: Path) -> None:
-    runs = read_runs(study, folder)
-    x = input_array(study, runs)
-    s = fit_surrogate(
-        x, runs, study.outputs, study.ranges, study.choices, study.surrogate, study.seed
-    )
-    s.save(folder / "surrogate.nc")
-    rows, scores = [], []
-    for i, name in enumerate(s.outputs):
-        mean, variance = s.kriging.leave_one_out()
-        e = mean[:, i] - runs[name]
-        rows.append(
-            pd.DataFrame(
-                dict(
-                    run=runs["run"],
-                    output=name,
-                    method="loo",
-                    simulated=runs[name],
-                    predicted=mean[:, i],
-                    sd=(variance * s.kriging.scales[i]) ** 0.5,
-                )
-            )
-        )
-        scores.append(
-            dict(
-                output=name,
-                method="loo",
-                rmse=(e**2).mean() ** 0.5,
-                mae=e.abs().mean(),
-                q2=s.q2[name],
-            )
-        )
-    write_table(pd.concat(rows), folder / "predictions.csv")
-    write_table(pd.DataFrame(scores), folder / "validation.csv")
+    require_enough_runs(study, folder)
+    runs, checks = read_runs(study, folder), read_runs(study, folder, role="check")
+    space = Space(study.ranges, study.choices)
+    with located(f"studies.{study.name}"):
+        x = input_array(study, runs)
+        training = Training(x, runs, study.outputs, space, study.surrogate, study.seed)
+    fit = training.fit(lambda done: print(f"{study.name}: {done}", file=sys.stderr, flush=True))
+    fit.surrogate.save(folder / "surrogate.nc")
+
+    compared = {method: (runs, *moments) for method, moments in fit.predictions.items()}
+    if len(checks):
+        compared["check"] = (checks, *fit.surrogate.predict(input_array(study, checks)))
+    predictions, validation = [], []
+    for column, name in enumerate(fit.surrogate.outputs):
+        for method, (table, means, sds) in compared.items():
+            simulated, predicted = table[name].to_numpy(float), means[:, column]
+            cells = [table["run"], name, method, simulated, predicted, sds[:, column]]
+            predictions.append(pd.DataFrame(dict(zip(PREDICTIONS, cells, strict=True))))
+            validation.append({"output": name, "method": method, **scores(simulated, predicted)})
+    nothing = pd.DataFrame(columns=PREDICTIONS)
+    write_table(pd.concat(predictions or [nothing]), folder / "predictions.csv")
+    write_table(pd.DataFrame(validation, columns=VALIDATION), folder / "validation.csv")

@@ -1,4 +1,7 @@
-"""The prior of a kriging model: a trend, and a sum of covariance terms on warped inputs."""
+"""The prior of a kriging model: a trend, and a sum of covariance terms on warped inputs.
+
+Runs may be in several states (regimes), between which the function jumps.
+"""
 
 from dataclasses import dataclass
 
@@ -26,8 +29,10 @@ class Term:
         rows = self.rows(states)
         return (rows, rows) if isinstance(rows, slice) else np.ix_(rows, rows)
 
-    def acts_in(self, state: int) -> bool:
-        return self.state in (EVERY_STATE, state)
+    @property
+    def reach(self) -> slice:
+        """The states in which it acts."""
+        return slice(None) if self.state == EVERY_STATE else slice(self.state, self.state + 1)
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,15 @@ class Covariance:
     warp: np.ndarray  # per input; see `space.bend`
     nuggets: np.ndarray  # per state: variance too fine for the runs to resolve
     linear_trend: bool = False
+    shifted: tuple[int, ...] = ()  # the states that have a level of their own
 
-    def trend(self, z: np.ndarray) -> np.ndarray:
-        ones = np.ones((len(z), 1), z.dtype)
-        return np.hstack([ones, z]) if self.linear_trend else ones
+    @property
+    def state_count(self) -> int:
+        return len(self.nuggets)
+
+    def trend(self, z: np.ndarray, states: np.ndarray) -> np.ndarray:
+        levels = [np.ones(len(z)), *(states == state for state in self.shifted)]
+        return np.column_stack([*levels, z] if self.linear_trend else levels)
 
     def matrix(self, z: np.ndarray, states: np.ndarray) -> np.ndarray:
         """Between the runs, nuggets included."""

@@ -1,57 +1,172 @@
-"""Fit a surrogate to a table of runs."""
+"""Fit a surrogate to a table of runs, and validate it."""
 
-from dataclasses import replace
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from overbank.surrogates.covariance import Covariance, Term
-from overbank.surrogates.kriging import Kriging
-from overbank.surrogates.likelihood import maximise
+from overbank.config.outputs import Output
+from overbank.config.study import SurrogateKind
+from overbank.errors import OverbankError
 from overbank.surrogates.model import Surrogate
-from overbank.surrogates.regimes import fit_edge
+from overbank.surrogates.predictor import Predictor
+from overbank.surrogates.recipe import UNNAMED_JUMP, Recipe
+from overbank.surrogates.runs import Runs, spread_over
 from overbank.surrogates.space import Space
+from overbank.surrogates.validation import calibrate, cross_validate, error_correlation, scores
+
+FEWEST_RUNS, MOST_RUNS = 3, 3000
+MOST_LABELS, MOST_REGIMES = 12, 1024
 
 
-def fit_surrogate(x, table, outputs, ranges, choices=None, kind="auto", seed=0):  # type: ignore[no-untyped-def]
-    space = Space(dict(ranges), dict(choices or {}))
-    unit = space.unit(x)
-    n, d = unit.shape
-    names = [
-        k
-        for k, o in outputs.items()
-        if not (o.regime or o.margin_of or getattr(o, "series", False))
-    ]
-    labels, states, edges = {}, np.zeros(n, int), []
-    for name in [k for k, o in outputs.items() if o.regime][:1]:
-        found, states = np.unique(np.asarray(table[name]).astype(str), return_inverse=True)
-        labels[name] = found.tolist()
-        edges = [
-            fit_edge(unit[states >= i], states[states >= i] == i) for i in range(len(found) - 1)
-        ]
-    terms = [
-        Term(k, np.full(d, 1.0), 1.0, s)
-        for s in range(len(edges) + 1)
-        for k in ("Matérn 5/2", "linear")
-    ]
-    kriging, q2 = None, {}
-    if names:
-        y = np.column_stack([table[k] for k in names]).astype(float)
-        kriging = maximise(
-            Kriging(
-                Covariance(terms, np.zeros(d), np.full(len(edges) + 1, 1e-5)),
-                unit,
-                y - y.mean(0),
-                states,
-            )
-        )[0]
-        kriging = replace(kriging, y=y)
-        q2 = dict(
-            zip(names, (1 - ((kriging.leave_one_out()[0] - y) ** 2).mean(0) / y.var(0)).tolist())
+@dataclass(frozen=True)
+class Fit:
+    surrogate: Surrogate
+    # By method, `loo` and `kfold`: means and deviations for each row of the table, left out.
+    predictions: dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+class Training:
+    """A table of runs, made ready to fit. `table` has a column for each of `outputs`."""
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        table: Any,
+        outputs: Mapping[str, Output],
+        space: Space,
+        kind: SurrogateKind = "auto",
+        seed: int = 0,
+    ) -> None:
+        self.space = space
+        self.outputs = {
+            name: output
+            for name, output in outputs.items()
+            if not (output.regime or output.margin_of or output.series)
+        }
+        self.x = np.asarray(x, dtype=float)
+        labels, codes, margins = _regime_columns(table, outputs, len(x))
+        y = (
+            np.array([table[name] for name in self.outputs], float)
+            .reshape(len(self.outputs), len(x))
+            .T
         )
-    bounds = np.array(
-        [
-            [-np.inf if outputs[k].min is None else outputs[k].min for k in names],
-            [np.inf if outputs[k].max is None else outputs[k].max for k in names],
+        if not (np.isfinite(y).all() and np.isfinite(self.x).all()):
+            raise OverbankError("the runs hold blank or infinite values. Leave those runs out.")
+
+        # A repeated point tells nothing new, and would predict itself in validation.
+        unit = space.unit(self.x)
+        _, first, self.place = np.unique(
+            unit.round(9), axis=0, return_index=True, return_inverse=True
+        )
+        if len(first) < FEWEST_RUNS:
+            raise OverbankError(
+                f"a surrogate needs at least {FEWEST_RUNS} different runs, and there are "
+                f"{len(first)}. Raise `runs`; ten per input is a fair start."
+            )
+        offsets = np.zeros_like(y[first])
+        np.add.at(offsets, self.place, y - y[first][self.place])
+        y = y[first] + offsets / np.bincount(self.place)[:, None]
+        distinct = Runs(unit[first], y, codes[first], margins[first], np.zeros(len(first), int))
+        order = np.random.default_rng(seed).permutation(len(first))
+        kinds = np.unique(distinct.labels[order], axis=0, return_inverse=True)[1]
+        self.kept = order[spread_over(kinds if labels else order * 0, MOST_RUNS)]
+        self.runs = distinct.take(self.kept)
+
+        low = [-np.inf if output.min is None else output.min for output in self.outputs.values()]
+        high = [np.inf if output.max is None else output.max for output in self.outputs.values()]
+        self.recipe = Recipe(labels, np.array([low, high], float), plain=kind == "kriging")
+
+    def fit(self, tell: Callable[[str], None] = lambda done: None) -> Fit:
+        """`tell` hears of the progress."""
+        predictor = self.recipe.fit(self.runs)
+        tell(f"fitted the surrogate to {len(self.runs):,} runs")
+        validation = cross_validate(self.recipe, self.runs, tell)
+        surrogate = Surrogate(
+            self.space,
+            list(self.outputs),
+            [output.unit for output in self.outputs.values()],
+            calibrate(predictor, self.runs, validation),
+            error_correlation(validation.residuals),
+            self._describe(predictor),
+        )
+        # Rows beyond MOST_RUNS were never fitted, so the surrogate itself predicts them.
+        spare = ~np.isin(self.place, self.kept)
+        rank = np.zeros(self.place.max() + 1, int)
+        rank[self.kept] = np.arange(len(self.kept))
+        direct, predictions = surrogate.predict(self.x[spare]), {}
+        for method in validation.means:
+            mean, sd = (v[method][rank[self.place]] for v in (validation.means, validation.sds))
+            mean[spare], sd[spare] = direct
+            predictions[method] = mean, sd
+
+        pairs = zip(self.outputs, self.runs.y.T, validation.means["kfold"].T, strict=True)
+        q2 = {name: scores(simulated, predicted)["q2"] for name, simulated, predicted in pairs}
+        for output, (name, labels) in enumerate(self.recipe.labels.items()):
+            has = np.eye(len(labels))
+            actual = has[self.runs.labels[:, output]]
+            chance = validation.probabilities @ has[predictor.regimes.codes[:, output]]
+            brier, blind = np.sum((actual - chance) ** 2), np.sum((actual - actual.mean(0)) ** 2)
+            q2[name] = float(1 - brier / blind) if blind else math.nan
+        return Fit(replace(surrogate, q2=q2), predictions)
+
+    def _describe(self, predictor: Predictor) -> str:
+        names: dict[str, list[str]] = {}
+        for part in predictor.parts:
+            outputs = [list(self.outputs)[column] for column in part.form.columns]
+            names.setdefault(part.form.description, []).extend(outputs)
+        sentences = [
+            f"Kriging of {', '.join(some) if len(some) < 7 else f'{len(some)} outputs'}: {form}."
+            for form, some in names.items()
         ]
-    )
-    return Surrogate(space, names, bounds, labels, edges, kriging, q2, "kriging")
+        if edges := predictor.classifier.edges:
+            found = predictor.regimes.labels == UNNAMED_JUMP
+            source = "a jump found in the runs" if found else ", ".join(self.recipe.labels)
+            aid = ", located by its margin" if any(edge.trusted for edge in edges) else ""
+            sentences.append(f"Regimes from {source}{aid}.")
+        if len(self.kept) <= self.place.max():
+            sentences.append(
+                f"Fitted to {len(self.kept):,} of the runs; the rest only validate it."
+            )
+        return " ".join(sentences) or "Every output is constant."
+
+
+def fit_surrogate(
+    x: np.ndarray,
+    table: Any,
+    outputs: Mapping[str, Output],
+    ranges: Mapping[str, tuple[float, float]],
+    choices: Mapping[str, list[str]] | None = None,
+    kind: SurrogateKind = "auto",
+    seed: int = 0,
+) -> Surrogate:
+    """`x` has one column per input, in the order of their sorted names."""
+    space = Space(dict(ranges), dict(choices or {}))
+    return Training(x, table, outputs, space, kind, seed).fit().surrogate
+
+
+def _regime_columns(
+    table: Any, outputs: Mapping[str, Output], size: int
+) -> tuple[dict[str, list[str]], np.ndarray, np.ndarray]:
+    names = [name for name, output in outputs.items() if output.regime]
+    labels, codes = {}, np.zeros((size, len(names)), int)
+    margins = np.full(codes.shape, np.nan)
+    for place, name in enumerate(names):
+        found, codes[:, place] = np.unique(np.asarray(table[name]).astype(str), return_inverse=True)
+        if len(found) > MOST_LABELS:
+            raise OverbankError(
+                f"outputs.{name}: a regime can have {MOST_LABELS} labels, and the runs gave "
+                f"{len(found)}. If it is a number, remove `regime: true`."
+            )
+        labels[name] = found.tolist()
+        for other, output in outputs.items():
+            if output.margin_of == name and other in table:
+                margins[:, place] = table[other]
+    if math.prod(map(len, labels.values())) > MOST_REGIMES:
+        raise OverbankError(
+            f"outputs: the labels of {', '.join(names)} make more than {MOST_REGIMES:,} "
+            "combinations. Remove `regime: true` from those that matter least."
+        )
+    return labels, codes, margins

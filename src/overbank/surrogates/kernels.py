@@ -10,7 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
-Features = Callable[[np.ndarray], np.ndarray]
+# Functions of the points, and the standard deviation of each one's coefficient.
+Features = tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]
 # Takes the derivative of a loss by the matrix to its derivative by the points.
 Pullback = Callable[[np.ndarray], np.ndarray]
 FREQUENCIES = 256
@@ -19,24 +20,7 @@ FREQUENCIES = 256
 class Kernel(Protocol):
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray: ...
     def within(self, z: np.ndarray) -> tuple[np.ndarray, Pullback]: ...
-    def diagonal(self, z: np.ndarray) -> np.ndarray: ...
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features: ...
-
-
-class Linear:
-    """A plane whose height and slopes are uncertain."""
-
-    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return _with_ones(a) @ _with_ones(b).T
-
-    def within(self, z: np.ndarray) -> tuple[np.ndarray, Pullback]:
-        return self.between(z, z), lambda weight: 2 * weight @ z
-
-    def diagonal(self, z: np.ndarray) -> np.ndarray:
-        return 1 + np.einsum("ij,ij->i", z, z)
-
-    def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
-        return _with_ones
 
 
 @dataclass(frozen=True)
@@ -52,13 +36,10 @@ class Radial:
         value, slope = self._profile(z, z, slope=True)
 
         def pullback(weight: np.ndarray) -> np.ndarray:
-            pull = (weight * slope) @ _with_ones(z)
+            pull = (weight * slope) @ np.column_stack([z, np.ones(len(z))])
             return 2 * (pull[:, :-1] - pull[:, -1:] * z)
 
         return value, pullback
-
-    def diagonal(self, z: np.ndarray) -> np.ndarray:
-        return np.ones(len(z))
 
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
         return _waves(rates, 2 * self.smoothness, 1, rng)
@@ -124,15 +105,11 @@ class Tensor:
 
         return value, pullback
 
-    def diagonal(self, z: np.ndarray) -> np.ndarray:
-        return np.ones(len(z))
-
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
         return _waves(rates, 5, len(rates), rng)
 
 
 KERNELS: dict[str, Kernel] = {
-    "linear": Linear(),
     "Matérn 3/2": Radial(1.5),
     "Matérn 5/2": Radial(2.5),
     "Gaussian": Radial(np.inf),
@@ -146,15 +123,13 @@ def blocks(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def _with_ones(z: np.ndarray) -> np.ndarray:
-    return np.hstack([z, np.ones((len(z), 1), z.dtype)])
-
-
 def _squared_distances(a: np.ndarray, b: np.ndarray, factor: float) -> np.ndarray:
     """`factor` times the squared distances, in a single matrix product."""
-    left = np.column_stack([a, np.vecdot(a, a), np.ones(len(a), a.dtype)])
-    right = np.column_stack([-2 * b, np.ones(len(b), b.dtype), np.vecdot(b, b)])
-    return left @ (factor * right).T
+    size = a.shape[1]
+    left, right = np.ones((len(a), size + 2), a.dtype), np.full((size + 2, len(b)), factor, b.dtype)
+    left[:, :size], left[:, size] = a, np.vecdot(a, a)
+    right[:size], right[size + 1] = -2 * factor * b.T, factor * np.vecdot(b, b)
+    return left @ right
 
 
 def _waves(rates: np.ndarray, freedom: float, draws: int, rng: np.random.Generator) -> Features:
@@ -182,6 +157,9 @@ def _waves(rates: np.ndarray, freedom: float, draws: int, rng: np.random.Generat
 
     def features(z: np.ndarray) -> np.ndarray:
         phase = z @ waves.T.astype(z.dtype)
-        return np.hstack([np.cos(phase), np.sin(phase)]) * amplitude.astype(z.dtype)
+        values = np.empty((len(z), 2, FREQUENCIES), z.dtype)
+        np.cos(phase, out=values[:, 0])
+        np.sin(phase, out=values[:, 1])
+        return values.reshape(len(z), -1)
 
-    return features
+    return features, amplitude

@@ -1,54 +1,20 @@
 """Universal kriging of any number of outputs that share one covariance."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from overbank.surrogates.covariance import Covariance
 from overbank.surrogates.kernels import KERNELS, blocks
 from overbank.surrogates.space import bend
+from overbank.surrogates.system import System
 
-# (points in the unit box, state) -> values
-Evaluator = Callable[[np.ndarray, int], np.ndarray]
-
-
-class System:
-    """The kriging equations, factorised. `precision` maps values at the runs to their weights."""
-
-    def __init__(self, matrix: np.ndarray, trend: np.ndarray) -> None:
-        lower, failed = lapack.dpotrf(matrix.T, lower=True)
-        while failed:
-            matrix = matrix + np.diag(np.diag(matrix) * 1e-8)
-            lower, failed = lapack.dpotrf(matrix.T, lower=True)
-        self.log_determinant = 2 * np.log(np.diag(lower)).sum()
-        self.whiten = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-        # The trend may be redundant, as with the columns of a choice: keep what is independent.
-        basis, sizes, turn = np.linalg.svd(self.whiten @ trend, full_matrices=False)
-        kept = sizes > 1e-9 * sizes[0]
-        self.basis, self.turn = basis[:, kept], turn[kept].T / sizes[kept]
-        self.log_trend_determinant = 2 * np.log(sizes[kept]).sum()
-        self.freedom = max(len(matrix) - int(kept.sum()), 1)
-
-    def solve(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weights of the runs, and the coefficients of the trend."""
-        white = self.whiten @ y
-        along = self.basis.T @ white
-        return self.whiten.T @ (white - self.basis @ along), self.turn @ along
-
-    def precision(self) -> np.ndarray:
-        trend = self.whiten.T @ self.basis
-        half = lapack.dlauum(self.whiten, lower=True)[0]
-        full = half + half.T
-        np.fill_diagonal(full, np.diag(half))
-        full -= trend @ trend.T.copy()
-        return full
-
-    def precision_diagonal(self) -> np.ndarray:
-        whole = np.einsum("ij,ij->j", self.whiten, self.whiten)
-        return np.maximum(whole - ((self.whiten.T @ self.basis) ** 2).sum(axis=1), 1e-14 * whole)
+# Points in the unit box -> values (states, points, columns).
+Evaluator = Callable[[np.ndarray], np.ndarray]
+# Sampling runs in single precision where that adds less than this share of the kriging error.
+ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
@@ -56,7 +22,8 @@ class Kriging:
     """A Gaussian process given the runs (Rasmussen and Williams 2006, section 2.7).
 
     `y` has one column per output, each with a variance of its own. With `noise`, the variances
-    of the values, the covariance is instead taken in the units of `y`.
+    of the values, the covariance is instead taken in the units of `y`. Predictions are for every
+    state at once, along their first axis.
     """
 
     covariance: Covariance
@@ -71,10 +38,12 @@ class Kriging:
 
     @cached_property
     def system(self) -> System:
-        matrix = self.covariance.matrix(self.z, self.states)
+        return self.factorise(self.covariance.matrix(self.z, self.states))
+
+    def factorise(self, matrix: np.ndarray) -> System:
         if self.noise is not None:
-            matrix += np.diag(self.noise)
-        return System(matrix, self.covariance.trend(self.z))
+            np.einsum("ii->i", matrix)[:] += self.noise
+        return System(matrix, self.covariance.trend(self.z, self.states))
 
     @cached_property
     def solution(self) -> tuple[np.ndarray, np.ndarray]:
@@ -88,113 +57,127 @@ class Kriging:
         squares = np.einsum("ik,ik->k", self.y - self.y.mean(axis=0), self.solution[0])
         return np.maximum(squares, 0) / self.system.freedom
 
-    def mean(self, unit: np.ndarray, state: int = 0) -> np.ndarray:
-        return self._mean(unit, state)
+    @cached_property
+    def means(self) -> Evaluator:
+        return self._evaluator(*self.solution, tolerance=0)
 
-    def variance(self, unit: np.ndarray, state: int = 0) -> np.ndarray:
-        """Of the error at each point, as a multiple of `scales`."""
-        parts = [np.empty(0)]
-        for start in range(0, len(unit), 1024):
-            some = unit[start : start + 1024]
-            explained, trend = self._whitened(some, state)
-            prior = self.covariance.nuggets[state] + sum(
-                term.variance * KERNELS[term.kernel].diagonal(z)
-                for term, z, _ in self._terms(bend(some, self.covariance.warp), state)
-            )
-            left = prior - np.vecdot(explained, explained) + np.vecdot(trend, trend)
-            parts.append(np.maximum(left, 0))
-        return np.concatenate(parts)
+    @cached_property
+    def quick_means(self) -> Evaluator:
+        error = np.minimum(self._typical_error * self.scales**0.5, 0.05 * self.y.std(axis=0))
+        return self._evaluator(*self.solution, tolerance=ROUNDING * error)
 
-    def joint(self, unit: np.ndarray, state: int = 0) -> np.ndarray:
-        """The covariance of the errors at these points, as a multiple of `scales`."""
-        explained, trend = self._whitened(unit, state)
-        prior = self.covariance.matrix(bend(unit, self.covariance.warp), np.full(len(unit), state))
-        return prior - explained @ explained.T + trend @ trend.T
+    def variances(self, unit: np.ndarray) -> np.ndarray:
+        """Of the error, (states, points), as a multiple of `scales`."""
+        return self._variances(*self._whitened(unit))
 
-    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each run's mean and relative variance given all the others (Dubrule 1983)."""
-        precision = self.system.precision_diagonal()
-        variance = 1 / precision - (0 if self.noise is None else self.noise)
-        return self.y - self.solution[0] / precision[:, None], np.maximum(variance, 1e-300)
+    def covariances(self, unit: np.ndarray) -> np.ndarray:
+        """Of the errors within each state, (states, points, points), as a multiple of `scales`."""
+        z = bend(unit, self.covariance.warp)
+        return np.array(
+            [
+                self.covariance.matrix(z, np.full(len(z), state)) - known @ known.T + free @ free.T
+                for state, (known, free) in enumerate(zip(*self._whitened(unit), strict=True))
+            ]
+        )
+
+    def leave_one_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`means` and `variances` at these runs, each given the other runs (Dubrule 1983)."""
+        system = self.system
+        known, free = self._whitened(self.unit[rows])
+        own_weight = np.vecdot(known + free @ system.basis.T, system.whiten.T[rows])
+        shift = own_weight / system.precision_diagonal()[rows]
+        means = self.means(self.unit[rows]) - shift[:, :, None] * self.solution[0][rows]
+        return means, self._variances(known, free) + shift * own_weight
 
     def errors(self, count: int, rng: np.random.Generator) -> Evaluator:
-        """Draws of the whole error function, for a unit scale: values are (points, count).
+        """`count` draws of the whole error function, for a scale of one.
 
         Each is a draw from the prior less its own kriging (Wilson et al. 2020).
         """
         terms, nuggets = self.covariance.terms, self.covariance.nuggets
-        features = [KERNELS[term.kernel].features(term.rates, rng) for term in terms]
         spread = nuggets[self.states] + (0 if self.noise is None else self.noise)
         at_runs = np.sqrt(spread)[:, None] * rng.standard_normal((len(self.z), count))
-        loads = []
-        for term, feature in zip(terms, features, strict=True):
+        priors = []
+        for term in terms:
+            features, sds = KERNELS[term.kernel].features(term.rates, rng)
+            loads = term.variance**0.5 * sds[:, None] * rng.standard_normal((len(sds), count))
             rows = term.rows(self.states)
-            basis = feature(self.z[rows] * term.rates)
-            load = term.variance**0.5 * rng.standard_normal((basis.shape[1], count))
-            at_runs[rows] += basis @ load
-            loads.append(load.astype(np.float32))
-        kriged = self._evaluator(*self.system.solve(at_runs), tolerance=1e-2 * self._typical_error)
+            at_runs[rows] += features(self.z[rows] * term.rates) @ loads
+            exact = 1e-6 * term.variance**0.5 > 10 * ROUNDING * self._typical_error
+            priors.append((term, features, loads.astype(float if exact else np.float32)))
+        kriged = self._evaluator(*self.system.solve(at_runs), 10 * ROUNDING * self._typical_error)
+        # What the nugget stands for is drawn as ripples far shorter than the gaps between runs.
+        ripples = 300 * rng.standard_normal((self.z.shape[1], 16))
+        heights = rng.standard_normal((16, count), np.float32) / 8**0.5
+        rippled = np.flatnonzero(nuggets > 0.01 * self._typical_error**2)
 
-        def evaluate(unit: np.ndarray, state: int) -> np.ndarray:
-            values = kriged(unit, state)
+        def evaluate(unit: np.ndarray) -> np.ndarray:
+            values = kriged(unit)
             z = bend(unit, self.covariance.warp)
             for rows in blocks(len(z), 128):
-                for term, feature, load in zip(terms, features, loads, strict=True):
-                    if term.acts_in(state):
-                        values[rows] -= feature((z[rows] * term.rates).astype(np.float32)) @ load
+                for term, features, loads in priors:
+                    scaled = (z[rows] * term.rates).astype(loads.dtype)
+                    values[term.reach, rows] -= features(scaled) @ loads
+                for state in rippled:
+                    waves = np.cos((z[rows] @ ripples).astype(np.float32)) * nuggets[state] ** 0.5
+                    values[state, rows] += waves @ heights
             return values
 
         return evaluate
 
     @cached_property
     def _typical_error(self) -> float:
-        return float(np.median(self.leave_one_out()[1]) ** 0.5)
+        precision = self.system.precision_diagonal()
+        variance = 1 / precision - (0 if self.noise is None else self.noise)
+        return float(np.median(variance).clip(0) ** 0.5)
 
     @cached_property
-    def _mean(self) -> Evaluator:
-        return self._evaluator(*self.solution, tolerance=0)
+    def _scaled_runs(self) -> list[tuple[np.ndarray | slice, np.ndarray]]:
+        rows = [term.rows(self.states) for term in self.covariance.terms]
+        return [(r, self.z[r] * t.rates) for r, t in zip(rows, self.covariance.terms, strict=True)]
 
-    def _terms(self, z: np.ndarray, state: int) -> Iterator[tuple]:
-        for term in self.covariance.terms:
-            if term.acts_in(state):
-                yield term, z * term.rates, term.rows(self.states)
+    def _trends(self, z: np.ndarray) -> np.ndarray:
+        states = range(self.covariance.state_count)
+        return np.array([self.covariance.trend(z, np.full(len(z), state)) for state in states])
 
-    def _whitened(self, unit: np.ndarray, state: int) -> tuple[np.ndarray, np.ndarray]:
+    def _whitened(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Factors of the variance that the runs explain, and of what the unknown trend adds."""
         z = bend(unit, self.covariance.warp)
-        cross = np.zeros((len(z), len(self.z)))
-        for term, points, rows in self._terms(z, state):
-            part = KERNELS[term.kernel].between(points, self.z[rows] * term.rates)
-            cross[:, rows] += term.variance * part
-        explained = cross @ self.system.whiten.T
-        trend = self.covariance.trend(z) @ self.system.turn - explained @ self.system.basis
-        return explained, trend
+        known = np.zeros((self.covariance.state_count, len(z), len(self.z)))
+        for term, (rows, runs) in zip(self.covariance.terms, self._scaled_runs, strict=True):
+            part = KERNELS[term.kernel].between(z * term.rates, runs)
+            known[term.reach, :, rows] += term.variance * part
+        known = known @ self.system.whiten.T
+        return known, self._trends(z) @ self.system.turn - known @ self.system.basis
+
+    def _variances(self, known: np.ndarray, free: np.ndarray) -> np.ndarray:
+        prior = self.covariance.nuggets.copy()
+        for term in self.covariance.terms:
+            prior[term.reach] += term.variance
+        left = prior[:, None] - np.vecdot(known, known) + np.vecdot(free, free)
+        return np.maximum(left, 1e-14 * prior[:, None])
 
     def _evaluator(
         self, weights: np.ndarray, coefficients: np.ndarray, tolerance: np.ndarray | float
     ) -> Evaluator:
         """The kriging with these weights; in single precision if that errs within `tolerance`."""
-        plane = np.zeros((len(self.covariance.nuggets), 1 + self.z.shape[1], weights.shape[1]))
-        plane[:, : len(coefficients)] = coefficients
-        curved = []
-        for term in self.covariance.terms:
-            rows = term.rows(self.states)
-            points, weight = self.z[rows] * term.rates, term.variance * weights[rows]
-            if term.kernel == "linear":
-                slopes = np.vstack([weight.sum(axis=0), (points * term.rates).T @ weight])
-                plane[[term.acts_in(state) for state in range(len(plane))]] += slopes
-                continue
+        sums = []
+        for term, (rows, runs) in zip(self.covariance.terms, self._scaled_runs, strict=True):
+            weight = term.variance * weights[rows]
             rounding = 1e-7 * (1 + term.rates @ term.rates / 4) * np.linalg.norm(weight, axis=0)
             kind = np.float32 if np.all(rounding < tolerance) else np.float64
-            curved.append((term, points.astype(kind), weight.astype(kind)))
+            sums.append((term, runs.astype(kind), weight.astype(kind)))
+        levels = self._trends(np.zeros((1, self.z.shape[1]))) @ coefficients
 
-        def evaluate(unit: np.ndarray, state: int) -> np.ndarray:
+        def evaluate(unit: np.ndarray) -> np.ndarray:
             z = bend(unit, self.covariance.warp)
-            values = z @ plane[state, 1:] + plane[state, 0]
-            for term, points, weight in curved:
-                if term.acts_in(state):
-                    scaled = (z * term.rates).astype(points.dtype)
-                    for rows in blocks(len(z), len(points) * points.itemsize // 8):
-                        values[rows] += KERNELS[term.kernel].between(scaled[rows], points) @ weight
+            values = np.repeat(levels, len(z), axis=1)
+            if self.covariance.linear_trend:
+                values += z @ coefficients[-z.shape[1] :]
+            for term, runs, weight in sums:
+                scaled, kernel = (z * term.rates).astype(runs.dtype), KERNELS[term.kernel]
+                for rows in blocks(len(z), len(runs) * runs.itemsize // 8):
+                    values[term.reach, rows] += kernel.between(scaled[rows], runs) @ weight
             return values
 
         return evaluate

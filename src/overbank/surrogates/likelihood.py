@@ -4,17 +4,21 @@ The priors keep a fit from few runs away from the degenerate maxima of the likel
 (Gu, Wang and Berger 2018).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.linalg import block_diag
+from scipy.optimize import OptimizeResult, minimize
 
 from overbank.surrogates.covariance import Covariance
 from overbank.surrogates.kernels import KERNELS
-from overbank.surrogates.kriging import Kriging, System
+from overbank.surrogates.kriging import Kriging
 from overbank.surrogates.space import bend
 
-PRIOR = dict(rate=1.5, common=2.0, variance=3.0, warp=1.0, nugget=6.0)
+# Standard deviations of the normal priors: on the warps, and on the logarithms of the rest.
+RATE_SD, COMMON_RATE_SD, VARIANCE_SD, NUGGET_SD, WARP_SD = 1.5, 2.0, 3.0, 6.0, 1.0
+# The search stops when three steps together gain less than this in log-likelihood.
+FLAT = 0.1
 
 
 def _pack(covariance: Covariance) -> np.ndarray:
@@ -38,10 +42,7 @@ def loss(model: Kriging, warped: bool) -> tuple[float, np.ndarray]:
     covariance, z, states = model.covariance, model.z, model.states
     points = [z[term.rows(states)] * term.rates for term in covariance.terms]
     parts = [KERNELS[t.kernel].within(p) for t, p in zip(covariance.terms, points, strict=True)]
-    matrix = covariance.assemble([part for part, _ in parts], states)
-    if model.noise is not None:
-        np.einsum("ii->i", matrix)[:] += model.noise
-    system = System(matrix, covariance.trend(z))
+    system = model.factorise(covariance.assemble([part for part, _ in parts], states))
     weights = system.solve(model.y)[0]
     squares = np.maximum(np.einsum("ik,ik->k", model.y, weights), 1e-200)
     if model.noise is None:
@@ -67,49 +68,39 @@ def loss(model: Kriging, warped: bool) -> tuple[float, np.ndarray]:
     return float(value), np.concatenate([*gradient, by_warp])
 
 
-def maximise(
-    start: Kriging,
-    centre: Covariance | None = None,
-    warped: bool = True,
-    steps: int = 60,
-    tol: float = 0.02,
-) -> tuple[Kriging, float]:
-    """The most probable covariance near that of `start`, and minus its log posterior."""
-    like = start.covariance
-    size, count = len(like.warp), len(like.terms)
-    middle = _pack(centre or like)
-    precision = np.zeros((len(middle), len(middle)))
-    own = np.linalg.inv(PRIOR["rate"] ** 2 * np.eye(size) + PRIOR["common"] ** 2)
-    for i in range(count):
-        at = i * (size + 1)
-        precision[at : at + size, at : at + size] = own
-        precision[at + size, at + size] = PRIOR["variance"] ** -2
-    rest = np.arange(count * (size + 1), len(middle))
-    precision[rest, rest] = [PRIOR["nugget"] ** -2] * len(like.nuggets) + [
-        PRIOR["warp"] ** -2
-    ] * size
-    bounds = ([(-9.0, 4.5)] * size + [(-16.0, 16.0)]) * count + [(-25.0, 3.0)] * len(like.nuggets)
-    bounds += [(-5.0, 5.0) if warped else (0.0, 0.0)] * size
+def _prior_precision(like: Covariance) -> np.ndarray:
+    size = len(like.warp)
+    rates = np.linalg.inv(RATE_SD**2 * np.eye(size) + COMMON_RATE_SD**2)
+    others = [NUGGET_SD**-2] * like.state_count + [WARP_SD**-2] * size
+    return block_diag(*[rates, VARIANCE_SD**-2] * len(like.terms), np.diag(others))
+
+
+def maximise(start: Kriging, prior: Covariance, warped: bool, steps: int = 60) -> Covariance:
+    """The most probable covariance near that of `start`, under priors centred on `prior`."""
+    size = len(prior.warp)
+    centre, precision = _pack(prior), _prior_precision(prior)
+    bounds = ([(-9.0, 4.5)] * size + [(-16.0, 16.0)]) * len(prior.terms)
+    bounds += [(-25.0, 3.0)] * prior.state_count + [(-5.0, 5.0) if warped else (0.0, 0.0)] * size
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = loss(replace(start, covariance=_unpack(like, vector)), warped)
-        pull = precision @ (vector - middle)
-        return value + 0.5 * pull @ (vector - middle), gradient + pull
+        value, gradient = loss(replace(start, covariance=_unpack(prior, vector)), warped)
+        pull = precision @ (vector - centre)
+        return value + 0.5 * pull @ (vector - centre), gradient + pull
 
     history: list[float] = []
 
-    def stop_when_flat(intermediate_result) -> None:  # type: ignore[no-untyped-def]
+    def stop_when_flat(intermediate_result: OptimizeResult) -> None:
         history.append(intermediate_result.fun)
-        if len(history) > 4 and history[-4] - history[-1] < 3 * tol:
+        if len(history) > 4 and history[-4] - history[-1] < FLAT:
             raise StopIteration
 
     found = minimize(
         objective,
-        _pack(like),
+        _pack(start.covariance),
         jac=True,
         method="L-BFGS-B",
         bounds=bounds,
         callback=stop_when_flat,
-        options={"maxiter": steps, "maxcor": 25},
+        options={"maxiter": steps, "maxcor": 25, "maxls": 8},
     )
-    return replace(start, covariance=_unpack(like, found.x)), float(found.fun)
+    return _unpack(prior, found.x)

@@ -1,95 +1,95 @@
 """The surrogate that the analyses use."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.special import ndtr
 
 from overbank.surrogates import storage
+from overbank.surrogates.covariance import Covariance, Term
+from overbank.surrogates.edges import Edge
 from overbank.surrogates.kriging import Kriging
+from overbank.surrogates.parts import Form, Part
+from overbank.surrogates.paths import Paths
+from overbank.surrogates.predictor import Predictor, mix
+from overbank.surrogates.regimes import Classifier, Question, Regimes
 from overbank.surrogates.space import Space
 
 
 @dataclass(frozen=True)
 class Surrogate:
+    """Arrays of inputs have one column per name in `inputs`; a choice is its value's index."""
+
     space: Space
     outputs: list[str]
-    bounds: np.ndarray
-    labels: dict[str, list[str]]
-    edges: list[Kriging]
-    kriging: Kriging | None
-    q2: dict[str, float]
+    units: list[str]
+    predictor: Predictor
+    error_correlation: np.ndarray  # between outputs, of the errors at left-out runs
     description: str
+    # From k-fold validation: Q², blank for a constant; for a regime output, the Brier skill score.
+    q2: dict[str, float] = field(default_factory=dict)
 
     @property
-    def inputs(self):  # type: ignore[no-untyped-def]
+    def inputs(self) -> list[str]:
         return self.space.names
 
     @property
-    def ranges(self):  # type: ignore[no-untyped-def]
+    def ranges(self) -> dict[str, tuple[float, float]]:
         return self.space.ranges
 
     @property
-    def regimes(self):  # type: ignore[no-untyped-def]
-        return next(iter(self.labels.values()), [""])
+    def labels(self) -> dict[str, list[str]]:
+        """The labels of each regime output. A jump found in the runs has no name, and no place."""
+        return {name: found for name, found in self.predictor.regimes.labels.items() if name}
 
-    def labels_of(self, name):  # type: ignore[no-untyped-def]
-        return np.array(self.labels[name])
+    @cached_property
+    def regimes(self) -> list[str]:
+        """What a regime's index stands for: a label of each regime output, joined by slashes."""
+        every = [self.labels_of(name) for name in self.predictor.regimes.labels]
+        return ["/".join(labels) for labels in zip(*every, strict=True)] or [""]
+
+    def labels_of(self, name: str) -> np.ndarray:
+        """The label that this regime output has in each regime."""
+        regimes = self.predictor.regimes
+        return np.array(regimes.labels[name])[regimes.codes[:, list(regimes.labels).index(name)]]
+
+    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean over regimes, and the standard deviation of its error: (points, outputs)."""
+        regimes = self.predictor.regimes
+        means, sds = zip(
+            *(mix(regimes, *self.predictor.predict(unit)) for unit in self._chunks(x, 512)),
+            strict=True,
+        )
+        return np.vstack(means), np.vstack(sds)
+
+    def predict_regimes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Probabilities (points, regimes); means and deviations (regimes, points, outputs)."""
+        chances, means, sds = zip(*map(self.predictor.predict, self._chunks(x, 512)), strict=True)
+        states = self.predictor.regimes.states
+        return np.vstack(chances), np.hstack(means)[states], np.hstack(sds)[states]
+
+    def regime_probabilities(self, x: np.ndarray) -> np.ndarray:
+        return np.vstack([self.predictor.probabilities(unit) for unit in self._chunks(x, 512)])
+
+    def respond(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's values in its likeliest regime, and that regime: jumps stay jumps."""
+        values, regimes = zip(*map(self.predictor.respond, self._chunks(x, 8192)), strict=True)
+        return np.vstack(values), np.concatenate(regimes)
+
+    def paths(self, count: int, seed: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        """Draws of the whole function: values (count, points, outputs), regimes (count, points)."""
+        paths = Paths(self.predictor, self.error_correlation, count, np.random.default_rng(seed))
+        return lambda x: paths(self.space.unit(x))
 
     def save(self, path: Path) -> None:
-        storage.save(self, path)
+        storage.save(self, path, dict(zip(self.outputs, self.units, strict=True)))
 
     @staticmethod
     def load(path: Path) -> "Surrogate":
-        return storage.load(path)
+        classes = [Surrogate, Space, Predictor, Regimes, Classifier, Question, Edge, Part, Form]
+        return storage.load(path, [*classes, Kriging, Covariance, Term])
 
-    def regime_probabilities(self, x):  # type: ignore[no-untyped-def]
-        unit = self.space.unit(x)
-        left, columns = np.ones(len(x)), []
-        for edge in self.edges:
-            columns.append(left * ndtr(edge.mean(unit)[:, 0] / np.sqrt(edge.variance(unit))))
-            left = left - columns[-1]
-        return np.column_stack([*columns, left])
-
-    def predict(self, x):  # type: ignore[no-untyped-def]
-        unit, p = self.space.unit(x), self.regime_probabilities(x).T[:, :, None]
-        if not self.kriging:
-            return np.empty((len(x), 0)), np.empty((len(x), 0))
-        means = np.array([self.kriging.mean(unit, s).clip(*self.bounds) for s in range(len(p))])
-        variances = np.array(
-            [self.kriging.variance(unit, s)[:, None] * self.kriging.scales for s in range(len(p))]
-        )
-        mean = (p * means).sum(axis=0)
-        return mean, np.sqrt((p * (variances + (means - mean) ** 2)).sum(axis=0))
-
-    def respond(self, x):  # type: ignore[no-untyped-def]
-        unit = self.space.unit(x)
-        regime = np.full(len(x), len(self.edges))
-        for i, edge in reversed(list(enumerate(self.edges))):
-            regime[edge.mean(unit)[:, 0] > 0] = i
-        values = np.empty((len(x), len(self.outputs)))
-        for s in range(len(self.regimes) if self.kriging else 0):
-            values[regime == s] = self.kriging.mean(unit[regime == s], s)
-        return values.clip(*self.bounds), regime
-
-    def paths(self, count, seed):  # type: ignore[no-untyped-def]
-        rng = np.random.default_rng(seed)
-        edges = [edge.errors(count, rng) for edge in self.edges]
-        errors = self.kriging and self.kriging.errors(count, rng)
-
-        def evaluate(x):  # type: ignore[no-untyped-def]
-            unit = self.space.unit(x)
-            regime = np.full((count, len(x)), len(self.edges))
-            for i, edge in reversed(list(enumerate(self.edges))):
-                regime[(edge.mean(unit) + edges[i](unit, 0)).T > 0] = i
-            values = np.empty((count, len(x), len(self.outputs)))
-            for s in range(len(self.regimes) if self.kriging else 0):
-                drawn = (
-                    self.kriging.mean(unit, s)
-                    + errors(unit, s).T[:, :, None] * self.kriging.scales**0.5
-                )
-                np.copyto(values, drawn, where=(regime == s)[:, :, None])
-            return values.clip(*self.bounds), regime
-
-        return evaluate
+    def _chunks(self, x: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        return (self.space.unit(x[start : start + size]) for start in range(0, len(x) or 1, size))

@@ -1,4 +1,4 @@
-"""A surrogate as NetCDF: its arrays are variables, and its structure a JSON attribute."""
+"""Nested dataclasses as NetCDF: arrays are variables, and the rest is one JSON attribute."""
 
 import dataclasses
 import json
@@ -12,47 +12,56 @@ from overbank.errors import OverbankError
 from overbank.files import atomic
 
 FORMAT = 1
+UNSCALED = ("limits", "constants", "centre", "spread")  # all other arrays hold pure numbers
 
 
-def save(value: Any, path: Path) -> None:
+def save(value: Any, path: Path, units: dict[str, str]) -> None:
     import netCDF4
+
+    def encode(part: Any, name: str) -> Any:
+        if isinstance(part, np.ndarray):
+            axes = [file.createDimension(f"{name}_{i}", size) for i, size in enumerate(part.shape)]
+            variable = file.createVariable(name, part.dtype, axes)
+            variable[:] = part
+            variable.units = "those of each output" if name.endswith(UNSCALED) else "1"
+            return {"array": name, "shape": part.shape}
+        if dataclasses.is_dataclass(part):
+            names = [field.name for field in dataclasses.fields(part)]
+            fields = {key: encode(getattr(part, key), f"{name}_{key}".lstrip("_")) for key in names}
+            return {"class": type(part).__name__, "fields": fields}
+        if isinstance(part, list):
+            return [encode(item, f"{name}{i}") for i, item in enumerate(part)]
+        return {"value": part}
 
     with atomic(path) as draft, netCDF4.Dataset(draft, "w") as file:
-
-        def encode(part: Any, name: str) -> Any:
-            if isinstance(part, np.ndarray):
-                axes = [file.createDimension(f"{name}_{i}", n) for i, n in enumerate(part.shape)]
-                file.createVariable(name, part.dtype, axes)[:] = part
-                return {"array": name}
-            if dataclasses.is_dataclass(part):
-                fields = {
-                    f.name: encode(getattr(part, f.name), f"{name}_{f.name}")
-                    for f in dataclasses.fields(part)
-                }
-                return {"class": type(part).__name__, "fields": fields}
-            if isinstance(part, list):
-                return [encode(item, f"{name}{i}") for i, item in enumerate(part)]
-            return {"value": part}
-
-        file.structure = json.dumps(encode(value, "s"))
+        file.format_version = FORMAT
+        file.createDimension("output", len(units))
+        for name, texts in {"output": units, "unit": units.values()}.items():
+            file.createVariable(name, str, "output")[:] = np.array(list(texts), object)
+        file.structure = json.dumps(encode(value, ""))
 
 
-def load(path: Path) -> Any:
+def load(path: Path, classes: Iterable[type]) -> Any:
+    """Only these classes are ever built, so a file cannot make the program run its code."""
     import netCDF4
-    from overbank.surrogates.model import Surrogate, Kriging, Space
-    from overbank.surrogates.covariance import Covariance, Term
 
-    known = {c.__name__: c for c in (Surrogate, Kriging, Space, Covariance, Term)}
-    with netCDF4.Dataset(path) as file:
-        file.set_auto_mask(False)
+    known = {kind.__name__: kind for kind in classes}
 
-        def decode(part: Any) -> Any:
-            if isinstance(part, list):
-                return [decode(item) for item in part]
-            if "array" in part:
-                return file[part["array"]][:]
-            if "class" in part:
-                return known[part["class"]](**{k: decode(v) for k, v in part["fields"].items()})
-            return part["value"]
+    def decode(part: Any) -> Any:
+        if isinstance(part, list):
+            return [decode(item) for item in part]
+        if "array" in part:
+            return file[part["array"]][:].reshape(part["shape"])
+        if "class" in part:
+            return known[part["class"]](**{key: decode(v) for key, v in part["fields"].items()})
+        return part["value"]
 
-        return decode(json.loads(file.structure))
+    try:
+        with netCDF4.Dataset(path) as file:
+            file.set_auto_mask(False)
+            if file.format_version == FORMAT:
+                return decode(json.loads(file.structure))
+        problem = "was written by another version of Overbank"
+    except (OSError, AttributeError, LookupError, TypeError, ValueError):
+        problem = "is missing or damaged"
+    raise OverbankError(f"{path} {problem}. Make it again: snakemake --force {path}")

@@ -1,0 +1,107 @@
+"""`overbank predict`: what a study's surrogate says at given points."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from overbank.errors import OverbankError, located, nearest
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from overbank.surrogates.model import Surrogate
+
+ROWS_AT_ONCE = 200_000
+
+
+def predict(
+    study: Annotated[str, typer.Argument(help="The study whose surrogate answers.")],
+    points: Annotated[Path, typer.Argument(help="A table with a column per input that varies.")],
+    extrapolate: Annotated[
+        bool, typer.Option("--extrapolate", help="Also answer outside the ranges of the runs.")
+    ] = False,
+) -> None:
+    """Print CSV: the inputs, then each output NAME and its standard deviation NAME_sd."""
+    import pandas as pd
+
+    from overbank.tables import write_table
+
+    surrogate = _load(study)
+    table, x = _read_points(points, surrogate)
+    if not extrapolate:
+        with located(points):
+            _refuse_outside(table, x, surrogate)
+    answers = []
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        if start:
+            typer.echo(f"Predicted {start:,} of {len(x):,} points", err=True)
+        answers.append(pd.DataFrame(_answers(surrogate, x[start : start + ROWS_AT_ONCE])))
+    write_table(table.join(pd.concat(answers).set_axis(table.index)), sys.stdout)
+
+
+def _load(study: str) -> Surrogate:
+    from overbank.surrogates.model import Surrogate
+
+    path = Path("results", study, "surrogate.nc")
+    if not path.exists():
+        fitted = [found.parent.name for found in Path("results").glob("*/surrogate.nc")]
+        others = f" Other studies have one. {nearest(study, fitted)}" if fitted else ""
+        raise OverbankError(
+            f"study '{study}' has no surrogate here. In the study folder, make it with: "
+            f"snakemake --cores 2 {path}.{others}"
+        )
+    return Surrogate.load(path)
+
+
+def _read_points(path: Path, surrogate: Surrogate) -> tuple[pd.DataFrame, np.ndarray]:
+    from overbank.tables import read_table
+
+    choices = surrogate.space.choices
+    numbers = [name for name in surrogate.inputs if name not in choices]
+    table = read_table(path, numbers=numbers, labels=list(choices))[surrogate.inputs]
+    coded = table.copy()
+    for name, values in choices.items():
+        coded[name] = table[name].map({value: index for index, value in enumerate(values)})
+        if len(unknown := table[name][coded[name].isna()]):
+            raise OverbankError(
+                f"{path}: line {unknown.index[0]}: '{unknown.iloc[0]}' is not a value of {name}. "
+                f"{nearest(unknown.iloc[0], values)}"
+            )
+    return table, coded.to_numpy(float)
+
+
+def _refuse_outside(table: pd.DataFrame, x: np.ndarray, surrogate: Surrogate) -> None:
+    outside = surrogate.space.outside(x)
+    if outside.any():
+        row, column = divmod(int(outside.argmax()), x.shape[1])
+        name = surrogate.inputs[column]
+        low, high = surrogate.ranges[name]
+        raise OverbankError(
+            f"line {table.index[row]}: {name} = {x[row, column]:.10g} is outside the range of the "
+            f"runs, {low:.10g} to {high:.10g} (points outside: {outside.any(axis=1).sum():,} of "
+            f"{len(x):,}). No run supports an answer there. Widen the input's `range` and run the "
+            "study again, or accept the risk with --extrapolate."
+        )
+
+
+def _answers(surrogate: Surrogate, x: np.ndarray) -> dict[str, np.ndarray]:
+    """Outputs with their deviations, then each regime output's likeliest label and its chance."""
+    import numpy as np
+
+    columns = {}
+    for name, mean, sd in zip(surrogate.outputs, *(v.T for v in surrogate.predict(x)), strict=True):
+        columns |= {name: mean, f"{name}_sd": sd}
+    if surrogate.labels:
+        chances = surrogate.regime_probabilities(x)
+        for name, labels in surrogate.labels.items():
+            own = chances @ (surrogate.labels_of(name)[:, None] == np.array(labels))
+            columns |= {
+                name: np.take(labels, own.argmax(axis=1)),
+                f"{name}_probability": own.max(axis=1),
+            }
+    return columns

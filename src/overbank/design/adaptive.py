@@ -1,0 +1,138 @@
+"""The next round of runs, placed where they most reduce the surrogate's error under the laws.
+
+The error is a sum over kriged functions: the outputs in each regime, and the edges between
+regimes, where a wrong guess costs the whole jump. A run's effect on each variance is known before
+it is made, so runs are picked one after the other by the fall in mean squared error that they
+promise (Sacks et al. 1989; for edges, after Bect et al. 2012).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import dger
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr
+
+from overbank.config.study import Study
+from overbank.design.domain import as_points, feasible
+from overbank.laws.joint import both_laws
+from overbank.surrogates.fit import FEWEST_RUNS, Training
+from overbank.surrogates.predictor import Predictor, mix
+from overbank.surrogates.space import Space
+
+CANDIDATES = 1600
+# Of the candidates, which also weigh the error, this share is spread over the ranges, so that
+# a regime that the laws seldom reach can still be found. The two laws share the rest equally.
+EXPLORING = 0.1
+MOST_PARTS = 4
+RESIDUE = 1e-9  # of a function's largest variance; below it, a run is taken to teach nothing
+
+
+@dataclass
+class _Unknown:
+    """The error of one kriged function at the candidates."""
+
+    covariance: np.ndarray
+    cost: np.ndarray  # of a unit of variance at each candidate
+    yield_: np.ndarray  # the share of an exact value that a run at each candidate brings
+
+    def __post_init__(self) -> None:
+        self._residue = RESIDUE * self.covariance.diagonal().max() + 1e-300
+
+    def gains(self) -> np.ndarray:
+        reach = self.cost @ self.covariance**2
+        return self.yield_ * reach / (self.covariance.diagonal().clip(0) + self._residue)
+
+    def learn(self, at: int) -> None:
+        column = self.covariance[at].copy()
+        share = self.yield_[at] / (max(column[at], 0) + self._residue)
+        self.covariance = dger(-share, column, column, a=self.covariance.T, overwrite_a=True).T
+
+
+def propose(
+    study: Study,
+    x: np.ndarray,
+    table: Any,
+    count: int,
+    seed: int,
+    failed: np.ndarray | None = None,
+) -> np.ndarray:
+    """`count` new points, given the finished runs at `x` with their outputs in `table`."""
+    space = Space(study.ranges, study.choices)
+    candidates = _candidates(study, space, max(CANDIDATES, 3 * count), seed)
+    unit = space.unit(candidates)
+    gap = cdist(unit, space.unit(x)).min(axis=1, initial=np.inf)
+    to_failure = np.inf
+    if failed is not None:
+        to_failure = cdist(unit, space.unit(failed)).min(axis=1, initial=np.inf)
+    safe = (gap < to_failure) & (gap > 0)
+
+    unknowns = []
+    if len(np.unique(x, axis=0)) >= FEWEST_RUNS:
+        training = Training(x, table, study.outputs, space, study.surrogate, seed)
+        unknowns = list(_unknowns(training.recipe.fit(training.runs), unit))
+    chosen = []
+    for _ in range(count):
+        gains = sum((unknown.gains() for unknown in unknowns), np.zeros(len(unit)))
+        if not (gains * safe).any():  # nothing has varied yet, so look where no run has been
+            gains = gap
+        best = int(np.argmax(gains * safe if safe.any() else np.minimum(gap, to_failure)))
+        chosen.append(best)
+        gap = np.minimum(gap, cdist(unit, unit[[best]])[:, 0])
+        safe &= gap > 0
+        for unknown in unknowns:
+            unknown.learn(best)
+    return candidates[chosen]
+
+
+def _candidates(study: Study, space: Space, size: int, seed: int) -> np.ndarray:
+    """Points of both laws and of the ranges, within the ranges and the constraints."""
+    per_law = round(size * (1 - EXPLORING) / 2)
+    drawn = [law.sample(per_law, 2 * seed + i) for i, law in enumerate(both_laws(study).values())]
+    rng = np.random.default_rng(seed)
+    spread = [
+        rng.integers(len(study.choices[name]), size=size - 2 * per_law)
+        if name in study.choices
+        else rng.uniform(*study.ranges[name], size - 2 * per_law)
+        for name in space.names
+    ]
+    x = np.vstack([*drawn, np.transpose(spread)])
+    x = x[~space.outside(x).any(axis=1)]
+    points = as_points(study, x)
+    allowed = set(map(id, feasible(study, points)))
+    return x[[id(point) in allowed for point in points]]
+
+
+def _unknowns(predictor: Predictor, unit: np.ndarray) -> Iterator[_Unknown]:
+    """Errors are counted against each output's variance, so that units do not matter."""
+    chances, means, sds = predictor.predict(unit)
+    mean, sd = mix(predictor.regimes, chances, means, sds)
+    variances = mean.var(axis=0) + np.mean(sd**2, axis=0)
+    worth = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 0)
+    in_state = predictor.regimes.by_state(chances)
+
+    errors = [
+        in_state * (sds[..., part.form.columns] ** 2 @ worth[part.form.columns])
+        for part in predictor.parts
+    ]
+    for worst in np.argsort([-error.sum() for error in errors])[:MOST_PARTS]:
+        covariances = predictor.parts[worst].kriging.covariances(unit)
+        for covariance, error, chance in zip(covariances, errors[worst], in_state, strict=True):
+            yield _Unknown(covariance, error / covariance.diagonal().clip(1e-300), chance)
+
+    # A wrong regime costs the jump between the two likeliest, and a little for its own sake.
+    ranked = np.argsort(-in_state, axis=0)[[0, min(1, len(in_state) - 1)]]
+    first, second = means[ranked, np.arange(len(unit))]
+    jump = (first - second) ** 2 @ worth + 0.02 * max(len(worth), 1)
+    hinted = predictor.hinted(unit)
+    for edge in predictor.classifier.edges:
+        covariance = edge.kriging.covariances(edge.columns(hinted))[0]
+        score = edge.score(hinted).clip(-8, 8)
+        density = np.exp(-(score**2)) / (2 * np.pi)
+        # The information in a yes or no, next to that in the function's value.
+        told = density / (ndtr(score) * ndtr(-score))
+        exact = sum(ndtr(side * score) for side in edge.trusted)
+        cost = jump * density / covariance.diagonal().clip(1e-300)
+        yield _Unknown(covariance, cost, exact + (1 - exact) * told)

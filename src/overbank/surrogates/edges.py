@@ -1,0 +1,92 @@
+"""The edge between two sets of regimes: where a hidden, kriged function changes sign."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from overbank.surrogates.censoring import maximise_censored, uncensor
+from overbank.surrogates.covariance import Covariance, Term
+from overbank.surrogates.kriging import Kriging
+from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, spread_over
+
+MARGIN_AGREEMENT = 0.9
+
+
+@dataclass(frozen=True)
+class Edge:
+    """The function is positive inside. Where a margin is trusted, it is that margin, rescaled.
+
+    A margin often stops meaning much once the regime has changed: a level falls when its dyke
+    gives way. So it may be trusted on one side only, and tell just its sign on the other.
+    """
+
+    kriging: Kriging
+    trusted: tuple[int, ...] = ()  # sides: +1 inside, -1 outside
+    margin_scale: float = 1.0
+    inflation: float = 1.0
+
+    def given(self, unit: np.ndarray, inside: np.ndarray, margin: np.ndarray) -> "Edge":
+        """The same form, on these runs."""
+        raw, side = self._observed(unit, inside, margin)
+        return replace(self, kriging=uncensor(raw, side))
+
+    def score(self, unit: np.ndarray) -> np.ndarray:
+        """The standard normal quantile of the probability of being inside."""
+        unit = self.columns(unit)
+        sd = self.inflation * np.sqrt(self.kriging.variances(unit)[0])
+        return self.kriging.means(unit)[0, :, 0] / sd
+
+    def left_out_score(self, rows: np.ndarray) -> np.ndarray:
+        mean, variance = self.kriging.leave_one_out(rows)
+        return mean[0, :, 0] / np.sqrt(variance[0])
+
+    def columns(self, unit: np.ndarray) -> np.ndarray:
+        """An edge that has a margin does without the hints that follow the inputs."""
+        return unit[:, : len(self.kriging.covariance.warp)]
+
+    def _observed(
+        self, unit: np.ndarray, inside: np.ndarray, margin: np.ndarray
+    ) -> tuple[Kriging, np.ndarray]:
+        side, value = np.where(inside, 1.0, -1.0), margin / self.margin_scale
+        exact = np.isin(side, self.trusted) & (side * value >= 0)
+        y = np.where(exact, value, 0)[:, None]
+        states = np.zeros(len(y), int)
+        return Kriging(self.kriging.covariance, self.columns(unit), y, states), side * ~exact
+
+
+def fit_edge(unit: np.ndarray, hints: int, inside: np.ndarray, margin: np.ndarray) -> Edge:
+    """The last `hints` columns of `unit` are no inputs, but other functions of them."""
+    few = spread_over(inside, SEARCH_RUNS)
+    runs = unit[few], inside[few], margin[few]
+    size = unit.shape[1]
+    labels = Covariance(
+        [Term("Matérn 3/2", np.full(size, 0.15), 100.0)], np.zeros(size), np.array([1e-4])
+    )
+    priors: dict[tuple[int, ...], Covariance] = {(): labels}
+    agreement = np.mean((margin > 0) == inside) - 0.5
+    scale = 1.0
+    if np.isfinite(margin).all() and abs(agreement) + 0.5 >= MARGIN_AGREEMENT and np.ptp(margin):
+        scale, size = float(np.sign(agreement) * margin.std()), size - hints
+        rates = np.full(size, 1 / size**0.5)
+        terms = [Term("Gaussian", rates, 4.0), Term("Matérn 5/2", rates, 0.4)]
+        smooth = Covariance(terms, np.zeros(size), np.array([1e-4]))
+        priors |= dict.fromkeys([(1, -1), (-1,), (1,)], smooth)
+
+    def fit(edge: Edge, *runs: np.ndarray) -> Edge:
+        warped = bool(edge.trusted)
+        raw, side = edge._observed(*runs)
+        covariance = maximise_censored(raw, side, priors[edge.trusted], warped, 10 if warped else 6)
+        return replace(edge, kriging=replace(raw, covariance=covariance)).given(*runs)
+
+    def surprise(edge: Edge) -> float:
+        score = edge.left_out_score(np.arange(len(few)))
+        return -log_ndtr(np.where(inside[few], score, -score)).clip(-7).sum()
+
+    nothing = np.empty(0)
+    starts = [Edge(Kriging(p, nothing, nothing, nothing), t, scale) for t, p in priors.items()]
+    best = min((fit(start, *runs) for start in starts), key=surprise)
+    if len(few) == len(unit):
+        return best
+    more = spread_over(inside, REFINE_RUNS)
+    return fit(best, unit[more], inside[more], margin[more]).given(unit, inside, margin)

@@ -1,0 +1,102 @@
+"""Find a jump that no regime output declares.
+
+Runs are split in two by a guess, and then moved one at a time to the side where a smooth function
+plus a step explains them better. The split is kept only if it predicts left-out runs far better.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from overbank.surrogates.covariance import Covariance, Term
+from overbank.surrogates.edges import fit_edge
+from overbank.surrogates.kriging import Kriging
+from overbank.surrogates.likelihood import maximise
+from overbank.surrogates.system import System
+
+FEWEST_RUNS = 4  # on either side
+# The evidence asked for, as a log-density of left-out runs: in all, and per run.
+EVIDENCE, EVIDENCE_PER_RUN = 8.0, 0.15
+
+
+def find_jump(unit: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """The side, 0 or 1, of each run; or None if `y`, one output, shows no jump."""
+    if len(y) < max(5 * FEWEST_RUNS, 3 * unit.shape[1]):
+        return None
+    y = (y - y.mean()) / y.std()
+    sides = np.zeros(len(y), int)
+    whole = _fit(Kriging(_prior(unit.shape[1], 1), unit, y[:, None], sides), 30)
+    plane = np.column_stack([np.ones(len(y)), unit])
+    residual = y - plane @ np.linalg.lstsq(plane, y)[0]
+    best, needed = None, _density(whole)[0].sum() + max(EVIDENCE, EVIDENCE_PER_RUN * len(y))
+    for guess in (y, residual, residual + y / 4):
+        model = _settle(Kriging(_prior(unit.shape[1], 2), unit, y[:, None], _two_means(guess)))
+        if model is None or (density := _density(model)).max(axis=0).sum() < needed:
+            continue
+        edge = fit_edge(unit, 0, model.states == 1, np.full(len(y), np.nan))
+        score = edge.left_out_score(np.arange(len(y)))
+        joint = density + log_ndtr([-score, score]).clip(-7)
+        # A kink also splits well, but its two sides meet: nearby runs would fit either.
+        near = np.argsort(np.abs(score))[: max(FEWEST_RUNS, len(y) // 5)]
+        apart = np.median(np.abs(density[1] - density[0])[near]) > 4.5
+        if apart and (total := np.logaddexp(*joint).sum()) > needed:
+            best, needed = joint.argmax(axis=0), total
+    return (
+        best if best is not None and np.bincount(best, minlength=2).min() >= FEWEST_RUNS else None
+    )
+
+
+def _prior(size: int, states: int) -> Covariance:
+    term = Term("Matérn 5/2", np.full(size, 1 / size**0.5))
+    return Covariance([term], np.zeros(size), np.full(states, 1e-3), shifted=(1,)[: states - 1])
+
+
+def _fit(model: Kriging, steps: int) -> Kriging:
+    prior = _prior(model.unit.shape[1], model.covariance.state_count)
+    return replace(model, covariance=maximise(model, prior, False, steps))
+
+
+def _density(model: Kriging) -> np.ndarray:
+    """(states, runs): the log-density of each run, left out, were it in that state.
+
+    Student's law with four degrees of freedom keeps one surprise from deciding.
+    """
+    mean, variance = model.leave_one_out(np.arange(len(model.y)))
+    variance = variance * model.scales + 1e-10
+    return -0.5 * np.log(variance) - 2.5 * np.log1p((mean - model.y)[..., 0] ** 2 / variance / 4)
+
+
+def _two_means(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values - values.mean())
+    below = np.arange(1, len(values))
+    between = np.cumsum(ordered)[:-1] ** 2 / (below * (len(values) - below))
+    return (values - values.mean() > ordered[between.argmax()]).astype(int)
+
+
+def _settle(model: Kriging) -> Kriging | None:
+    """Move runs across, and refit, until none gains."""
+    for turn in range(6):
+        matrix = model.covariance.matrix(model.z, model.states)
+        precision = System(matrix, np.ones((len(matrix), 1))).precision()
+        sides = _move(precision, model.y[:, 0], model.states)
+        if np.bincount(sides, minlength=2).min() < FEWEST_RUNS:
+            return None
+        if turn and (sides == model.states).all():
+            break
+        model = _fit(replace(model, states=sides), 8)
+    return model
+
+
+def _move(precision: np.ndarray, y: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """With the best step for sides s, the misfit falls by (s'Py)² / s'Ps: climb that."""
+    sides, weights = sides.copy(), precision @ y
+    for _ in range(len(y)):
+        pull, change = precision @ sides, 1 - 2 * sides
+        cross, size = sides @ weights, sides @ pull
+        sizes = np.maximum(size + 2 * change * pull + np.diag(precision), 1e-9)
+        gains = (cross + change * weights) ** 2 / sizes
+        if gains.max() * size <= cross**2:
+            break
+        sides[gains.argmax()] ^= 1
+    return sides

@@ -1,0 +1,132 @@
+"""Some outputs kriged together, with the transform that takes them to and from their units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from overbank.surrogates.censoring import uncensor
+from overbank.surrogates.covariance import Covariance
+from overbank.surrogates.kriging import Kriging
+from overbank.surrogates.runs import Runs
+
+
+@dataclass(frozen=True)
+class Form:
+    """All that a fit chose for some outputs. Arrays end in an axis over `columns`."""
+
+    columns: list[int]
+    covariance: Covariance
+    limits: np.ndarray  # (low and high, states, columns); equal where a state has one value
+    centre: np.ndarray
+    spread: np.ndarray
+    logarithmic: bool = False
+    censored: bool = False
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return (
+            (np.log(np.maximum(y, 1e-300)) if self.logarithmic else y) - self.centre
+        ) / self.spread
+
+    def decode(self, latent: np.ndarray) -> np.ndarray:
+        """Values of every state, (states, points, columns), in their units and within limits."""
+        values = latent * self.spread + self.centre
+        if self.logarithmic:
+            values = np.exp(np.minimum(values, 300))
+        return values.clip(*self.limits[:, :, None])
+
+    def moments(self, latent: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The value, and a quarter of the width that two latent deviations either way span."""
+        width = self.decode(latent + 2 * sd) - self.decode(latent - 2 * sd)
+        return self.decode(latent), width / 4
+
+    def sides(self, runs: Runs) -> np.ndarray:
+        """-1 where a run sits at its lower limit, +1 at its upper one, else 0."""
+        low, high = self.limits[:, runs.states]
+        y = runs.y[:, self.columns]
+        return (y >= high) * 1.0 - (y <= low)
+
+    def informative(self, runs: Runs) -> np.ndarray:
+        """The rows outside those states in which these outputs never move."""
+        return np.flatnonzero((self.limits[0] < self.limits[1]).any(axis=1)[runs.states])
+
+    def plain(self, runs: Runs) -> Kriging:
+        return Kriging(
+            self.covariance, runs.unit, self.encode(runs.y[:, self.columns]), runs.states
+        )
+
+    def only(self, *places: int) -> "Form":
+        arrays = {name: getattr(self, name)[..., places] for name in ("limits", "centre", "spread")}
+        return replace(self, columns=[self.columns[place] for place in places], **arrays)
+
+    @property
+    def description(self) -> str:
+        covariance = self.covariance
+        shared = [term.kernel for term in covariance.terms if term.state < 0]
+        own = [term.kernel for term in covariance.terms if term.state == 0]
+        kernels = [*shared, *(f"{kernel} per regime" for kernel in own)]
+        traits = {
+            "linear trend": covariance.linear_trend,
+            "warped inputs": covariance.warp.any(),
+            "on logarithms": self.logarithmic,
+            "censored at its bound": self.censored,
+            "shared length scales": len(self.columns) > 1,
+        }
+        return ", ".join([" + ".join(kernels), *(trait for trait, has in traits.items() if has)])
+
+
+@dataclass(frozen=True)
+class Part:
+    form: Form
+    kriging: Kriging
+    inflation: np.ndarray  # (states, columns): what cross-validation asks of the deviations
+
+    @cached_property
+    def deviations(self) -> np.ndarray:
+        """(states, 1, columns): turns the kriging's relative errors into latent ones."""
+        return (self.inflation * self.kriging.scales**0.5)[:, None]
+
+    def predict(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sd = np.sqrt(self.kriging.variances(unit))[:, :, None] * self.deviations
+        return self.form.moments(self.kriging.means(unit), sd)
+
+
+class Conditioned:
+    """A form given some runs."""
+
+    def __init__(self, form: Form, runs: Runs) -> None:
+        self.form, self.runs = form, runs
+        self.used = form.informative(runs)
+        used = runs.take(self.used)
+        plain = form.plain(used)
+        self.models = [plain]
+        if form.censored:
+            self.models = [
+                uncensor(replace(plain, y=column[:, None]), side)
+                for column, side in zip(plain.y.T, form.sides(used).T, strict=True)
+            ]
+
+    def part(self) -> Part:
+        kriging = self.models[0]
+        if len(self.models) > 1:
+            # One noise for all outputs, and stand-ins moved so that every mean stays as it is.
+            noises = np.array([model.noise for model in self.models]).T
+            noise = np.quantile(noises, 0.5, axis=1, method="lower")
+            weights = np.hstack([model.solution[0] for model in self.models])
+            y = np.hstack([model.y for model in self.models]) + (noise[:, None] - noises) * weights
+            kriging = replace(kriging, y=y, noise=noise)
+        return Part(self.form, kriging, np.ones(self.form.limits.shape[1:]))
+
+    def leave_one_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Latent means and deviations, (states, rows, columns), each without that run."""
+        inside = np.isin(rows, self.used)
+        outside = self.runs.unit[rows[~inside]]
+        order = np.argsort(np.argsort(~inside, kind="stable"))
+        means, sds = [], []
+        for model in self.models:
+            mean, variance = model.leave_one_out(np.searchsorted(self.used, rows[inside]))
+            means.append(np.hstack([mean, model.means(outside)]))
+            sds.append(
+                np.sqrt(np.hstack([variance, model.variances(outside)])[:, :, None] * model.scales)
+            )
+        return np.dstack(means)[:, order], np.dstack(sds)[:, order]

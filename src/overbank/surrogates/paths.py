@@ -1,0 +1,76 @@
+"""Draws of the whole function that the runs leave possible, edges between regimes included."""
+
+import numpy as np
+
+from overbank.surrogates.predictor import Predictor, with_hints
+
+# The size of a surrogate's error is itself only estimated: each draw scales it as a Student law
+# with these degrees of freedom would.
+FREEDOM = 12
+
+
+class Paths:
+    def __init__(
+        self, predictor: Predictor, correlation: np.ndarray, count: int, rng: np.random.Generator
+    ) -> None:
+        self.predictor, self.count = predictor, count
+        self.sizes = np.sqrt(FREEDOM / rng.chisquare(FREEDOM, (count, 1)))
+        self.edges = [edge.kriging.errors(count, rng) for edge in predictor.classifier.edges]
+        self.parts = []
+        for part in predictor.parts:
+            loadings = _loadings(correlation[np.ix_(part.form.columns, part.form.columns)])
+            self.parts.append((loadings, part.kriging.errors(count * loadings.shape[1], rng)))
+
+    def __call__(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = np.empty((self.predictor.constants.shape[1], self.count, len(unit)))
+        regimes = np.empty((self.count, len(unit)), int)
+        size = max(256, 50_000 // self.count)
+        for start in range(0, len(unit), size):
+            rows = slice(start, start + size)
+            regimes[:, rows] = self._draw(unit[rows], values[:, :, rows])
+        return np.moveaxis(values, 0, 2), regimes
+
+    def _draw(self, unit: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Fill `values`, (outputs, count, points), and return the regimes."""
+        predictor = self.predictor
+        latents = [part.kriging.quick_means(unit) for part in predictor.parts]
+        hinted, functions = with_hints(unit, latents), []
+        for edge, errors in zip(predictor.classifier.edges, self.edges, strict=True):
+            at = edge.columns(hinted)
+            error = edge.inflation * self.sizes * errors(at)[0].T
+            functions.append(edge.kriging.quick_means(at)[0].T + error)
+        regime = predictor.classifier.decide(functions, values.shape[1:])
+        state = predictor.regimes.states[regime]
+        flat = state * len(unit) + np.arange(len(unit))
+        cell = flat * self.count + np.arange(self.count)[:, None]
+
+        def pick(per_state: np.ndarray) -> np.ndarray | float:
+            return per_state[0] if (per_state == per_state[0]).all() else per_state.take(state)
+
+        for column in set(range(len(values))).difference(
+            *(p.form.columns for p in predictor.parts)
+        ):
+            values[column] = pick(predictor.constants[:, column])
+        for part, latent, (loadings, errors) in zip(
+            predictor.parts, latents, self.parts, strict=True
+        ):
+            factors = errors(unit).reshape(-1, loadings.shape[1]).take(cell, axis=0)
+            mixed = np.tensordot(loadings, factors * self.sizes[:, :, None], (1, 2))
+            form = part.form
+            for place, (column, value) in enumerate(zip(form.columns, mixed, strict=True)):
+                value *= pick(part.deviations[:, 0, place] * form.spread[place])
+                value += (latent[..., place] * form.spread[place] + form.centre[place]).take(flat)
+                if form.logarithmic:
+                    np.exp(np.minimum(value, 300), out=value)
+                low, high = form.limits[..., place]
+                np.clip(value, pick(low), pick(high), out=values[column])
+        return regime
+
+
+def _loadings(correlation: np.ndarray) -> np.ndarray:
+    """(outputs, factors): the few common factors that carry most of the outputs' errors."""
+    sizes, vectors = np.linalg.eigh(correlation)
+    sizes, vectors = sizes[::-1].clip(0), vectors[:, ::-1]
+    factors = min(4, int(np.searchsorted(np.cumsum(sizes), 0.8 * sizes.sum())) + 1)
+    loadings = vectors[:, :factors] * np.sqrt(sizes[:factors]) + 1e-12
+    return loadings / np.linalg.norm(loadings, axis=1, keepdims=True)

@@ -1,0 +1,70 @@
+"""The outputs in each regime and the regime itself, put together, on the unit box."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from overbank.surrogates.parts import Part
+from overbank.surrogates.regimes import Classifier, Regimes
+
+MOST_HINTS = 3
+
+
+def with_hints(unit: np.ndarray, latents: list[np.ndarray]) -> np.ndarray:
+    """The inputs, then what the first output would be in each of the commonest states.
+
+    A threshold usually acts on a quantity, such as a level, that also drives the outputs. Their
+    values tell its shape far better than the yes or no of each run can.
+    """
+    if not latents or len(latents[0]) == 1:
+        return unit
+    return np.hstack([unit, 0.5 + latents[0][:MOST_HINTS, :, 0].T / 5])
+
+
+@dataclass(frozen=True)
+class Predictor:
+    regimes: Regimes
+    classifier: Classifier
+    parts: list[Part]
+    constants: np.ndarray  # (states, outputs): the values of outputs that are in no part
+
+    def blank(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Means and deviations, (states, points, outputs), for the parts to fill in."""
+        means = np.repeat(self.constants[:, None], size, axis=1)
+        return means, np.zeros_like(means)
+
+    def hinted(self, unit: np.ndarray) -> np.ndarray:
+        return with_hints(unit, [part.kriging.means(unit) for part in self.parts[:1]])
+
+    def probabilities(self, unit: np.ndarray) -> np.ndarray:
+        hinted = self.hinted(unit) if self.classifier.edges else unit
+        scores = [edge.score(hinted) for edge in self.classifier.edges]
+        return self.classifier.probabilities(scores, len(unit))
+
+    def predict(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Probabilities per regime, and means and deviations per state."""
+        means, sds = self.blank(len(unit))
+        for part in self.parts:
+            means[..., part.form.columns], sds[..., part.form.columns] = part.predict(unit)
+        return self.probabilities(unit), means, sds
+
+    def respond(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        latents = [part.kriging.quick_means(unit) for part in self.parts]
+        hinted = with_hints(unit, latents)
+        edges = [e.kriging.quick_means(e.columns(hinted))[0, :, 0] for e in self.classifier.edges]
+        regime = self.classifier.decide(edges, (len(unit),))
+        state = self.regimes.states[regime]
+        values = self.constants[state]
+        for part, latent in zip(self.parts, latents, strict=True):
+            values[:, part.form.columns] = part.form.decode(latent)[state, np.arange(len(unit))]
+        return values, regime
+
+
+def mix(
+    regimes: Regimes, probabilities: np.ndarray, means: np.ndarray, sds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation over all regimes, from those per state."""
+    weights = regimes.by_state(probabilities)[:, :, None]
+    # Clipped, so that rounding cannot take the mean past a bound or off a constant.
+    mean = (weights * means).sum(axis=0).clip(means.min(axis=0), means.max(axis=0))
+    return mean, np.sqrt((weights * (sds**2 + (means - mean) ** 2)).sum(axis=0))

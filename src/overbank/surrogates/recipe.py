@@ -1,0 +1,81 @@
+"""Every choice that is made from the runs, in one place, so that validation can repeat them all."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from overbank.surrogates.forms import choose_forms, find_limits, plain_forms
+from overbank.surrogates.jumps import find_jump
+from overbank.surrogates.parts import Conditioned
+from overbank.surrogates.predictor import Predictor
+from overbank.surrogates.regimes import Classifier, Regimes, fit_classifier
+from overbank.surrogates.runs import SEARCH_RUNS, Runs
+
+UNNAMED_JUMP = {"": ["one side", "other side"]}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    labels: dict[str, list[str]]
+    bounds: np.ndarray  # (low and high, outputs)
+    plain: bool
+
+    def fit(self, runs: Runs) -> Predictor:
+        regimes = Regimes.seen_in(self.labels, runs.labels)
+        if self.plain or not runs.y.size:
+            regimes = replace(regimes, states=np.zeros_like(regimes.states))
+        smooth = self._regress(runs, regimes)
+        if not (self.plain or self.labels) and (sides := _hidden_sides(smooth, runs)) is not None:
+            runs = _labelled(runs, sides)
+            smooth = self._regress(runs, Regimes.seen_in(UNNAMED_JUMP, runs.labels))
+        classifier = fit_classifier(runs, smooth.hinted(runs.unit), smooth.regimes.counts)
+        return replace(smooth, classifier=classifier)
+
+    def _regress(self, runs: Runs, regimes: Regimes) -> Predictor:
+        runs = replace(runs, states=regimes.states[regimes.index(runs.labels)])
+        if self.plain:
+            limits = self.bounds[:, None]
+            forms = plain_forms(runs, limits)
+        else:
+            limits = find_limits(runs, self.bounds, regimes.state_count)
+            forms = sorted(choose_forms(runs, limits), key=lambda form: -len(form.columns))
+        parts = [Conditioned(form, runs).part() for form in forms]
+        return Predictor(regimes, Classifier([], []), parts, runs.y[0].clip(*limits))
+
+
+def as_seen_by(predictor: Predictor, runs: Runs) -> Runs:
+    """The runs with their states. At an unnamed jump, each is on the side that explains it."""
+    regimes = predictor.regimes
+    if regimes.labels == UNNAMED_JUMP:
+        runs = _labelled(runs, _likelier_side(predictor, runs))
+    return replace(runs, states=regimes.states[regimes.index(runs.labels)])
+
+
+def _labelled(runs: Runs, sides: np.ndarray) -> Runs:
+    return replace(runs, labels=sides[:, None], margins=np.full((len(runs), 1), np.nan))
+
+
+def _likelier_side(predictor: Predictor, runs: Runs) -> np.ndarray:
+    chances, means, sds = predictor.predict(runs.unit)
+    sds = sds + 1e-9 * runs.y.std(axis=0) + 1e-150
+    density = (-np.log(sds) - 2.5 * np.log1p(((means - runs.y) / sds) ** 2 / 4)).sum(axis=2)
+    return (density[predictor.regimes.states] + np.log(chances.T + 1e-3)).argmax(axis=0)
+
+
+def _hidden_sides(smooth: Predictor, runs: Runs) -> np.ndarray | None:
+    """Look for a jump in the output that a smooth function explains worst."""
+    worst, column = 1e-4, None
+    for part in smooth.parts:
+        kriging = part.kriging
+        errors = kriging.solution[0] / kriging.system.precision_diagonal()[:, None]
+        unexplained = np.mean(errors**2, axis=0)
+        if not part.form.censored and unexplained.max() > worst:
+            worst, column = unexplained.max(), part.form.columns[unexplained.argmax()]
+    if column is None:
+        return None
+    few = runs.take(np.arange(min(len(runs), SEARCH_RUNS)))
+    sides = find_jump(few.unit, few.y[:, column]) if np.ptp(few.y[:, column]) else None
+    if sides is None or len(few) == len(runs):
+        return sides
+    unbounded = np.repeat([[-np.inf], [np.inf]], runs.y.shape[1], axis=1)
+    return _likelier_side(Recipe(UNNAMED_JUMP, unbounded, False).fit(_labelled(few, sides)), runs)

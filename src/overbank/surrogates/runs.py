@@ -1,0 +1,33 @@
+"""The runs as a fit sees them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+# The cost of a fit grows as the cube of the runs, and a few hundred settle its form. So forms
+# are compared on SEARCH_RUNS runs and the winner is refined on REFINE_RUNS; all runs predict.
+SEARCH_RUNS, REFINE_RUNS = 400, 1000
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Distinct runs, in a random order."""
+
+    unit: np.ndarray
+    y: np.ndarray  # (runs, outputs)
+    labels: np.ndarray  # (runs, regime outputs): the index of each label
+    margins: np.ndarray  # (runs, regime outputs): NaN where there is none
+    states: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.unit)
+
+    def take(self, rows: np.ndarray) -> "Runs":
+        return replace(self, **{name: values[rows] for name, values in vars(self).items()})
+
+
+def spread_over(groups: np.ndarray, size: int) -> np.ndarray:
+    """At most `size` rows, taken from each group in turn so that rare ones are all in."""
+    order = np.argsort(groups, kind="stable")
+    rank = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return np.sort(order[np.argsort(rank, kind="stable")[:size]])

@@ -1,0 +1,115 @@
+"""Cross-validation that repeats every choice, and the calibration that follows from it.
+
+Each fold is predicted by a surrogate fitted from scratch without it. Leave-one-out takes that
+surrogate's form and length scales, which never saw the run, and gives it all the other runs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from overbank.surrogates.parts import Conditioned
+from overbank.surrogates.predictor import Predictor, mix
+from overbank.surrogates.recipe import Recipe, as_seen_by
+from overbank.surrogates.runs import Runs
+
+FOLDS = 5
+PRIOR_RUNS = 10  # a regime with fewer runs than this is calibrated mostly as the others are
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Per run, as predicted without it."""
+
+    means: dict[str, np.ndarray]  # by method: (runs, outputs)
+    sds: dict[str, np.ndarray]
+    probabilities: np.ndarray  # (runs, regimes), by k-fold
+    residuals: np.ndarray  # (runs, outputs): errors in deviations, in the run's regime; or NaN
+    edge_scores: np.ndarray  # of all edges; positive where the answer was right
+
+
+def cross_validate(recipe: Recipe, runs: Runs, tell: Callable[[str], None]) -> Validation:
+    # Dealt out in order of regime, so that every fold has its share of each.
+    order = np.lexsort([np.arange(len(runs)), *runs.labels.T])
+    folds = [np.sort(order[fold::FOLDS]) for fold in range(min(FOLDS, len(runs)))]
+    means = {method: np.empty_like(runs.y) for method in ("loo", "kfold")}
+    sds = {method: np.empty_like(runs.y) for method in means}
+    residuals, chances, scores = np.empty_like(runs.y), [], []
+    for rows in folds:
+        predictor = recipe.fit(runs.take(np.setdiff1d(order, rows)))
+        held_out = predictor.predict(runs.unit[rows])
+        means["kfold"][rows], sds["kfold"][rows] = mix(predictor.regimes, *held_out)
+        chances.append(held_out[0] if recipe.labels else np.ones((len(rows), 1)))
+
+        seen = as_seen_by(predictor, runs)
+        *moments, residuals[rows] = _outputs_left_out(predictor, seen, rows)
+        probabilities, answered = _regimes_left_out(predictor, seen, rows)
+        means["loo"][rows], sds["loo"][rows] = mix(predictor.regimes, probabilities, *moments)
+        scores += answered
+        tell(f"validated fold {len(chances)} of {len(folds)}")
+    probabilities = np.vstack(chances)[np.argsort(np.concatenate(folds))]
+    return Validation(means, sds, probabilities, residuals, np.concatenate([[], *scores]))
+
+
+def calibrate(predictor: Predictor, runs: Runs, validation: Validation) -> Predictor:
+    """Scale the deviations to the errors that were seen (Bachoc 2013)."""
+    squares = np.minimum(validation.residuals**2, 100)
+    known, squares = np.isfinite(squares), np.nan_to_num(squares)
+    overall = (squares.sum(axis=0) + 2) / (known.sum(axis=0) + 2)
+    member = np.eye(predictor.regimes.state_count)[as_seen_by(predictor, runs).states].T
+    inflation = np.sqrt((member @ squares + PRIOR_RUNS * overall) / (member @ known + PRIOR_RUNS))
+    parts = [replace(part, inflation=inflation[:, part.form.columns]) for part in predictor.parts]
+
+    # Few runs lie near an edge, so a prior holds the factor near one.
+    factors = np.geomspace(1, 4, 25)
+    fit = log_ndtr(validation.edge_scores / factors[:, None]).clip(-7).sum(axis=1)
+    weights = np.exp(fit - fit.max() - 0.5 * (np.log(factors) / 0.4) ** 2)
+    factor = float(weights @ factors / weights.sum())
+    edges = [replace(edge, inflation=factor) for edge in predictor.classifier.edges]
+    return replace(predictor, parts=parts, classifier=predictor.classifier.with_edges(edges))
+
+
+def error_correlation(residuals: np.ndarray) -> np.ndarray:
+    residuals = np.nan_to_num(residuals).clip(-10, 10)
+    product = residuals.T @ residuals + 1e-9 * np.eye(residuals.shape[1])
+    return product / np.sqrt(np.outer(np.diag(product), np.diag(product)))
+
+
+def scores(simulated: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """RMSE, MAE and Q², which a constant output does not have."""
+    error = predicted - simulated
+    q2 = 1 - np.mean(error**2) / simulated.var() if np.ptp(simulated) else np.nan
+    rmse, mae = np.sqrt(np.mean(error**2)), np.mean(np.abs(error))
+    return {"rmse": float(rmse), "mae": float(mae), "q2": float(q2)}
+
+
+def _outputs_left_out(
+    predictor: Predictor, runs: Runs, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    means, sds = predictor.blank(len(rows))
+    residuals, own = np.full(means.shape[1:], np.nan), (runs.states[rows], np.arange(len(rows)))
+    for part in predictor.parts:
+        form, columns = part.form, part.form.columns
+        latent, sd = Conditioned(form, runs).leave_one_out(rows)
+        means[..., columns], sds[..., columns] = form.moments(latent, sd)
+        error = form.encode(runs.y[rows][:, columns]) - latent[own]
+        free = (form.sides(runs.take(rows)) == 0) & np.less(*form.limits)[own[0]]
+        residuals[:, columns] = np.where(free, error / (sd[own] + 1e-150), np.nan)
+    return means, sds, residuals
+
+
+def _regimes_left_out(
+    predictor: Predictor, runs: Runs, rows: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    hinted, every, answered = predictor.hinted(runs.unit), [], []
+    for edge, asked, inside, margin in predictor.classifier.asked(runs):
+        edge = edge.given(hinted[asked], inside, margin)
+        among = np.isin(rows, asked)
+        places = np.searchsorted(asked, rows[among])
+        score = edge.score(hinted[rows])
+        score[among] = edge.left_out_score(places)
+        every.append(score)
+        answered.append(np.where(inside[places], 1, -1) * score[among])
+    return predictor.classifier.probabilities(every, len(rows)), answered
