@@ -1,0 +1,1 @@
+"""Inferring inputs from observations: samplers, likelihoods and residual error models."""

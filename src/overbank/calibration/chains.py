@@ -1,0 +1,54 @@
+"""Draws of Markov chains, and whether they can be trusted.
+
+Rank-normalised split R-hat, bulk and tail effective sample sizes, and their thresholds:
+Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), Bayesian Analysis 16, 667-718.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+
+
+@dataclass(frozen=True)
+class Chains:
+    draws: np.ndarray  # (chains, draws, dimensions)
+    log_density: np.ndarray  # (chains, draws)
+    steps: int  # of each chain, warm-up included
+    evaluations: int  # of the likelihood
+
+    @property
+    def flat(self) -> np.ndarray:
+        return self.draws.reshape(-1, self.draws.shape[2])
+
+    @property
+    def best(self) -> np.ndarray:
+        return self.flat[self.log_density.argmax()]
+
+    @cached_property
+    def r_hat(self) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(array_stats.rhat(self.draws, 0, 1), nan=np.inf, posinf=np.inf)
+
+    @cached_property
+    def ess_bulk(self) -> np.ndarray:
+        return array_stats.ess(self.draws, 0, 1)
+
+    @cached_property
+    def ess_tail(self) -> np.ndarray:
+        return array_stats.ess(self.draws, 0, 1, method="tail", prob=(0.05, 0.95))
+
+    def converged(self, ess: float = MIN_ESS) -> bool:
+        return bool(
+            self.r_hat.max() <= MAX_R_HAT
+            and self.ess_bulk.min() >= ess
+            and self.ess_tail.min() >= MIN_ESS
+        )
+
+    def thinned(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """At most `count` of the draws, from all chains."""
+        return self.flat[rng.choice(len(self.flat), min(count, len(self.flat)), replace=False)]

@@ -1,0 +1,112 @@
+"""Predicting the observations with a surrogate, and saying how wrong it may be.
+
+A series is reduced to its principal components over the runs, which the surrogate then learns
+(Higdon, Gattiker, Williams and Rightley 2008, JASA 103, 570-583).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from overbank.calibration.likelihood import Prediction
+from overbank.calibration.observations import Observed
+from overbank.config.outputs import Output
+from overbank.config.study import Study
+from overbank.surrogates.fit import fit_surrogate
+from overbank.surrogates.model import Surrogate
+
+MAX_COMPONENTS = 12
+VARIANCE_LEFT = 1e-5
+MAX_RANK = 30  # of the error that observations share; what is left counts as independent
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The observations of one output, as `offset + outputs @ loadings`."""
+
+    names: list[str]  # outputs of the surrogate
+    offset: np.ndarray
+    loadings: np.ndarray
+    variance: np.ndarray  # that the loadings cannot express
+
+
+class Emulator:
+    def __init__(
+        self,
+        study: Study,
+        observed: Sequence[Observed],
+        x: np.ndarray,
+        runs: pd.DataFrame,
+        series: Mapping[str, np.ndarray],
+        surrogate: Surrogate | None = None,
+    ) -> None:
+        """`series` holds (runs, observations) for each observed series. Without any, the study's
+        own `surrogate` serves if given."""
+        outputs = {name: output for name, output in study.outputs.items() if not output.series}
+        table = runs[list(outputs)].copy()
+        parts = []
+        for one in observed:
+            if one.output in series:
+                part = _components(one.output, series[one.output])
+                table[part.names] = (series[one.output] - part.offset) @ part.loadings.T
+                outputs |= dict.fromkeys(part.names, Output())
+            else:
+                nothing = np.zeros(len(one.values))
+                part = _Part([one.output], nothing, nothing[None] + 1, nothing)
+            parts.append(part)
+        if series or surrogate is None:
+            surrogate = fit_surrogate(
+                x, table, outputs, study.ranges, study.choices, study.surrogate, study.seed
+            )
+        self._surrogate = surrogate
+        self._used = [surrogate.outputs.index(name) for part in parts for name in part.names]
+        self._offset = np.concatenate([part.offset for part in parts])
+        self._loadings = block_diag(*(part.loadings for part in parts))
+        self._variance = np.concatenate([part.variance for part in parts])
+        correlation = surrogate.error_correlation[np.ix_(self._used, self._used)]
+        self._shared, self._own = _factors(correlation, len(x))
+
+    def __call__(self, x: np.ndarray) -> Prediction:
+        probability, mean, sd = self._surrogate.predict_regimes(x)
+        mean, sd = mean[..., self._used], sd[..., self._used]
+        with np.errstate(divide="ignore"):
+            return Prediction(
+                self._offset + mean @ self._loadings,
+                np.log(probability.T),
+                self._loadings.T @ (sd[..., None] * self._shared),
+                self._variance + (sd**2 * self._own) @ self._loadings**2,
+            )
+
+
+def _factors(correlation: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The correlation as FFᵀ + diag(own), shrunk, since few runs make it look too singular."""
+    shrinkage = len(correlation) / (len(correlation) + runs)
+    values, vectors = np.linalg.eigh((1 - shrinkage) * correlation)
+    if len(correlation) <= MAX_RANK:
+        return vectors * np.sqrt(values + shrinkage), np.zeros(len(values))
+    shared = (vectors * np.sqrt(values.clip(0)))[:, -MAX_RANK:]
+    return shared, 1 - np.vecdot(shared, shared)
+
+
+def _components(name: str, values: np.ndarray) -> _Part:
+    def axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        _, singular, loadings = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+        return rows.mean(axis=0), singular**2, loadings
+
+    offset, variances, loadings = axes(values)
+    needed = (variances[::-1].cumsum() > VARIANCE_LEFT * variances.sum()).sum()
+    count = max(1, min(needed, MAX_COMPONENTS, len(values) // 4))
+    # What the components miss is measured on runs that did not shape them.
+    missed = np.empty_like(values)
+    for fold in range(min(FOLDS, len(values))):
+        held = np.arange(len(values)) % FOLDS == fold
+        centre, _, kept = axes(values[~held])
+        missed[held] = (values[held] - centre) - (values[held] - centre) @ kept[:count].T @ kept[
+            :count
+        ]
+    names = [f"{name} component {i + 1}" for i in range(count)]
+    return _Part(names, offset, loadings[:count], (missed**2).mean(axis=0))

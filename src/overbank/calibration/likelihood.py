@@ -1,0 +1,136 @@
+"""How probable the observations are, given what a model or its surrogate predicts.
+
+The surrogate's error is one more Gaussian error, shared between the observations and integrated
+out (Kennedy and O'Hagan 2001, JRSS B 63, 425-464). Regimes make the likelihood a mixture.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from overbank.calibration.error_models import Parameters
+from overbank.calibration.observations import Observed
+from overbank.calibration.residuals import LOG_ROOT_2PI, Record, Whitened, lags_of
+from overbank.config.calibration import Errors
+from overbank.config.outputs import Output
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Of every observation, in order: arrays start (regimes, points, observations)."""
+
+    mean: np.ndarray
+    log_probability: np.ndarray | float = 0.0  # of each regime: (regimes, points)
+    basis: np.ndarray | None = None  # the surrogate's error is basis @ standard normals,
+    variance: np.ndarray | float = 0.0  # plus independent errors of this variance
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The observations that share an error model."""
+
+    key: str
+    columns: np.ndarray
+    coordinates: slice
+    record: Record
+
+    def parameters(self, coordinates: np.ndarray) -> Parameters:
+        return self.record.model.parameters(coordinates[:, self.coordinates])
+
+
+class Likelihood:
+    """Its own unknowns, the error models' parameters, come as coordinates (points, bounds)."""
+
+    def __init__(self, observed: Sequence[Observed], outputs: dict[str, Output]) -> None:
+        self.values = np.concatenate([one.values for one in observed])
+        self.sd = np.concatenate([one.sd for one in observed])
+        sizes = [len(one.values) for one in observed]
+        self.measured = np.repeat([one.errors is None for one in observed], sizes)
+        self._groups: list[_Group] = []
+        self.bounds = np.empty((0, 2))
+        entries = list({id(one.errors): one.errors for one in observed if one.errors}.values())
+        for entry in entries:
+            members = [one for one in observed if one.errors is entry]
+            record = _record(entry, members, outputs)
+            key = f"{members[0].output}.error" if len(entries) > 1 else "error"
+            columns = np.flatnonzero(np.repeat([one.errors is entry for one in observed], sizes))
+            first = len(self.bounds)
+            self.bounds = np.vstack([self.bounds, record.model.bounds])
+            self._groups.append(_Group(key, columns, slice(first, len(self.bounds)), record))
+
+    def parameters(self, coordinates: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            f"{group.key}.{name}": values[:, 0]
+            for group in self._groups
+            for name, values in group.parameters(coordinates).items()
+        }
+
+    def __call__(self, prediction: Prediction, coordinates: np.ndarray) -> np.ndarray:
+        return np.logaddexp.reduce(self._by_regime(prediction, coordinates), axis=0)
+
+    def replicate(
+        self, prediction: Prediction, coordinates: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each point, what the model gives and what might have been observed instead."""
+        odds = self._by_regime(prediction, coordinates)
+        drawn = (odds + rng.gumbel(size=odds.shape)).argmax(axis=0), np.arange(odds.shape[1])
+        simulated = prediction.mean[drawn]
+        replicated = simulated.copy()
+        for group in self._groups:
+            own = simulated[:, group.columns]
+            replicated[:, group.columns] = group.record.model.flow(
+                own, rng.standard_normal(own.shape), group.parameters(coordinates)
+            )
+        variance = self.sd**2 + np.broadcast_to(prediction.variance, prediction.mean.shape)[drawn]
+        if prediction.basis is not None:
+            variance += np.vecdot(prediction.basis, prediction.basis)[drawn]
+        return simulated, replicated + np.sqrt(variance) * rng.standard_normal(simulated.shape)
+
+    def _by_regime(self, prediction: Prediction, coordinates: np.ndarray) -> np.ndarray:
+        mean, basis = prediction.mean, prediction.basis
+        variance = self.sd**2 + prediction.variance
+        parts = []
+        if self.measured.any():
+            at = self.measured if self._groups else slice(None)
+            sd = np.sqrt(variance[..., at])
+            parts.append(
+                Whitened(
+                    (self.values[at] - mean[..., at]) / sd,
+                    -(np.log(sd) + LOG_ROOT_2PI).sum(axis=-1),
+                    None if basis is None else basis[..., at, :] / sd[..., None],
+                )
+            )
+        for group in self._groups:
+            own = variance[..., group.columns]
+            parts.append(
+                group.record.whiten(
+                    mean.take(group.columns, axis=-1),
+                    group.parameters(coordinates),
+                    own if basis is not None or own.any() else None,
+                    None if basis is None else basis[..., group.columns, :],
+                )
+            )
+        total = prediction.log_probability + sum(part.log_likelihood for part in parts)
+        return np.asarray(total) if basis is None else total + _shared_error(parts)
+
+
+def _shared_error(parts: Sequence[Whitened]) -> np.ndarray:
+    """What a covariance I + BBᵀ in place of I adds, by Woodbury's identity."""
+    basis = np.concatenate([part.basis for part in parts if part.basis is not None], axis=-2)
+    residuals = np.concatenate([part.residuals for part in parts], axis=-1)
+    inner = basis.mT @ basis + np.eye(basis.shape[-1])
+    projected = basis.mT @ residuals[..., None]
+    explained = (projected * np.linalg.solve(inner, projected)).sum(axis=(-2, -1))
+    return (explained - np.linalg.slogdet(inner).logabsdet) / 2
+
+
+def _record(entry: Errors, members: Sequence[Observed], outputs: dict[str, Output]) -> Record:
+    assert entry.model
+    lags = [
+        np.full(len(m.values), np.inf) if m.times is None else lags_of(m.times) for m in members
+    ]
+    never_negative = entry.model != "constant" or all(outputs[m.output].min == 0 for m in members)
+    zero = entry.zero if entry.zero is not None else 0.0 if never_negative else -np.inf
+    values = np.concatenate([member.values for member in members])
+    return Record(entry.model, values, np.concatenate(lags), entry.persistence, zero)

@@ -1,0 +1,222 @@
+"""A study's table of observations: single values, and time series with gaps."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from overbank.config.calibration import Errors, Moment, Times
+from overbank.config.study import Study
+from overbank.errors import OverbankError, located, nearest
+from overbank.tables import read_table
+
+MAX_OBSERVATIONS = 200_000
+COLUMNS = ("output", "value", "sd", "time", "date")
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What was measured of one output. Dates are seconds since 1970."""
+
+    output: str
+    values: np.ndarray
+    sd: np.ndarray  # zero where only an error model speaks
+    errors: Errors | None = None
+    times: np.ndarray | None = None  # None for single values
+    row_times: np.ndarray | None = None  # of every row, with the gaps and outside the period
+    dated: bool = False
+
+    def series_times(self, given: Times | None, length: int) -> np.ndarray:
+        """When the values of a simulated series fall, for a model that does not say."""
+        if given and given.step:
+            return seconds(given.start) + given.step * np.arange(length)
+        assert self.row_times is not None
+        if length != len(self.row_times):
+            raise OverbankError(
+                f"the model gives {length} values of '{self.output}' and the observed table has "
+                f"{len(self.row_times)} rows of it. Say when the model's values fall, with "
+                "`calibration: {times: {start: ..., step: ...}}`."
+            )
+        return self.row_times
+
+    def interpolation(self, simulated_times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each observation, the simulated value before it and the weight of the next."""
+        assert self.times is not None
+        first, last = simulated_times[[0, -1]]
+        slack = 1e-6 * (last - first) / len(simulated_times)
+        if self.times[0] < first - slack or self.times[-1] > last + slack:
+            spans = (
+                " to ".join(map(str, self.shown(t[[0, -1]]))) for t in (self.times, simulated_times)
+            )
+            raise OverbankError(
+                "'{}' is observed from {} but simulated from {}. Mend `calibration.times`, or "
+                "narrow `calibration.period`.".format(self.output, *spans)
+            )
+        position = np.interp(self.times, simulated_times, np.arange(len(simulated_times))).round(6)
+        return position.astype(int), position % 1
+
+    def shown(self, times: np.ndarray) -> pd.Index:
+        return pd.to_datetime(times, unit="s") if self.dated else pd.Index(times)
+
+
+def interpolate(series: np.ndarray, before: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    if not weight.any():
+        return series.take(before, axis=-1)
+    return series[..., before] * (1 - weight) + series[..., before + (weight > 0)] * weight
+
+
+def seconds(moment: Moment) -> float:
+    return pd.Timestamp(moment).timestamp() if isinstance(moment, datetime) else moment
+
+
+def check_observed(study: Study) -> None:
+    """Refuse a table or a `calibration` block that would stop the study after its runs."""
+    key, times = f"studies.{study.name}", study.calibration.times
+    kind = study.model.kind if study.model else None
+    if kind == "python" and not study.runs and study.calibration.rounds:
+        raise OverbankError(
+            f"{key}.calibration.rounds: with no `runs` the model is called directly, and there is "
+            "no surrogate to refine. Give `runs`, or remove `rounds`."
+        )
+    for one in read_observed(study):
+        if one.times is None:
+            continue
+        if kind == "table":
+            raise OverbankError(f"{key}: a table model has no series. Observe single values.")
+        if kind == "telemac" and one.dated and not times:
+            raise OverbankError(f"{key}.calibration.times: give `start`, the date of time 0.")
+        if kind != "telemac" and times and not times.step:
+            raise OverbankError(f"{key}.calibration.times: give `step` too.")
+        if declared := study.outputs[one.output].times:
+            one.interpolation(np.sort(declared) + (seconds(times.start) if times else 0.0))
+
+
+def read_observed(study: Study) -> list[Observed]:
+    """Reads the settings `observed`, `outputs` and `calibration`."""
+    assert study.observed
+    with located(f"studies.{study.name}.calibration"):
+        errors = _errors_by_output(study)
+        for name in study.calibration.columns:
+            if name not in (known := [*COLUMNS, *study.outputs]):
+                raise OverbankError(f"columns: '{name}' is not expected. {nearest(name, known)}")
+    table = _long_table(study, Path(study.observed))
+    with located(study.observed):
+        found = [
+            _observed(study, str(name), rows, errors.get(str(name)))
+            for name, rows in table.groupby("output")
+        ]
+        count = sum(len(observed.values) for observed in found)
+        if not 0 < count <= MAX_OBSERVATIONS:
+            raise OverbankError(
+                f"{count:,} values are left to calibrate on, and 1 to {MAX_OBSERVATIONS:,} can be "
+                "used. Mend the table or `calibration.period`."
+            )
+    return [observed for observed in found if len(observed.values)]
+
+
+def _errors_by_output(study: Study) -> dict[str, Errors]:
+    found: dict[str, Errors] = {}
+    for entry in study.calibration.errors:
+        for name in entry.outputs or study.outputs:
+            if name not in study.outputs:
+                raise OverbankError(
+                    f"errors: '{name}' is not an output. {nearest(name, study.outputs)}"
+                )
+            if found.setdefault(name, entry) is not entry:
+                raise OverbankError(f"errors: '{name}' has two entries. Give each its `outputs`.")
+    return found
+
+
+def _long_table(study: Study, path: Path) -> pd.DataFrame:
+    """One row an observation, from a table like that or from one with a column per output."""
+    heading = {
+        name: study.calibration.columns.get(name, name) for name in (*COLUMNS, *study.outputs)
+    }
+
+    def read(numbers: list[str], text: list[str], required: list[str]) -> pd.DataFrame:
+        names = {heading[name]: name for name in (*numbers, *text, "time", "date")}
+        table = read_table(
+            path,
+            numbers=[heading[name] for name in (*numbers, "time")],
+            text=[heading[name] for name in text],
+            dates=[heading["date"]],
+            optional=[column for column, name in names.items() if name not in required],
+            blanks=[column for column, name in names.items() if name not in text],
+        )
+        return table.rename(columns=names)
+
+    numeric = [n for n, output in study.outputs.items() if not output.regime and n not in COLUMNS]
+    spelt = list(heading.values())
+    present = read_table(path, text=spelt, optional=spelt, blanks=spelt)
+    wide = [name for name in numeric if heading[name] in present]
+    if heading["output"] in present or not wide:
+        return read(["value", "sd"], ["output"], ["output", "value"])
+    table = read([*wide, "sd"], [], wide)
+    shared = [name for name in table if name not in wide]
+    return table.melt(shared, wide, "output", "value", ignore_index=False)
+
+
+def _observed(study: Study, name: str, rows: pd.DataFrame, errors: Errors | None) -> Observed:
+    if name not in study.outputs:
+        raise OverbankError(
+            f"line {rows.index[0]}: '{name}' is not an output. {nearest(name, study.outputs)}"
+        )
+    if study.outputs[name].regime or study.outputs[name].margin_of:
+        raise OverbankError(
+            f"line {rows.index[0]}: '{name}' describes a regime, not a measured quantity. Remove "
+            "the row."
+        )
+    rows = rows.reindex(columns=COLUMNS)
+    rows["sd"] = rows["sd"].fillna(errors.sd if errors and errors.sd else 0.0)
+    dated, row_times = False, None
+    if study.outputs[name].series:
+        rows, dated = _in_time_order(study, name, rows)
+        row_times = rows["time"].to_numpy()
+        if study.calibration.period:
+            rows = rows[rows["time"].between(*map(seconds, study.calibration.period))]
+    else:
+        _refuse(
+            rows["value"].notna() & (rows[["time", "date"]].count(axis=1) > 0) & (len(rows) > 1),
+            f"'{name}' is one number a run, but has rows at several times. Declare it with "
+            "`statistic: series`, or remove the times.",
+        )
+    rows = rows[rows["value"].notna()]
+    modelled = bool(errors and errors.model)
+    _refuse(
+        (rows["sd"] < 0) | ((rows["sd"] == 0) & (not modelled)),
+        f"the error of '{name}' is not known. Give a positive `sd` in the table, or "
+        "`calibration: {errors: {model: constant}}` to infer it.",
+    )
+    if errors and errors.model not in (None, "constant"):
+        _refuse(
+            rows["value"] < 0,
+            f"'{name}' is negative, which the {errors.model} error model cannot explain. Leave "
+            "the cell blank if it is a gap, or use `model: constant`.",
+        )
+    times = None if row_times is None else rows["time"].to_numpy()
+    values, sd = rows["value"].to_numpy(float), rows["sd"].to_numpy(float)
+    return Observed(name, values, sd, errors if modelled else None, times, row_times, dated)
+
+
+def _in_time_order(study: Study, name: str, rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    dated = bool(rows["date"].notna().any())
+    if dated:
+        _refuse(rows["time"].notna(), "give a `date` (with its hour) or a `time`, not both.")
+        rows["time"] = (rows["date"] - pd.Timestamp(0)).dt.total_seconds()
+    _refuse(rows["time"].isna(), f"'{name}' is a series, so each row needs a `time` or a `date`.")
+    _refuse(rows["time"].duplicated(), f"'{name}' was already given at this time. Keep one row.")
+    settings = study.calibration
+    for moment in (*(settings.period or ()), *([settings.times.start] if settings.times else [])):
+        if isinstance(moment, datetime) != dated:
+            raise OverbankError(
+                f"its rows have {'dates' if dated else 'times'}, so `calibration.times.start` and "
+                f"`calibration.period` must be {'dates' if dated else 'numbers'} too."
+            )
+    return rows.sort_values("time"), dated
+
+
+def _refuse(wrong: pd.Series, message: str) -> None:
+    if wrong.any():
+        raise OverbankError(f"line {wrong.idxmax()}: {message}")

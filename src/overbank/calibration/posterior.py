@@ -1,0 +1,79 @@
+"""A study's posterior: its input laws as the prior, and the likelihood of its observations."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from overbank.calibration.likelihood import Likelihood, Prediction
+from overbank.calibration.observations import Observed
+from overbank.calibration.walkers import Target
+from overbank.config.study import Study
+from overbank.laws.joint import JointLaw
+
+BATCH_VALUES = 200_000  # simulated values in one call of the model, so that memory stays small
+
+
+class Posterior:
+    """A point holds the inputs of `study.varying`, then the error models' coordinates.
+
+    A choice is a real number that rounds to its index, so that the same proposals serve it.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        observed: Sequence[Observed],
+        predict: Callable[[np.ndarray], Prediction],
+        within_ranges: bool,
+    ) -> None:
+        self.names = study.varying
+        self.observed = observed
+        self.likelihood = Likelihood(observed, study.outputs)
+        self.law = JointLaw(study, dependent=True)
+        self.undefined = 0  # calls at which the model gave no number
+        self._predict = predict
+        self._choices = np.array([name in study.choices for name in self.names])
+        limits = np.array([study.ranges[name] for name in self.names], float)
+        limits[self._choices] += [-0.5, 0.5]
+        if not within_ranges:
+            limits[~self._choices] = [-np.inf, np.inf]
+        self.limits = np.vstack([limits, self.likelihood.bounds])
+        self.target = Target(self._draw_prior, self._log_prior, self._log_likelihood)
+
+    def inputs(self, points: np.ndarray) -> np.ndarray:
+        x = points[..., : len(self.names)]
+        return np.where(self._choices, x.round() + 0.0, x)
+
+    def coordinates(self, points: np.ndarray) -> np.ndarray:
+        return points[..., len(self.names) :]
+
+    def replicate(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(2, points, observations): what the model gives, and what might have been observed."""
+        return np.concatenate(
+            [self.likelihood.replicate(*batch, rng) for batch in self._predictions(points)], axis=1
+        )
+
+    def _draw_prior(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        x = self.law.sample(count, int(rng.integers(2**31)))
+        x = x + self._choices * rng.uniform(-0.5, 0.5, x.shape)
+        bounds = self.likelihood.bounds
+        return np.hstack([x, rng.uniform(*bounds.T, (count, len(bounds)))])
+
+    def _log_prior(self, points: np.ndarray) -> np.ndarray:
+        inside = ((points > self.limits[:, 0]) & (points < self.limits[:, 1])).all(axis=1)
+        log_prior = np.full(len(points), -np.inf)
+        if inside.any():
+            log_prior[inside] = self.law.logpdf(self.inputs(points[inside]))
+        return log_prior
+
+    def _log_likelihood(self, points: np.ndarray, _problem: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            found = np.concatenate([self.likelihood(*batch) for batch in self._predictions(points)])
+        self.undefined += np.isnan(found).sum()
+        return found
+
+    def _predictions(self, points: np.ndarray) -> Iterator[tuple[Prediction, np.ndarray]]:
+        size = max(1, BATCH_VALUES // len(self.likelihood.values))
+        for start in range(0, len(points), size):
+            batch = points[start : start + size]
+            yield self._predict(self.inputs(batch)), self.coordinates(batch)

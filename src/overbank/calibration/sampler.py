@@ -1,0 +1,79 @@
+"""Sampling a posterior until the chains have converged."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from overbank.calibration.chains import MIN_ESS, Chains
+from overbank.calibration.tempering import temper
+from overbank.calibration.walkers import Target, Walkers
+
+WARM_UP = (100, 200)  # steps between updates of the proposal
+FIRST_CHECK = 1000
+GROWTH = 1.4  # of the chains, between two checks
+KEPT = 1000  # a chain is thinned to between this many draws and twice as many
+
+
+class Sampler:
+    """Chains that have found the posterior and tuned their proposals, ready to draw."""
+
+    def __init__(
+        self,
+        target: Target,
+        chains: int,
+        method: str = "dram",
+        seed: int = 0,
+        progress: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        size = target.draw_prior(1, rng).shape[1]
+        self.walkers = Walkers(target, max(8 * chains, 20 * size), method == "dram", rng)
+        self._progress = progress
+        temper(self.walkers, progress)
+        self.walkers.select(np.tile(np.arange(chains), (target.problems, 1)))
+        for steps in WARM_UP:
+            self._forget()
+            self._walk(steps, tuning=0.1)
+            self.walkers.learn(np.stack(self._draws, axis=2))
+        self._forget()
+
+    def extend(self, steps: int) -> None:
+        """Adaptation goes on between extensions, ever more slowly, which keeps the chains valid."""
+        self._walk(steps, tuning=0.1 * FIRST_CHECK / (FIRST_CHECK + 10 * self._walked))
+        self.walkers.learn(np.stack(self._draws, axis=2))
+
+    def chains(self, problem: int = 0) -> Chains:
+        return Chains(
+            np.stack([x[problem] for x in self._draws], axis=1),
+            np.stack([density[problem] for density in self._densities], axis=1),
+            self.walkers.steps,
+            int(self.walkers.evaluations[problem]),
+        )
+
+    def converge(self, ess: float = MIN_ESS, max_steps: int = 100_000) -> Chains:
+        """Draw until the chains converge or reach `max_steps`; the caller must ask which."""
+        length = FIRST_CHECK
+        while True:
+            self.extend(min(length, max_steps) - self._walked)
+            chains = self.chains()
+            if chains.converged(ess) or length >= max_steps:
+                return chains
+            self._state = f", R-hat {chains.r_hat.max():.3f}, ESS {chains.ess_bulk.min():.0f}"
+            length = round(length * GROWTH)
+
+    def _forget(self) -> None:
+        self._draws: list[np.ndarray] = []
+        self._densities: list[np.ndarray] = []
+        self._walked, self._thinning, self._state = 0, 1, ""
+
+    def _walk(self, steps: int, tuning: float) -> None:
+        for _ in range(steps):
+            self.walkers.step(tuning)
+            self._walked += 1
+            if self._walked % self._thinning == 0:
+                self._draws.append(self.walkers.x.copy())
+                self._densities.append(self.walkers.log_density)
+                self._progress(f"sampling, step {self.walkers.steps:,}{self._state}")
+            if len(self._draws) == 2 * KEPT:
+                del self._draws[::2], self._densities[::2]
+                self._thinning *= 2

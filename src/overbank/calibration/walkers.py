@@ -1,0 +1,128 @@
+"""Markov chains advanced together, one call of the model for all of them.
+
+Arrays are (problems, chains, dimensions). A study has one problem; many problems, such as the
+events of a simulation experiment, share the calls and nothing else.
+
+DRAM: Haario, Laine, Mira and Saksman (2006), Statistics and Computing 16, 339-354.
+Jumps: ter Braak and Vrugt (2008), Statistics and Computing 18, 435-446.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+SECOND_TRY = 0.4  # size of the proposal that follows a rejection, relative to the first
+JUMP_EVERY = 5
+ACCEPTANCE = 0.234
+
+
+@dataclass
+class Target:
+    """A posterior. The likelihood is told which problem each point belongs to."""
+
+    draw_prior: Callable[[int, np.random.Generator], np.ndarray]
+    log_prior: Callable[[np.ndarray], np.ndarray]
+    log_likelihood: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    problems: int = 1
+
+
+class Walkers:
+    """DRAM, or plain Metropolis: one try, and proposals that ignore correlations."""
+
+    def __init__(self, target: Target, count: int, dram: bool, rng: np.random.Generator) -> None:
+        self.target, self.dram, self.rng = target, dram, rng
+        self.steps = 0
+        self.evaluations = np.zeros(target.problems, int)
+        self.x = target.draw_prior(target.problems * count, rng).reshape(target.problems, count, -1)
+        self.prior, self.likelihood = self._evaluate(self.x, np.ones(self.x.shape[:2], bool))
+        self.power = np.ones((target.problems, 1))  # of the likelihood; below one while tempering
+        self.scale = np.full((target.problems, 1, 1), 2.4 / np.sqrt(self.x.shape[2]))
+        self._floor = 1e-18 * self.x.var(axis=1)
+        self.learn(self.x[:, None])
+
+    @property
+    def log_density(self) -> np.ndarray:
+        return self.prior + self.power * self.likelihood
+
+    def select(self, index: np.ndarray) -> None:
+        """Keep these walkers (problems, count), with repeats."""
+        rows = np.arange(len(index))[:, None]
+        self.x, self.prior = self.x[rows, index], self.prior[rows, index]
+        self.likelihood = self.likelihood[rows, index]
+
+    def learn(self, draws: np.ndarray) -> None:
+        """Shape the proposals after these draws (problems, chains, draws, dimensions)."""
+        problems, _, _, size = draws.shape
+        centred = (draws - draws.mean(axis=2, keepdims=True)).reshape(problems, -1, size)
+        covariance = centred.mT @ centred / centred.shape[1]
+        diagonal = (covariance.diagonal(axis1=1, axis2=2) + self._floor)[:, None] * np.eye(size)
+        self._factor = np.linalg.cholesky(
+            covariance + 1e-9 * diagonal if self.dram else diagonal
+        ).mT
+        self._archive = draws.reshape(problems, -1, size).copy()
+
+    def step(self, tuning: float = 0.0) -> None:
+        """Move every chain once. `tuning` is how fast the proposals' size follows acceptance."""
+        self.steps += 1
+        if self.dram and self.steps % JUMP_EVERY == 0:
+            self._jump()
+            return
+        first = self.rng.standard_normal(self.x.shape)
+        here = self.log_density
+        there, taken = self._try(self.scale * (first @ self._factor), here)
+        if self.dram:
+            self._try_again(first, here, there, ~taken)
+        if tuning:
+            self.scale *= np.exp(tuning * (taken.mean(axis=1) - ACCEPTANCE))[:, None, None]
+
+    def _jump(self) -> None:
+        """The difference of two past draws carries a chain from one mode to another."""
+        problems, chains, _ = self.x.shape
+        index = self.rng.integers(self._archive.shape[1], size=(2, problems, chains))
+        start, end = self._archive[np.arange(problems)[:, None], index]
+        self._try(end - start, self.log_density)
+
+    def _try(self, move: np.ndarray, here: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        proposed = self.x + move
+        prior, likelihood = self._evaluate(proposed, np.ones(here.shape, bool))
+        there = prior + self.power * likelihood
+        return there, self._accept(proposed, prior, likelihood, there - here)
+
+    def _try_again(
+        self, first: np.ndarray, here: np.ndarray, there: np.ndarray, rejected: np.ndarray
+    ) -> None:
+        second = SECOND_TRY * self.rng.standard_normal(first.shape)
+        proposed = self.x + self.scale * (second @ self._factor)
+        prior, likelihood = self._evaluate(proposed, rejected)
+        nearer = prior + self.power * likelihood
+        # The way back must make the same first proposal and reject it too. NaN means no way back.
+        with np.errstate(all="ignore"):
+            log_ratio = (
+                nearer
+                - here
+                + np.log(np.expm1(there - nearer) / np.expm1(there - here))
+                + np.vecdot(second, first - second / 2)
+            )
+        self._accept(proposed, prior, likelihood, np.where(rejected, log_ratio, -np.inf))
+
+    def _accept(
+        self, x: np.ndarray, prior: np.ndarray, likelihood: np.ndarray, log_ratio: np.ndarray
+    ) -> np.ndarray:
+        taken = log_ratio > -self.rng.standard_exponential(log_ratio.shape)
+        np.copyto(self.x, x, where=taken[..., None])
+        np.copyto(self.prior, prior, where=taken)
+        np.copyto(self.likelihood, likelihood, where=taken)
+        return taken
+
+    def _evaluate(self, x: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The model is never called where the prior rules a point out."""
+        prior, likelihood = np.full((2, *wanted.shape), -np.inf)
+        if wanted.any():
+            prior[wanted] = self.target.log_prior(x[wanted])
+        possible = prior > -np.inf
+        if possible.any():
+            found = self.target.log_likelihood(x[possible], possible.nonzero()[0])
+            likelihood[possible] = np.fmax(found, -np.inf)  # NaN is impossible too
+            self.evaluations += possible.sum(axis=1)
+        return prior, likelihood

@@ -1,0 +1,205 @@
+"""What the observations say of the inputs, and whether the model can explain them."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import chdtrc
+
+from overbank.calibration.chains import MAX_R_HAT, MIN_ESS
+from overbank.config.study import Study
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.sections import calibration_figures as figures
+from overbank.report.words import counted, fixed, listed, number, percent, with_unit
+
+TIED = 0.9  # rank correlation above which the data hardly tell two inputs apart
+UNLIKELY = 1e-3  # probability of a misfit so large, below which the model is doubted
+EDGE, CROWDED = 0.02, 0.5  # a share of the prior at one end, and too much posterior there
+
+
+def build(results: StudyResults, section: Section) -> None:
+    if not results.has("posterior.csv"):
+        return
+    study = results.study
+    table = results.table("posterior.csv", ["input", "unit", "mode", "best"]).set_index("input")
+    tree = xr.load_datatree(results.folder / "chains.nc")
+    if not tree.attrs["converged"]:
+        _unconverged(tree, section)
+        return
+    draws, prior = _columns(tree["posterior"]), _columns(tree["prior"])
+    fit = results.table("fit.csv", ["output", "time"])
+    _findings(study, table, draws, len(fit), section)
+    _doubts(study, fit, draws, prior, tree.attrs, section)
+    level = percent(study.analysis.interval)
+    section.text(
+        f"The input laws are the prior. {_method(tree)} The largest R-hat is "
+        f"{fixed(table['r_hat'].max(), 3)} and the smallest effective sample "
+        f"{fixed(table['ess_bulk'].min(), 0)}. "
+        + (
+            "The model was replaced by a surrogate, whose error is counted in the likelihood."
+            if results.has("runs.csv")
+            else "The model itself was called."
+        )
+    )
+    section.table(
+        _estimates(study, table, draws),
+        f"The posterior, with {level} credible intervals. The best fit is the one draw of highest "
+        "density, so its values go together.",
+    )
+    order = list(table.sort_values("determined", ascending=False, kind="stable").index)
+    section.figure(
+        figures.margins(study, draws, prior, order),
+        "calibration_margins",
+        "Prior and posterior of each input. Where they match, the observations say nothing.",
+    )
+    if len(numbers := [name for name in order if name not in study.choices]) > 1:
+        section.figure(
+            figures.pairs(study, draws, numbers),
+            "calibration_pairs",
+            "Draws of the posterior in pairs, with their rank correlation. A thin cloud is a "
+            "trade-off: the observations fix a combination of the two inputs.",
+        )
+    inside = fit["observed"].between(fit["low"], fit["high"]).mean()
+    caption = f"The {level} band, errors included, holds {percent(inside)} of all observations."
+    if len(single := fit[fit["time"].isna()]):
+        section.figure(
+            figures.single_values(study, single),
+            "calibration_values",
+            f"The fit to single values. {caption}",
+        )
+    if len(series := fit[fit["time"].notna()]):
+        section.figure(
+            figures.series(study, series), "calibration_series", f"The fit over time. {caption}"
+        )
+    if len(errors := draws.drop(columns=table.index).columns):
+        quantiles = (
+            draws[errors].quantile([0.05, 0.5, 0.95]).T.set_axis(["5%", "Median", "95%"], axis=1)
+        )
+        section.table(
+            quantiles.reset_index(names="Parameter"),
+            "The error model, inferred with the inputs: sigma is the error relative to the mean "
+            "observation, and phi its correlation from one step to the next.",
+        )
+
+
+def _columns(group: xr.DataTree | xr.DataArray) -> pd.DataFrame:
+    return pd.DataFrame(
+        {v.attrs["long_name"]: v.to_numpy().ravel() for v in group.data_vars.values()}
+    )
+
+
+def _method(tree: xr.DataTree) -> str:
+    chains = tree["posterior" if tree.attrs["converged"] else "warmup_posterior"].sizes["chain"]
+    sampler = {"dram": "DRAM", "metropolis": "Metropolis"}[tree.attrs["sampler"]]
+    return f"{chains} {sampler} chains took {counted(tree.attrs['steps'], 'step')} each."
+
+
+def _unconverged(tree: xr.DataTree, section: Section) -> None:
+    section.warning(
+        "The calibration did not converge, so it gives no estimate.",
+        "Raise calibration.max_steps, fix inputs that the data cannot tell apart, or check that "
+        "the observations' errors are not understated.",
+    )
+    section.text(
+        f"{_method(tree)} A result needs R-hat at most {MAX_R_HAT}, and {MIN_ESS} effective "
+        "samples in both the bulk and the tails, for every unknown."
+    )
+    rows = [
+        {"Unknown": v.attrs["long_name"], "R-hat": fixed(v.attrs["r_hat"], 3)}
+        | {"Effective samples": fixed(v.attrs["ess_bulk"], 0)}
+        for v in tree["warmup_posterior"].data_vars.values()
+    ]
+    section.table(pd.DataFrame(rows), "How far the chains are from converging.")
+
+
+def _summary(study: Study, name: str, row: pd.Series, draws: pd.DataFrame) -> tuple[str, str]:
+    """The most probable value, and how sure it is."""
+    if name in study.choices:
+        share = (draws[name] == study.choices[name].index(row["mode"])).mean()
+        return row["mode"], f"probability {percent(share)}"
+    values = float(row["mode"]), row["low"], row["high"]
+    mode, low, high = (_to_precision(value, row["sd"]) for value in values)
+    return with_unit(mode, study.inputs[name].unit), f"{low} to {high}"
+
+
+def _to_precision(value: float, sd: float) -> str:
+    """Two digits of the standard deviation."""
+    if not 1e-6 < sd < 1e9:
+        return number(value, 6)
+    return fixed(value, max(0, 1 - int(np.floor(np.log10(sd)))))
+
+
+def _findings(
+    study: Study, table: pd.DataFrame, draws: pd.DataFrame, count: int, section: Section
+) -> None:
+    determined = table[table["determined"]]
+    if len(determined):
+        said = [
+            "{} at {} ({})".format(name, *_summary(study, str(name), row, draws))
+            for name, row in determined.iterrows()
+        ]
+        section.finding(
+            f"The observations put {listed(said)}.",
+            f"Most probable values and {percent(study.analysis.interval)} credible intervals, from "
+            f"{counted(count, 'observation')}.",
+        )
+    if len(blind := table.index[~table["determined"]]):
+        section.finding(
+            f"The observations cannot determine {listed(blind)}.",
+            "The posterior is nearly the prior there: those values are assumed, not inferred.",
+        )
+    numbers = [name for name in table.index if name not in study.choices]
+    tied = figures.thinned(draws[numbers]).corr("spearman").stack().abs()
+    if pairs := [f"{a} with {b}" for a, b in tied[tied > TIED].index if a < b]:
+        section.finding(
+            f"The posterior ties {listed(pairs)}.",
+            "Each makes up for the other: use them together, as in posterior_samples.csv.",
+        )
+
+
+def _doubts(
+    study: Study,
+    fit: pd.DataFrame,
+    draws: pd.DataFrame,
+    prior: pd.DataFrame,
+    facts: dict,
+    section: Section,
+) -> None:
+    scores = fit["score"].dropna()
+    if len(scores) and chdtrc(len(scores), (scores**2).sum()) < UNLIKELY:
+        section.warning(
+            "The model cannot explain the observations within their stated errors, so the "
+            "posterior is too sure of itself.",
+            f"Misfits are {number(np.sqrt((scores**2).mean()), 2)} times their standard deviation, "
+            f"worst at {fit['output'][scores.abs().idxmax()]}. Check those rows, widen the laws, "
+            "or let calibration.errors infer the model's own error.",
+        )
+    numbers = prior.drop(columns=list(study.choices))
+    below = (draws[numbers.columns] < numbers.quantile(EDGE)).mean()
+    above = (draws[numbers.columns] > numbers.quantile(1 - EDGE)).mean()
+    if len(crowded := numbers.columns[np.maximum(below, above) > CROWDED]):
+        section.warning(
+            f"The posterior of {listed(crowded)} lies at the very end of the prior.",
+            "The observations may ask for values that the law or its range rules out. Widen them.",
+        )
+    if undefined := facts["undefined_evaluations"] / facts["evaluations"]:
+        section.warning(
+            f"The model gave no number at {percent(undefined)} of the points tried.",
+            "The calibration took those points to be impossible.",
+        )
+
+
+def _estimates(study: Study, table: pd.DataFrame, draws: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        [
+            name,
+            *_summary(study, str(name), row, draws),
+            row["best"] if name in study.choices else _to_precision(float(row["best"]), row["sd"]),
+            "yes" if row["determined"] else "no",
+            fixed(row["r_hat"], 3),
+            fixed(row["ess_bulk"], 0),
+        ]
+        for name, row in table.iterrows()
+    ]
+    headings = ["Input", "Mode", "Interval", "Best fit", "Determined", "R-hat", "Effective samples"]
+    return pd.DataFrame(rows, columns=headings)

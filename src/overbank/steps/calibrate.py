@@ -1,0 +1,140 @@
+"""Infer a study's inputs from its observations."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overbank.calibration import summary
+from overbank.calibration.chain_file import save_chains
+from overbank.calibration.chains import Chains
+from overbank.calibration.direct import Direct
+from overbank.calibration.observations import Observed, interpolate, read_observed, seconds
+from overbank.calibration.posterior import Posterior
+from overbank.calibration.refinement import runs_in_posterior
+from overbank.calibration.sampler import Sampler
+from overbank.campaign.case import open_runs, staged_model
+from overbank.config.models import PythonSpec
+from overbank.config.study import Study
+from overbank.errors import located
+from overbank.models.python import PythonModel
+from overbank.steps.run_table import input_array, read_runs
+from overbank.tables import write_table
+
+QUIET_SECONDS = 3
+
+
+def run(study: Study, folder: Path) -> None:
+    settings, count = study.calibration, 32
+    if isinstance(study.model, PythonSpec) and not study.runs:
+        posterior = _direct(study)
+        count = count if study.model.vectorised else 4
+    else:
+        posterior = _emulated(study, read_runs(study, folder), folder / "surrogate.nc")
+    with located(f"studies.{study.name}"):
+        sampler = Sampler(
+            posterior.target,
+            settings.chains or count,
+            settings.sampler,
+            study.seed,
+            _progress(study),
+        )
+        chains = sampler.converge(settings.ess, settings.max_steps)
+    _write(study, folder, posterior, chains)
+
+
+def propose(study: Study, runs: pd.DataFrame, count: int, seed: int) -> np.ndarray:
+    """The next round of runs, given those that have finished."""
+    return runs_in_posterior(_emulated(study, runs), input_array(study, runs), count, seed)
+
+
+def _direct(study: Study) -> Posterior:
+    observed = read_observed(study)
+    outputs = {one.output: study.outputs[one.output] for one in observed}
+    model = staged_model(study.model_copy(update={"outputs": outputs}))
+    assert isinstance(model, PythonModel)
+    predict = Direct(study, observed, model.evaluate_many)
+    return Posterior(study, observed, predict, within_ranges=False)
+
+
+def _emulated(study: Study, runs: pd.DataFrame, saved: Path | None = None) -> Posterior:
+    # Imported here, since a model that is called directly should not wait for them.
+    from overbank.calibration.emulation import Emulator
+    from overbank.surrogates.model import Surrogate
+
+    observed = read_observed(study)
+    series = _simulated_series(study, [one for one in observed if one.times is not None], runs)
+    surrogate = Surrogate.load(saved) if saved and not series else None
+    predict = Emulator(study, observed, input_array(study, runs), runs, series, surrogate)
+    return Posterior(study, observed, predict, within_ranges=True)
+
+
+def _simulated_series(
+    study: Study, observed: Sequence[Observed], runs: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    """Each run's values at the observed times, from the store."""
+    if not observed:
+        return {}
+    model: Any
+    model, stored = open_runs(study, list(runs["run"]))
+    given = study.calibration.times
+    found: dict[str, list[np.ndarray]] = {one.output: [] for one in observed}
+    for one_run in stored:
+        telemac = model.spec.kind == "telemac"
+        outputs = model.series(one_run) if telemac else model.extract(one_run)
+        for one in observed:
+            if telemac:
+                times, values = outputs[one.output]
+                times = times + (seconds(given.start) if given else 0.0)
+            else:
+                values = outputs[one.output]
+                times = one.series_times(given, len(values))
+            found[one.output].append(interpolate(np.asarray(values), *one.interpolation(times)))
+    return {name: np.array(rows, float) for name, rows in found.items()}
+
+
+def _write(study: Study, folder: Path, posterior: Posterior, chains: Chains) -> None:
+    rng = np.random.default_rng(study.seed)
+    converged = chains.converged()
+    prior = posterior.law.sample(summary.SAMPLES, study.seed)
+    points = chains.thinned(summary.SAMPLES if converged else 0, rng)
+    fit = pd.DataFrame(columns=summary.FIT_COLUMNS)
+    if converged:
+        fit = summary.fit_table(
+            posterior, points[: summary.REPLICATES], study.analysis.interval, rng
+        )
+    save_chains(folder / "chains.nc", study, posterior, chains, prior, converged)
+    write_table(fit, folder / "fit.csv")
+    write_table(
+        summary.sample_table(study, posterior.inputs(points)), folder / "posterior_samples.csv"
+    )
+    write_table(
+        summary.posterior_table(study, posterior, chains, prior, converged),
+        folder / "posterior.csv",
+    )
+    state = f"R-hat {chains.r_hat.max():.3f}, {chains.ess_bulk.min():,.0f} effective samples"
+    if converged:
+        print(f"{study.name}: the chains converged ({state}).", file=sys.stderr)
+    else:
+        print(
+            f"Warning: {study.name}: the chains did not converge ({state}), so posterior.csv gives "
+            "no estimate. Raise `calibration.max_steps`, or fix inputs that the data cannot tell "
+            "apart.",
+            file=sys.stderr,
+        )
+
+
+def _progress(study: Study) -> Callable[[str], None]:
+    last = time.monotonic()
+
+    def show(state: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > QUIET_SECONDS:
+            print(f"{study.name}: {state}", file=sys.stderr)
+            last = time.monotonic()
+
+    return show
