@@ -8,6 +8,10 @@ def result_files(plan: StudyPlan) -> list[str]:
     files = ["runs.csv"] if plan.has_runs else []
     if plan.is_analysed:
         files += ["surrogate.nc", "validation.csv", "predictions.csv"]
+        files += ["quantiles.csv", "events.csv", "samples.nc", "laws.csv", "outside.csv"]
+        files += ["indices.csv", "group_indices.csv", "rankings.csv"]
+    if plan.is_analysed and study.events:
+        files += ["importance.csv", "importance_scores.csv", "importance_parts.csv"]
     if study.observed:
         files += ["posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]
     return files

@@ -1,0 +1,139 @@
+"""The probability of an event, by importance sampling when it is rare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.vq import kmeans
+from scipy.special import logsumexp
+
+from overbank.analysis.indices import REPLICATES
+from overbank.analysis.intervals import bounds, standard_error, with_sampling_error
+from overbank.analysis.propagation import ROWS, Sample, path_batches, respond_at_random
+from overbank.config.analysis import Event
+from overbank.laws.joint import JointLaw
+from overbank.laws.sampling import NormalSequence
+from overbank.models.outcomes import label
+from overbank.surrogates.model import Surrogate
+
+RARE = 0.005
+LEVEL_ROWS = 4096
+ELITE = 0.1
+MAX_LEVELS = 7
+CENTRES = 4
+
+
+def holds(event: Event, outcomes: np.ndarray) -> np.ndarray:
+    """Whether the event happens, from the numbers or the labels of its output."""
+    if event.above is not None:
+        return outcomes > event.above
+    if event.below is not None:
+        return outcomes < event.below
+    return outcomes == (event.equals if outcomes.dtype.kind in "fi" else label(event.equals))
+
+
+def happens(
+    event: Event, surrogate: Surrogate, values: np.ndarray, regime: np.ndarray
+) -> np.ndarray:
+    """The same, from what `respond` or a path gives."""
+    if event.output in surrogate.labels:
+        return holds(event, surrogate.labels_of(event.output))[regime]
+    return holds(event, values[..., surrogate.outputs.index(event.output)])
+
+
+def _nearness(event: Event, surrogate: Surrogate, x: np.ndarray) -> np.ndarray:
+    """A score that grows towards the event, and is 0 or more within it."""
+    if event.output in surrogate.labels:
+        wanted = holds(event, surrogate.labels_of(event.output))
+        return surrogate.regime_probabilities(x)[:, wanted].sum(axis=1) - 0.5
+    values = surrogate.respond(x)[0][:, surrogate.outputs.index(event.output)]
+    if event.above is not None:
+        return values - event.above
+    return -abs(values - event.equals) if event.below is None else event.below - values
+
+
+def _mixture_weights(noise: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The standard normal density over that of an equal mixture of its shifts."""
+    shifts = noise @ centres.T - (centres**2).sum(axis=1) / 2
+    return len(centres) * np.exp(-logsumexp(shifts, axis=1))
+
+
+def sample_towards(event: Event, surrogate: Surrogate, law: JointLaw, seed: int) -> Sample:
+    """A weighted sample that reaches the event, by the cross-entropy method (Rubinstein 1997).
+
+    Every level stays in the mixture, the law itself included. So weights are bounded, and the
+    sample also serves versions of the model in which the event is less rare, or lies elsewhere.
+    """
+    rng, size = np.random.default_rng(seed), len(law.names)
+
+    def shifted(centres: np.ndarray, rows: int) -> np.ndarray:
+        return (
+            NormalSequence(size, rng).take(rows) + centres[np.arange(rows) * len(centres) // rows]
+        )
+
+    levels = [np.zeros((CENTRES, size))]
+    for _ in range(MAX_LEVELS):
+        noise = shifted(levels[-1], LEVEL_ROWS)
+        score = _nearness(event, surrogate, law.values(law.scores(noise, rng)))
+        cut = min(np.quantile(score, 1 - ELITE), 0)
+        elite = noise[score > cut if (score > cut).sum() >= 2 * CENTRES else score >= cut]
+        weights = _mixture_weights(elite, levels[-1])
+        elite = rng.choice(elite, LEVEL_ROWS // 2, p=weights / weights.sum())
+        centres = kmeans(elite, CENTRES, iter=2, thresh=1e-3, rng=rng)[0]
+        levels.append(np.resize(centres, (CENTRES, size)))
+        if cut == 0:
+            break
+    centres = np.vstack(levels)
+    noise = np.vstack([shifted(centres, ROWS // REPLICATES) for _ in range(REPLICATES)])
+    x = law.values(law.scores(noise, rng))
+    return Sample(x, *respond_at_random(surrogate, x, rng), _mixture_weights(noise, centres))
+
+
+@dataclass(frozen=True)
+class Probability:
+    value: float
+    low: float
+    high: float
+    outside: float  # the share of it that lies beyond the runs' ranges
+
+
+def _probabilities(
+    events: Sequence[Event], surrogate: Surrogate, sample: Sample, interval: float, seed: int
+) -> list[Probability]:
+    def weighted(values: np.ndarray, regime: np.ndarray) -> np.ndarray:
+        return np.stack([happens(e, surrogate, values, regime) for e in events]) * sample.weights
+
+    mass = weighted(sample.values, sample.regime)
+    value = mass.mean(axis=1).clip(0, 1)
+    error = standard_error(mass.reshape(len(events), REPLICATES, -1).mean(axis=2).T)
+    batches = path_batches(surrogate, sample.x, interval, seed)
+    draws = np.vstack([weighted(*batch).mean(axis=2).T for batch in batches])
+    low, high = bounds(value, with_sampling_error(draws, error, seed).clip(0, 1), interval)
+    # Never seen is not impossible: allow what a sample of this size could have missed.
+    missed = -np.log((1 - interval) / 2) * sample.weights.max() / len(sample.x)
+    high = np.where(value == 0, np.maximum(high, missed), high)
+    low = np.where(value == 1, np.minimum(low, 1 - missed), low)
+    beyond = mass @ surrogate.space.outside(sample.x).any(axis=1) / np.fmax(mass.sum(1), 1e-300)
+    return [Probability(*map(float, row)) for row in zip(value, low, high, beyond, strict=True)]
+
+
+def event_probabilities(
+    events: dict[str, Event],
+    surrogate: Surrogate,
+    law: JointLaw,
+    sample: Sample,
+    interval: float,
+    seed: int,
+) -> dict[str, Probability]:
+    """Common events share the law's `sample`; each rare one gets a sample of its own."""
+    found, common = {}, {}
+    for name, event in events.items():
+        if happens(event, surrogate, sample.values, sample.regime).mean() >= RARE:
+            common[name] = event
+        else:
+            own = sample_towards(event, surrogate, law, seed)
+            found[name] = _probabilities([event], surrogate, own, interval, seed)[0]
+    if common:
+        shared = _probabilities(list(common.values()), surrogate, sample, interval, seed)
+        found |= dict(zip(common, shared, strict=True))
+    return {name: found[name] for name in events}

@@ -1,0 +1,28 @@
+"""Intervals from draws of a result, each made with one plausible version of the model."""
+
+import warnings
+
+import numpy as np
+
+
+def path_count(interval: float) -> int:
+    """Enough draws for about three to fall beyond each end of the interval."""
+    return int(np.clip(round(6 / (1 - interval)) - 1, 59, 199))
+
+
+def bounds(value: np.ndarray, draws: np.ndarray, interval: float) -> tuple[np.ndarray, np.ndarray]:
+    """The central interval of `draws` (first axis), widened if need be to hold `value`."""
+    tails = [(1 - interval) / 2, (1 + interval) / 2]
+    with warnings.catch_warnings(action="ignore"):  # what is undefined in every draw stays NaN
+        # Weibull's positions make a further draw fall inside with just the stated probability.
+        low, high = np.nanquantile(draws, tails, axis=0, method="weibull")
+    return np.minimum(low, value), np.maximum(high, value)
+
+
+def standard_error(replicates: np.ndarray) -> np.ndarray:
+    return replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
+
+
+def with_sampling_error(draws: np.ndarray, error: np.ndarray, seed: int) -> np.ndarray:
+    """Student's law, since the error is known from only eight replicates."""
+    return draws + error * np.random.default_rng(seed).standard_t(7, draws.shape)

@@ -1,0 +1,84 @@
+"""A law's sample passed through the surrogate, and the quantiles of the outputs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from overbank.analysis.indices import REPLICATES
+from overbank.analysis.intervals import bounds, path_count, standard_error, with_sampling_error
+from overbank.laws.joint import JointLaw
+from overbank.surrogates.model import Surrogate
+
+ROWS = 2**16
+TAIL_ROWS = 50  # the fewest points beyond a quantile
+PATH_NUMBERS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """REPLICATES independent samples, end to end; a weighted mean estimates a mean of the law."""
+
+    x: np.ndarray
+    values: np.ndarray
+    regime: np.ndarray
+    weights: np.ndarray
+
+
+def respond_at_random(
+    surrogate: Surrogate, x: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Outputs with the regime drawn by its probability: jumps stay, and neither side is favoured."""
+    values, likeliest = surrogate.respond(x)
+    if len(surrogate.regimes) == 1:
+        return values, likeliest
+    odds = surrogate.regime_probabilities(x).cumsum(axis=1)[:, :-1]
+    regime = (rng.random((len(x), 1)) > odds).sum(axis=1)
+    if len(other := np.flatnonzero(regime != likeliest)):
+        means = surrogate.predict_regimes(x[other])[1]
+        values[other] = means[regime[other], np.arange(len(other))]
+    return values, regime
+
+
+def propagate(
+    surrogate: Surrogate, law: JointLaw, seed: int, probabilities: Sequence[float] = (0.5,)
+) -> Sample:
+    """A sample large enough for these quantiles."""
+    needed = max(ROWS, *(TAIL_ROWS / min(p, 1 - p) for p in probabilities))
+    rows = 2 ** int(np.ceil(np.log2(needed)))
+    rng = np.random.default_rng(seed)
+    x = np.vstack([law.sample(rows // REPLICATES, rng) for _ in range(REPLICATES)])
+    return Sample(x, *respond_at_random(surrogate, x, rng), np.ones(rows))
+
+
+def path_batches(
+    surrogate: Surrogate, x: np.ndarray, interval: float, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Posterior draws of the model at x, a few at a time to bound the memory."""
+    count = path_count(interval)
+    size = max(1, PATH_NUMBERS // (len(x) * max(len(surrogate.outputs), 1)))
+    for start in range(0, count, size):
+        yield surrogate.paths(min(size, count - start), seed + start)(x)
+
+
+def _quantiles(values: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
+    """From (samples, n, outputs) to (samples, probabilities, outputs)."""
+    ordered = np.ascontiguousarray(values.swapaxes(1, 2))
+    ordered.sort(axis=2)  # several times faster than np.quantile's selection
+    return ordered[:, :, (np.array(probabilities) * values.shape[1]).astype(int)].swapaxes(1, 2)
+
+
+def quantiles(
+    surrogate: Surrogate, sample: Sample, probabilities: Sequence[float], interval: float, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Value, low and high, each (probabilities, outputs)."""
+    value = _quantiles(sample.values[None], probabilities)[0]
+    replicates = np.array(np.split(sample.values, REPLICATES))
+    error = standard_error(_quantiles(replicates, probabilities))
+    batches = path_batches(surrogate, sample.x, interval, seed)
+    draws = np.vstack([_quantiles(values, probabilities) for values, _ in batches])
+    # Sampling error must not carry a draw past a bound of the output.
+    lowest = np.minimum(sample.values.min(axis=0), draws.min(axis=0))
+    highest = np.maximum(sample.values.max(axis=0), draws.max(axis=0))
+    draws = with_sampling_error(draws, error, seed).clip(lowest, highest)
+    return value, *bounds(value, draws, interval)

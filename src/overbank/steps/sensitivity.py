@@ -1,0 +1,100 @@
+"""First-order, total and Shapley indices under both laws, for inputs and for groups of them."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from overbank.analysis.indices import INDICES
+from overbank.analysis.sensitivity import Sensitivity, players_of, ranking, surrogate_indices
+from overbank.analysis.support import Support, join
+from overbank.config.study import Study
+from overbank.laws.joint import JointLaw
+from overbank.steps.analysed import for_both_laws, say, support_of
+from overbank.surrogates.model import Surrogate
+from overbank.tables import write_table
+
+NEGLIGIBLE = 0.01
+MAX_ERROR = 0.005
+INDEX_COLUMNS = "output law index input value low high reliable numerical_error caution"
+COLUMNS = {
+    "indices": INDEX_COLUMNS,
+    "group_indices": INDEX_COLUMNS,
+    "rankings": "output law index rank input ahead_of_next settled negligible",
+}
+Row = dict[str, object]
+
+
+def run(study: Study, folder: Path) -> None:
+    surrogate = Surrogate.load(folder / "surrogate.nc")
+    names = [name for name in study.inputs if name in study.ranges]
+    interval = study.analysis.interval
+
+    def analyse(law: JointLaw) -> dict[str, list[Row]]:
+        tables: dict[str, list[Row]] = {}
+        if not surrogate.outputs:
+            return tables
+        support = support_of(study, folder, surrogate, law)
+        wanted = {"indices": {}} | ({"group_indices": study.groups} if study.groups else {})
+        for table, groups in wanted.items():
+            players = players_of(groups, names)
+            found = surrogate_indices(
+                surrogate,
+                law,
+                list(players.values()),
+                interval,
+                study.seed,
+                progress=partial(say, study),
+            )
+            tables[table] = list(_index_rows(found, list(players), surrogate.outputs, support))
+            if not groups:
+                tables["rankings"] = list(_ranking_rows(found, names, surrogate.outputs, interval))
+        return tables
+
+    results = for_both_laws(study, "sensitivity indices", analyse)
+    for name, columns in COLUMNS.items():
+        rows = [row | {"law": law} for law in results for row in results[law].get(name, [])]
+        write_table(pd.DataFrame(rows, columns=columns.split()), folder / f"{name}.csv")
+
+
+def _index_rows(
+    found: Sensitivity, players: list[str], outputs: list[str], support: Support
+) -> Iterator[Row]:
+    for k, i, j in np.ndindex(len(outputs), len(INDICES), len(players)):
+        error = found.errors[i, j, k]
+        caution = join(
+            support.of_whole_law(outputs[k]),
+            error > MAX_ERROR and f"sampling left a standard error of {error:.3f}",
+        )
+        yield {
+            "output": outputs[k],
+            "index": INDICES[i],
+            "input": players[j],
+            "value": found.values[i, j, k],
+            "low": found.low[i, j, k],
+            "high": found.high[i, j, k],
+            "reliable": not caution,
+            "numerical_error": error,
+            "caution": caution,
+        }
+
+
+def _ranking_rows(
+    found: Sensitivity, names: list[str], outputs: list[str], interval: float
+) -> Iterator[Row]:
+    for k, i in np.ndindex(len(outputs), len(INDICES)):
+        if np.isnan(found.values[i, :, k]).any():
+            continue
+        ranked = ranking(found.values[i, :, k], found.draws[:, i, :, k], interval)
+        for rank, (j, ahead, settled) in enumerate(zip(*ranked, strict=True), 1):
+            yield {
+                "output": outputs[k],
+                "index": INDICES[i],
+                "rank": rank,
+                "input": names[j],
+                "ahead_of_next": ahead,
+                "settled": settled,
+                "negligible": found.high[i, j, k] < NEGLIGIBLE,
+            }

@@ -1,0 +1,167 @@
+"""Propagate both laws: quantiles, event probabilities, samples, and what the runs do not cover."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from overbank.analysis.events import event_probabilities, holds
+from overbank.analysis.propagation import Sample, propagate, quantiles
+from overbank.analysis.support import Support, join
+from overbank.config.study import Study
+from overbank.files import atomic
+from overbank.laws.joint import JointLaw
+from overbank.steps.analysed import for_both_laws, support_of
+from overbank.steps.run_table import read_runs
+from overbank.surrogates.model import Surrogate
+from overbank.tables import write_table
+
+SAMPLES_FORMAT = 1
+SAVED_ROWS = 2**14
+COLUMNS = {
+    "quantiles": "output unit law probability value low high reliable return_period caution",
+    "events": "event law value low high reliable return_period return_period_low "
+    "return_period_high runs caution",
+    "laws": "law has_dependence rejected outside_ranges near_failed",
+    "outside": "law input probability",
+}
+Rows = list[dict[str, object]]
+
+
+def run(study: Study, folder: Path) -> None:
+    surrogate = Surrogate.load(folder / "surrogate.nc")
+    runs = read_runs(study, folder)
+
+    def analyse(law: JointLaw) -> tuple[Sample, dict[str, Rows]]:
+        sample = propagate(surrogate, law, study.seed, study.analysis.probabilities)
+        support = support_of(study, folder, surrogate, law)
+        outside = dict(zip(law.names, support.outside_by_input, strict=True))
+        return sample, {
+            "quantiles": _quantile_rows(study, surrogate, sample, support),
+            "events": _event_rows(study, surrogate, law, sample, support, runs),
+            "laws": [
+                {
+                    "rejected": law.rejected_share,
+                    "outside_ranges": support.outside,
+                    "near_failed": support.near_failed,
+                }
+            ],
+            "outside": [
+                {"input": n, "probability": outside[n]} for n in study.inputs if n in outside
+            ],
+        }
+
+    results = for_both_laws(study, "quantiles and events", analyse)
+    has_dependence = results["dependent"] is not results["independent"]
+    for name, columns in COLUMNS.items():
+        rows = [
+            row | {"law": law, "has_dependence": has_dependence, "reliable": not row.get("caution")}
+            for law, (_, tables) in results.items()
+            for row in tables[name]
+        ]
+        write_table(pd.DataFrame(rows, columns=columns.split()), folder / f"{name}.csv")
+    samples = {law: sample for law, (sample, _) in results.items()}
+    with atomic(folder / "samples.nc") as draft:
+        _dataset(study, surrogate, samples).to_netcdf(draft)
+
+
+def _return_period(study: Study, probability: float) -> float:
+    """The mean number of years between floods that do what has this probability per flood."""
+    rate = (study.analysis.floods_per_year or 0) * probability
+    return 1 / rate if rate else np.nan
+
+
+def _quantile_rows(study: Study, surrogate: Surrogate, sample: Sample, support: Support) -> Rows:
+    if not surrogate.outputs:
+        return []
+    probabilities = study.analysis.probabilities
+    value, low, high = quantiles(
+        surrogate, sample, probabilities, study.analysis.interval, study.seed
+    )
+    outside = surrogate.space.outside(sample.x).any(axis=1)
+    rows: Rows = []
+    for k, output in enumerate(surrogate.outputs):
+        for i, p in enumerate(probabilities):
+            tail = (sample.values[:, k] - value[i, k]) * (1 if p >= 0.5 else -1) >= 0
+            rows.append(
+                {
+                    "output": output,
+                    "unit": study.outputs[output].unit,
+                    "probability": p,
+                    "value": value[i, k],
+                    "low": low[i, k],
+                    "high": high[i, k],
+                    "return_period": _return_period(study, 1 - p),
+                    "caution": support.of_tail(output, p, outside[tail].mean()),
+                }
+            )
+    return rows
+
+
+def _event_rows(
+    study: Study,
+    surrogate: Surrogate,
+    law: JointLaw,
+    sample: Sample,
+    support: Support,
+    runs: pd.DataFrame,
+) -> Rows:
+    interval = study.analysis.interval
+    found = event_probabilities(study.events, surrogate, law, sample, interval, study.seed)
+    rows: Rows = []
+    for name, event in study.events.items():
+        value, low, high = found[name].value, found[name].low, found[name].high
+        outcomes = runs[event.output].to_numpy()
+        seen = int(holds(event, outcomes).sum())
+        unseen = ""
+        if seen in (0, len(runs)):
+            unseen = f"it happened in {'every' if seen else 'no'} run"
+            if event.output in surrogate.labels:
+                unseen += f" (labels seen: {', '.join(sorted(set(outcomes)))})"
+            if event.output in surrogate.labels or np.ptp(outcomes) == 0:
+                # The surrogate cannot know of what it never saw: only the count of runs bounds it.
+                bound = 1 - ((1 - interval) / 2) ** (1 / len(runs))
+                low, high = (min(low, 1 - bound), high) if seen else (low, max(high, bound))
+        caution = join(
+            support.of_tail(event.output, value, found[name].outside),
+            unseen,
+            high > 10 * low and "its interval spans more than a factor of ten",
+        )
+        rows.append(
+            {
+                "event": name,
+                "value": value,
+                "low": low,
+                "high": high,
+                "return_period": _return_period(study, value),
+                "return_period_low": _return_period(study, high),
+                "return_period_high": _return_period(study, low),
+                "runs": seen,
+                "caution": caution,
+            }
+        )
+    return rows
+
+
+def _dataset(study: Study, surrogate: Surrogate, samples: dict[str, Sample]) -> xr.Dataset:
+    x, values, regime = (
+        np.array([getattr(sample, field)[:SAVED_ROWS] for sample in samples.values()])
+        for field in ("x", "values", "regime")
+    )
+    dataset = xr.Dataset(coords={"law": list(samples)}, attrs={"format_version": SAMPLES_FORMAT})
+
+    def add(name: str, role: str, unit: str, data: np.ndarray, labels: list[str] | None) -> None:
+        attrs = {"role": role, "units": unit} | ({"labels": json.dumps(labels)} if labels else {})
+        dataset[name] = ("law", "sample"), data.astype(np.int32) if labels else data, attrs
+
+    for name, spec in study.inputs.items():
+        if name in study.varying:
+            add(name, "input", spec.unit, x[..., study.varying.index(name)], spec.values)
+    for k, name in enumerate(surrogate.outputs):
+        add(name, "output", study.outputs[name].unit, values[..., k], None)
+    for name, labels in surrogate.labels.items():
+        index = np.array([labels.index(label) for label in surrogate.labels_of(name)])
+        add(name, "regime", "", index[regime], labels)
+    return dataset

@@ -1,0 +1,50 @@
+rule sensitivity:
+    """First-order, total and Shapley indices under both laws."""
+    input:
+        settings=settings(*LAWS, "outputs", "analysis", "groups"),
+        runs="results/{study}/runs.csv",
+        surrogate="results/{study}/surrogate.nc",
+    output:
+        indices="results/{study}/indices.csv",
+        groups="results/{study}/group_indices.csv",
+        rankings="results/{study}/rankings.csv",
+    log:
+        "logs/{study}/sensitivity.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("sensitivity")
+
+
+rule classifiers:
+    """Rank the inputs for each event by classifiers tuned on the runs."""
+    input:
+        settings=settings("seed", "ranges", "choices", "outputs", "analysis", "events"),
+        runs="results/{study}/runs.csv",
+    output:
+        rankings="results/{study}/classifiers.csv",
+        scores="results/{study}/importance_scores.csv",
+    log:
+        "logs/{study}/classifiers.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("classifiers")
+
+
+rule importance:
+    """Rank the inputs for each event by Shapley effects too, and gather the four rankings."""
+    input:
+        settings=settings(*LAWS, "outputs", "analysis", "events"),
+        runs="results/{study}/runs.csv",
+        surrogate="results/{study}/surrogate.nc",
+        classifiers="results/{study}/classifiers.csv",
+    output:
+        importance="results/{study}/importance.csv",
+        parts="results/{study}/importance_parts.csv",
+    log:
+        "logs/{study}/importance.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("importance")

@@ -1,0 +1,21 @@
+LAWS = ("seed", "inputs", "fixed", "dependence", "constraints", "ranges", "choices")
+
+
+rule uncertainty:
+    """Propagate both laws through the surrogate: quantiles, events and samples."""
+    input:
+        settings=settings(*LAWS, "outputs", "analysis", "events"),
+        runs="results/{study}/runs.csv",
+        surrogate="results/{study}/surrogate.nc",
+    output:
+        quantiles="results/{study}/quantiles.csv",
+        events="results/{study}/events.csv",
+        samples="results/{study}/samples.nc",
+        laws="results/{study}/laws.csv",
+        outside="results/{study}/outside.csv",
+    log:
+        "logs/{study}/uncertainty.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("uncertainty")
