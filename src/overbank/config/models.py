@@ -69,7 +69,7 @@ class TelemacSpec(RunnableSpec):
         description="`file.py:name`, a function that edits a run's files before the solver starts.",
     )
     hook_files: list[str] = Field(
-        default_factory=list, description="Files of the case folder that the hook reads."
+        default_factory=list, description="Files that the hook reads but does not name in full."
     )
     keep: Literal["auto", "summary", "results"] = Field(
         default="auto",

@@ -75,9 +75,9 @@ class Output(Block):
         default=None,
         description="TELEMAC: `file.py:name`, a function that derives the output from a kept run.",
     )
-    function_digest: str = Field(
+    code: str = Field(
         default="",
-        description="Set by Overbank from the code of `function`, so that an edit is noticed.",
+        description="Set by Overbank: the text of `function`'s file, which jobs take with them.",
     )
 
     @property

@@ -1,0 +1,176 @@
+"""The files that a case uses, found without knowing any run's inputs."""
+
+import fnmatch
+import glob
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from overbank.config.models import TelemacSpec
+from overbank.errors import OverbankError, located, nearest
+from overbank.files import digest
+from overbank.models.telemac.dictionary import Keyword
+from overbank.models.telemac.solver import MODULE, Solver
+from overbank.models.telemac.sources import PLACEHOLDER, STATEMENT, Source
+from overbank.models.telemac.steering import Steering, entries
+from overbank.models.templates import SUFFIX
+
+COUPLED = ("gaia", "tomawac", "waqtel", "khione", "sisyphe")
+GEOMETRY, FORTRAN = "GEOMETRY FILE", "FORTRAN FILE"
+_TABLES = ("T2DIMP", "T2DBRC", "T2DVEF", "T2DMAB")
+_HELPER_FILE = re.compile(r"""\bscaled_hydrograph\(\s*(?:file\s*=\s*)?["']([^"']+)["']""")
+
+
+class Case:
+    """Files go by the name that the steering file gives them."""
+
+    def __init__(self, spec: TelemacSpec, root: Path, solver: Solver) -> None:
+        self.spec, self.root, self.solver = spec, root, solver
+        self.folder = (root / spec.case / spec.steering).parent
+        self.steering = Path(spec.steering).name.removesuffix(SUFFIX)
+        self.sources: dict[str, Source] = {}
+        self.modules: dict[str, str] = {}  # of each steering file
+        self.named: dict[str, dict[Keyword, set[str]]] = {}  # by module: the files of a keyword
+        self._add_steering(self.steering, MODULE, "model.steering")
+        for source in [source for source in self.sources.values() if source.templated]:
+            for name in _HELPER_FILE.findall(source.text):
+                self._add(name, str(source.path))
+        used = {part for name in self.sources for part in (name, os.path.dirname(name))}  # noqa: PTH120
+        for name in spec.files.keys() - used:
+            raise OverbankError(
+                f"model.files: the case uses no file named '{name}'. {nearest(name, self.sources)}"
+            )
+
+    @cached_property
+    def geometry(self) -> Path:
+        names = self.named[MODULE].get(self.solver.dictionary().english[GEOMETRY], set())
+        if not names:
+            raise OverbankError(f"{self.sources[self.steering].path} names no {GEOMETRY}. Add one.")
+        if len(names) > 1:
+            raise OverbankError(
+                f"{self.sources[self.steering].path} names several {GEOMETRY}s, and all runs of a "
+                "study share one mesh. Keep one, and change its bed or friction with `model.hook`."
+            )
+        return self.sources[min(names)].path
+
+    def members(self, name: str) -> list[str]:
+        """The file of this name, or the files of this folder."""
+        name = os.path.normpath(name)
+        found = [known for known in self.sources if name in (known, str(Path(known).parent))]
+        if not found:
+            raise OverbankError(
+                f"the case has no file '{name}'. Add it, or write the file's name in the template "
+                "in full or with its varying part in {{ }}."
+            )
+        return found
+
+    def fingerprint(self) -> dict[str, str]:
+        tables = {
+            name
+            for keyword, names in self.named[MODULE].items()
+            if keyword.file in _TABLES
+            for name in names
+        }
+        digests = {"model.keywords": digest(self.spec.keywords)}
+        for name, source in self.sources.items():
+            if name in self.modules:
+                digests[name] = source.steering_digest()
+            else:
+                digests[name] = source.table_digest() if name in tables else source.digest()
+        return digests
+
+    def refuse_names_in_comments(self, inputs: set[str]) -> None:
+        """An input that only a steering file's comments use changes nothing."""
+        for name, source in self.sources.items():
+            if source.templated:
+                inputs = inputs - (
+                    source.live_names() if name in self.modules else source.template.names
+                )
+        for name in sorted(inputs):
+            raise OverbankError(
+                f"inputs.{name}: only a comment of the steering file uses it, so it could change "
+                "nothing. Remove the `/` before it, or remove the input."
+            )
+
+    def stage(self, folder: Path) -> dict[str, str]:
+        """Copy each file, wherever it lies; return the `files` that lead to the copies."""
+        copies = {}
+        for index, (name, source) in enumerate(self.sources.items()):
+            copies[name] = f"case/{index}-{source.path.name}"
+            (folder / "case").mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source.path, folder / copies[name])
+        return copies
+
+    def _add_steering(self, name: str, module: str, named_by: str) -> None:
+        self._add(name, named_by)
+        self.modules[name] = module
+        named = self.named.setdefault(module, {})
+        settings = list(self._outline(name, module))
+        couplings = " ".join(v for k, v in settings if k.english == "COUPLING WITH").lower()
+        for keyword, value in settings:
+            place = f"{self.sources[name].path}: {keyword.english}"
+            coupled = keyword.english.removesuffix(" STEERING FILE").lower()
+            if keyword.read and value:
+                for match in self._matches(value, place):
+                    named.setdefault(keyword, set()).update(self._add(match, place))
+            elif module == MODULE and coupled in COUPLED and coupled in couplings:
+                self._add_steering(os.path.normpath(value), coupled, place)
+
+    def _outline(self, name: str, module: str) -> Iterator[tuple[Keyword, str]]:
+        """Keywords with their first value, from every branch of a template."""
+        blank = Steering(self.solver.dictionary(module))
+        with located("model.keywords"):
+            keywords = self.spec.keywords if module == MODULE else {}
+            replaced = {blank.keyword(key): value for key, value in keywords.items()}
+        text = re.sub(rf"{STATEMENT}\w+{STATEMENT}", "\n", self.sources[name].outline)
+        for words, _, values in entries(text):
+            # What a loop leaves of the previous keyword's values may precede this one's name.
+            tail = words.split()[-15:]
+            endings = (blank.dictionary.find(" ".join(tail[at:])) for at in range(len(tail)))
+            keyword = next(filter(None, endings), None)
+            if keyword and values and keyword not in replaced:
+                yield keyword, values[0].text.strip()
+        yield from ((keyword, str(value)) for keyword, value in replaced.items() if value)
+
+    def _matches(self, value: str, place: str) -> list[str]:
+        """A name that is partly filled in, such as site_{{ site }}.txt, stands for all that fit."""
+        if not PLACEHOLDER.search(value):
+            return [value]
+        pattern = "*".join(map(glob.escape, PLACEHOLDER.split(value)))
+        if pattern.strip("*"):
+            paths = [*self.folder.glob(pattern), *self.folder.glob(pattern + SUFFIX)]
+            names = {os.path.relpath(path, self.folder).removesuffix(SUFFIX) for path in paths}
+            if names := names.union(fnmatch.filter(self.spec.files, pattern)):
+                return sorted(names)
+        raise OverbankError(
+            f"{place}: '{pattern}' singles out no file of the case. Write part of the name in "
+            "full, as in 'site_{{ site }}.txt', or give the name under `model.keywords`."
+        )
+
+    def _add(self, name: str, named_by: str) -> list[str]:
+        """Record a file, or those of a folder as the launcher would copy them."""
+        name = os.path.normpath(name)
+        if inside := [known for known in self.spec.files if str(Path(known).parent) == name]:
+            self.sources |= {known: Source(self.root / self.spec.files[known]) for known in inside}
+        path = self.root / self.spec.files[name] if name in self.spec.files else self.folder / name
+        if os.path.isdir(path):  # noqa: PTH112
+            for file in sorted(path.iterdir()):
+                if file.is_file() and file.name[0] != "." and not file.name.endswith(("~", ".o")):
+                    inside.append(member := f"{name}/{file.name.removesuffix(SUFFIX)}")
+                    if member not in self.spec.files:
+                        self.sources[member] = Source(file)  # a template sorts after its original
+        if inside:
+            return inside
+        # Unlike Path's, these tests take a name that is too long for a missing file.
+        found = next(filter(os.path.isfile, [Path(f"{path}{SUFFIX}"), path]), None)
+        if not found:
+            key = "model.files" if name in self.spec.files else named_by
+            raise OverbankError(
+                f"{key}: {path} does not exist, or is an empty folder. Mend the name, or put the "
+                "file there."
+            )
+        self.sources.setdefault(name, Source(found))
+        return [name]

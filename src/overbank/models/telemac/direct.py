@@ -1,0 +1,79 @@
+"""Starting the solver itself, in a folder laid out as its launcher would leave it."""
+
+import shutil
+import time
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+
+from overbank.files import atomic_folder, digest
+from overbank.models.base import RunPlace
+from overbank.models.process import run_process
+from overbank.models.telemac import mpi, partition
+from overbank.models.telemac.deck import BOUNDARIES, USER_FORTRAN, Deck
+from overbank.models.telemac.launcher import compile_fortran
+from overbank.models.telemac.solver import MODULE, Solver
+
+_PROGRAM = "solver"
+
+
+class DirectStart:
+    """`shelf` keeps what runs share. What rests on a run's own files is made for that run."""
+
+    def __init__(self, solver: Solver, shelf: Path | None = None) -> None:
+        self.solver, self.shelf = solver, shelf
+
+    def prepare(self, deck: Deck, ranks: int, folder: Path) -> Path:
+        """Compile and partition for the run in `folder`; return the program to start."""
+        for steering in deck.steerings.values() if ranks > 1 else ():
+            orders = partition.split_orders(steering, ranks)
+            files = {answer for answers in orders for answer in answers if answer in deck.files}
+            self._make(folder, files, orders, partial(partition.split, self.solver, orders))
+            partition.share(steering, ranks, folder)
+        sources = [name for name in deck.files if name.startswith(USER_FORTRAN)]
+        if not sources:
+            return self.solver.program(MODULE)
+        self._make(folder, sources, str(self.solver.home), self._compile)
+        return folder.absolute() / _PROGRAM
+
+    def run(self, deck: Deck, place: RunPlace) -> tuple[int, float]:
+        """The solver's exit status, and the seconds that it took."""
+        folder, ranks = place.folder, place.ranks
+        program = self.prepare(deck, ranks, folder)
+        for steering in deck.steerings.values():
+            (folder / steering.keyword("DICTIONARY").file).symlink_to(steering.dictionary.path)
+        (folder / "CONFIG").write_text(f"{1 if deck.main.french else 2}\n6\n")
+        (folder / "PARAL").write_text(f"{ranks}\n2\n./\n")
+        starter, environment = mpi.launch(ranks, place.mpi, self.solver.environment)
+        # Lone copies of the solver would each compute the whole run; without this file they stop.
+        whole, aside = folder / deck.main.text(BOUNDARIES), folder / "boundaries"
+        if ranks > 1:
+            whole.rename(aside)
+        started = time.monotonic()
+        status = run_process([*starter, str(program)], folder, place.log, environment)
+        if ranks > 1:
+            aside.rename(whole)
+        return status, time.monotonic() - started
+
+    def _compile(self, folder: Path) -> None:
+        compile_fortran(self.solver, folder / USER_FORTRAN, folder / _PROGRAM)
+
+    def _make(
+        self, folder: Path, files: Collection[str], recipe: object, make: Callable[[Path], None]
+    ) -> None:
+        """Give `folder` what `make` derives from these files, made once if they are shared."""
+        if not (self.shelf and files and all((folder / name).is_symlink() for name in files)):
+            make(folder)
+            return
+        originals: dict[str, Path | bytes] = {name: (folder / name).readlink() for name in files}
+        made = self.shelf / digest([recipe, {n: (folder / n).readlink().name for n in files}])
+        if not made.is_dir():
+            with atomic_folder(made) as draft:
+                Deck(files=originals).lay_out(draft)
+                make(draft)
+                for name in files:
+                    (draft / name).unlink()
+                shutil.rmtree(draft / USER_FORTRAN, ignore_errors=True)
+        for path in made.iterdir():
+            if path.suffix not in (".par", ".log"):
+                (folder / path.name).symlink_to(path)

@@ -1,0 +1,99 @@
+"""A triangular mesh: where a point lies in it, and how much of it a polygon covers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from overbank.errors import OverbankError
+from overbank.models.telemac import selafin
+from overbank.models.telemac.variables import by_mnemonic
+
+_EDGE_TOLERANCE = 1e-6  # of a triangle's size
+
+
+@dataclass(frozen=True)
+class Mesh:
+    x: np.ndarray
+    y: np.ndarray
+    triangles: np.ndarray  # (count, 3), numbered from 0
+    bed: np.ndarray  # zeros if the geometry file has no bottom
+
+    @classmethod
+    def read(cls, path: Path) -> "Mesh":
+        with selafin.reading(path) as reader:
+            _, fields = next(reader.frames(), (0.0, {}))
+        header = reader.header
+        bed = by_mnemonic(fields).get("B", np.zeros(len(header.x)))
+        return cls(header.x, header.y, header.triangles, bed.astype(float))
+
+    def nearest_node(self, x: float, y: float) -> int:
+        """Numbered from 0; the first of them if several are as near."""
+        return int(np.argmin((self.x - x) ** 2 + (self.y - y) ** 2))
+
+    def locate(self, x: float, y: float) -> tuple[np.ndarray, np.ndarray]:
+        """The corners of the triangle that holds the point, and the weight of each there."""
+        order, west, widest = self._by_west_edge
+        margin = widest * _EDGE_TOLERANCE
+        first, last = np.searchsorted(west, [x - widest - margin, x + margin])
+        corners = self.triangles[order[first:last]]
+        dx, dy = self.x[corners] - x, self.y[corners] - y
+        opposite = dx[:, [1, 2, 0]] * dy[:, [2, 0, 1]] - dx[:, [2, 0, 1]] * dy[:, [1, 2, 0]]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            weights = opposite / opposite.sum(axis=1, keepdims=True)
+        for inside in np.flatnonzero(weights.min(axis=1) >= -_EDGE_TOLERANCE):
+            kept = np.where(weights[inside] > _EDGE_TOLERANCE, weights[inside], 0)
+            return corners[inside], kept / kept.sum()
+        node = self.nearest_node(x, y)
+        raise OverbankError(
+            f"the point ({x:.10g}, {y:.10g}) is off the mesh, which spans {self.extent}. "
+            f"Move it inside: the nearest node is at ({self.x[node]:.10g}, {self.y[node]:.10g})."
+        )
+
+    @property
+    def extent(self) -> str:
+        x, y = self.x, self.y
+        return f"x from {x.min():.10g} to {x.max():.10g}, y from {y.min():.10g} to {y.max():.10g}"
+
+    def inside(self, polygon: Sequence[Sequence[float]]) -> np.ndarray:
+        """Whether each node lies in the polygon."""
+        return _inside(polygon, self.x, self.y)
+
+    def region(self, polygon: Sequence[Sequence[float]] | None) -> "Region":
+        """The triangles whose centre lies in the polygon; all of them without one."""
+        corners = self.triangles
+        if polygon is not None:
+            centres = self.x[corners].mean(axis=1), self.y[corners].mean(axis=1)
+            corners = corners[_inside(polygon, *centres)]
+        if not len(corners):
+            raise OverbankError(
+                f"the polygon holds no triangle of the mesh, which spans {self.extent}. "
+                "Move or widen it."
+            )
+        (x0, x1, x2), (y0, y1, y2) = self.x[corners].T, self.y[corners].T
+        areas = np.abs((x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)) / 2
+        shares = sum(np.bincount(nodes, areas / 3, len(self.x)) for nodes in corners.T)
+        return Region(np.flatnonzero(shares), np.asarray(shares)[np.flatnonzero(shares)])
+
+    @cached_property
+    def _by_west_edge(self) -> tuple[np.ndarray, np.ndarray, float]:
+        x = self.x[self.triangles.T]
+        west = x.min(axis=0)
+        order = np.argsort(west, kind="stable")
+        return order, west[order], float((x.max(axis=0) - west).max())
+
+
+@dataclass(frozen=True)
+class Region:
+    """Nodes, and the area that each stands for: a third of each of its triangles."""
+
+    nodes: np.ndarray
+    areas: np.ndarray
+
+
+def _inside(polygon: Sequence[Sequence[float]], x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    from matplotlib.path import Path as Outline
+
+    return Outline([*polygon, polygon[0]]).contains_points(np.column_stack([x, y]))

@@ -1,0 +1,37 @@
+"""How the solver is started, alone or on several ranks, inside and outside SLURM."""
+
+import shlex
+from collections.abc import Mapping
+
+_OF_THE_JOB = ("SLURM_", "PMI_", "PMIX_")
+# Alone, the solver need not look for networks, which takes longer than a short run.
+_ALONE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self", "HWLOC_COMPONENTS": "-pci,-linuxio"}
+# Open MPI 4 and 5: runs side by side must not all bind to the first cores.
+UNBOUND = {
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+
+
+def launch(
+    ranks: int, site_command: str | None, environment: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The words that go before the solver's name, and the environment to start them in."""
+    if ranks == 1:
+        return [], _ALONE | _outside_the_job(environment)
+    if site_command:
+        return shlex.split(site_command.replace("{ranks}", str(ranks))), dict(environment)
+    if spans_nodes(environment):
+        return ["srun", "--mpi=pmix", f"--ntasks={ranks}"], dict(environment)
+    return ["mpirun", "-np", str(ranks)], UNBOUND | _outside_the_job(environment)
+
+
+def spans_nodes(environment: Mapping[str, str]) -> bool:
+    return int(environment.get("SLURM_JOB_NUM_NODES", 1)) > 1
+
+
+def _outside_the_job(environment: Mapping[str, str]) -> dict[str, str]:
+    """Open MPI would take the job's tasks for its own ranks, or ask SLURM for more."""
+    return {name: value for name, value in environment.items() if not name.startswith(_OF_THE_JOB)}

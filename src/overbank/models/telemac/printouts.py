@@ -1,0 +1,92 @@
+"""Have the solver print what is read afterwards. None of this changes what it computes."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from overbank.errors import OverbankError, nearest
+from overbank.models.telemac import selafin
+from overbank.models.telemac.steering import COLUMNS, Steering
+from overbank.models.telemac.variables import MAIN, NAMES
+
+_VARIABLES = "VARIABLES FOR GRAPHIC PRINTOUTS"
+_ALWAYS = ("U", "V", "H", "S", "B", "MAXZ", "TMXZ", "MAXV", "TMXV")
+_EARLIER_MAXIMA = "USE MAXIMUM VALUES FROM PREVIOUS COMPUTATION FILE"
+PERIOD, FIRST_STEP = "GRAPHIC PRINTOUT PERIOD", "NUMBER OF FIRST TIME STEP FOR GRAPHIC PRINTOUTS"
+
+
+def own_variables(steering: Steering) -> dict[str, str]:
+    """The case's tracers and private variables: each one's name in results, to its mnemonic."""
+    names = steering.values.get("NAMES OF TRACERS", [])
+    word = "TRACEUR" if steering.french else "TRACER"
+    numbers = range(1, int(steering.number("NUMBER OF TRACERS", 0)) + 1)
+    tracers = {names[n - 1] if n <= len(names) else f"{word} {n}": f"T{n}" for n in numbers}
+    private = zip(steering.values.get("NAMES OF PRIVATE VARIABLES", []), "NORZ", strict=False)
+    return {name[:16].strip().upper(): short for name, short in [*tracers.items(), *private]}
+
+
+def mnemonic_of(steering: Steering, variable: str) -> str:
+    own = own_variables(steering)
+    if variable in NAMES or variable in own.values():
+        return variable
+    if variable in own:
+        return own[variable]
+    known = [*MAIN, *own, *own.values(), *(english for english, _ in NAMES.values()), *NAMES]
+    raise OverbankError(f"this case has no variable '{variable}'. {nearest(variable, known)}")
+
+
+def request(steering: Steering, variables: Iterable[str], max_depth: bool, folder: Path) -> None:
+    """`folder` holds the run's files."""
+    wanted = [*_ALWAYS, *["MAXH"] * max_depth, *(mnemonic_of(steering, v) for v in variables)]
+    theirs = re.findall(r"[^,;\s]+", ",".join(steering.values.get(_VARIABLES, [])).upper())
+    listed = ",".join(dict.fromkeys([*wanted, *theirs]))
+    steering.set(_VARIABLES, [(listed + ",")[: COLUMNS - 2].rpartition(",")[0]])
+    steering.set("LISTING PRINTOUT", ["YES"])
+    steering.set("RESULTS FILE", [steering.keyword("RESULTS FILE").file])
+    if steering.text("RESULTS FILE FORMAT").startswith("MED"):
+        steering.set("RESULTS FILE FORMAT", ["SERAFIND"])
+    if _EARLIER_MAXIMA in steering.dictionary.english:  # or a restart file's would count as ours
+        steering.values.setdefault(_EARLIER_MAXIMA, ["NO"])
+    if not steering.flag("VARIABLE TIME-STEP") and _steps(steering) % steering.number(PERIOD, 1):
+        _print_last_step(steering, folder)
+
+
+def check_clock(steering: Steering) -> None:
+    for name in ("TIME STEP", PERIOD):
+        if steering.number(name, 1) <= 0:
+            raise OverbankError(f"{name} is {steering.text(name)}. Make it positive.")
+
+
+def duration(steering: Steering) -> float:
+    """How long the run must last, in seconds."""
+    if steering.flag("VARIABLE TIME-STEP") and steering.number("DURATION", 0):
+        return steering.number("DURATION", 0)
+    return _steps(steering) * steering.number("TIME STEP", 1)
+
+
+def _steps(steering: Steering) -> int:
+    by_duration = int(steering.number("DURATION", 0) / steering.number("TIME STEP", 1) + 0.5)
+    return max(int(steering.number("NUMBER OF TIME STEPS", 1)), by_duration)
+
+
+def _print_last_step(steering: Steering, folder: Path) -> None:
+    """Off its period, the solver prints only when its clock is at DURATION to the last bit."""
+    start, steps = _start_time(steering, folder), _steps(steering)
+    clock = np.full(steps + 1, steering.number("TIME STEP", 1))
+    clock[0] = start
+    steering.set("NUMBER OF TIME STEPS", [steps])
+    steering.set("DURATION", [float(np.cumsum(clock, out=clock)[-1]) - start])
+
+
+def _start_time(steering: Steering, folder: Path) -> float:
+    previous = steering.text("PREVIOUS COMPUTATION FILE")
+    if not previous or steering.text("COMPUTATION CONTINUED") == "NO":
+        return steering.number("INITIAL TIME", 0)
+    if steering.flag("INITIAL TIME SET TO ZERO"):
+        return 0.0
+    with selafin.reading(folder / previous) as reader:
+        times = [time for time, _ in reader.frames()] or [0.0]
+    record = int(steering.number("RECORD NUMBER FOR RESTART", -1))
+    return times[min(record, len(times) - 1)]

@@ -1,0 +1,90 @@
+"""A file of the case, and what in it can change a result."""
+
+import re
+from functools import cache, cached_property
+from pathlib import Path
+
+from overbank.errors import OverbankError
+from overbank.files import digest, file_digest
+from overbank.models.telemac.steering import decode, entries, tokens
+from overbank.models.templates import SUFFIX, Template
+
+MAX_TEXT_BYTES = 20_000_000
+# A filled-in value, and a Jinja statement, as they stand in a file's outline.
+VALUE, STATEMENT = "\ue000", "\ue001"
+PLACEHOLDER = re.compile(rf"{VALUE}\w+{VALUE}")
+_JINJA = re.compile(r"\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_MOOT_KEYWORDS = ("TITLE", "TITRE", "PARALLEL PROCESSORS", "PROCESSEURS PARALLELES")
+
+
+class Source:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.templated = path.name.endswith(SUFFIX)
+
+    @cached_property
+    def template(self) -> Template:
+        self._refuse_oversized()
+        return Template(self.path)
+
+    @cached_property
+    def text(self) -> str:
+        self._refuse_oversized()
+        return decode(self.path.read_bytes())
+
+    @cached_property
+    def outline(self) -> str:
+        """The text with each piece of Jinja reduced to one word, which names its content."""
+        return _JINJA.sub(_placeholder, self.text) if self.templated else self.text
+
+    def steering_digest(self) -> str:
+        """Blind to comments, to layout, and to the keywords that change no number."""
+        text = re.sub(rf"{STATEMENT}\w+{STATEMENT}", r"\n\g<0> = 0\n", self.outline)
+        return digest(
+            [
+                (name, [token.text for token in values])
+                for name, _, values in entries(text)
+                if name not in _MOOT_KEYWORDS
+            ]
+        )
+
+    def live_names(self) -> set[str]:
+        """The names that a steering template uses outside the steering file's comments."""
+        live = " ".join(token.text for token in tokens(self.outline))
+        pieces = [
+            p[0] for p in _JINJA.finditer(self.text) if p[0][1] == "%" or digest(p[0]) in live
+        ]
+        return self.template.names.intersection(re.findall(r"\w+", " ".join(pieces)))
+
+    def table_digest(self) -> str:
+        """For the data files in which a line that begins with # is a comment."""
+        if self.path.stat().st_size > MAX_TEXT_BYTES:
+            return self.digest()
+        lines = self.outline.splitlines()
+        return digest([line.rstrip() for line in lines if line[:1] != "#" or STATEMENT in line])
+
+    def digest(self) -> str:
+        if self.templated:
+            return digest(self.outline)
+        status = self.path.stat()
+        return _digest_once(self.path, status.st_ctime_ns, status.st_size)
+
+    def _refuse_oversized(self) -> None:
+        if self.path.stat().st_size > MAX_TEXT_BYTES:
+            raise OverbankError(
+                f"{self.path} is over {MAX_TEXT_BYTES // 10**6} MB, too large for a steering file "
+                "or a template. Check that it is the right file."
+            )
+
+
+def _placeholder(piece: re.Match[str]) -> str:
+    if piece[0].startswith("{#"):
+        return ""
+    mark = VALUE if piece[0].startswith("{{") else STATEMENT
+    return f"{mark}{digest(piece[0])}{mark}"
+
+
+@cache
+def _digest_once(path: Path, changed: int, size: int) -> str:
+    """Every study asks for the digest of the same large mesh."""
+    return file_digest(path)

@@ -1,0 +1,205 @@
+"""Steering files, read as TELEMAC's DAMOCLES reads them and written so that no line is cut."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from overbank.errors import OverbankError, nearest
+from overbank.models.telemac.dictionary import Dictionary, Keyword
+
+COLUMNS = 72
+# Switches that v9 dropped, in English and French, and the file whose presence now says it all.
+SWITCHES = {
+    ("COMPUTATION CONTINUED", "SUITE DE CALCUL"): "PREVIOUS COMPUTATION FILE",
+    ("BREACH", "BRECHE"): "BREACHES DATA FILE",
+    ("RESTART MODE", "MODE SUITE"): "RESTART FILE",
+    ("VALIDATION", "VALIDATION"): "REFERENCE FILE",
+    ("FLUXLINE", "FLUXLINE"): "FLUXLINE INPUT FILE",
+    ("OIL SPILL MODEL", "MODELE DE NAPPES D'HYDROCARBURES"): "OIL SPILL STEERING FILE",
+    ("VELOCITY FOR DELWAQ", "VITESSE POUR DELWAQ"): "VELOCITY DELWAQ FILE",
+    ("DIFFUSIVITY FOR DELWAQ", "DIFFUSION POUR DELWAQ"): "DIFFUSIVITY DELWAQ FILE",
+    ("TEMPERATURE FOR DELWAQ", "TEMPERATURE POUR DELWAQ"): "TEMPERATURE DELWAQ FILE",
+    ("SALINITY FOR DELWAQ", "SALINITE POUR DELWAQ"): "SALINITY DELWAQ FILE",
+}
+FILE_OF_SWITCH = {name: file for names, file in SWITCHES.items() for name in names}
+TRUE = ("YES", "OUI", "TRUE", ".TRUE.", "VRAI", "1")
+_FALSE = ("NO", "NON", "FALSE", ".FALSE.", "FAUX", "0")
+_TOKEN = re.compile(
+    r"""(?P<skip>^/.*|&\w+)|(?P<comment>/[^/\n]*/?)|(?P<text>'(?:[^']|'')*'|"[^"]*")"""
+    r"|(?P<mark>[=:;])|(?P<word>[^\s=:;/]+)",
+    re.MULTILINE,
+)
+
+
+class Token(NamedTuple):
+    kind: str  # text, mark or word
+    text: str
+    start: int
+    end: int
+
+
+class Entry(NamedTuple):
+    name: str
+    start: int
+    values: list[Token]
+
+
+def decode(content: bytes) -> str:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("latin-1")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def tokens(text: str) -> Iterator[Token]:
+    """All but comments. A second slash ends a comment, if the solver reads that far."""
+    at = 0
+    while (found := _TOKEN.search(text, at)) and not found[0].startswith("&FIN"):
+        at, kind = found.end(), str(found.lastgroup)
+        if kind == "comment" and _column(text, at) > COLUMNS:
+            at = (text + "\n").index("\n", at)
+        elif kind == "text":
+            quote = found[0][0]
+            value = re.sub(r"\s*\n\s*", "", found[0][1:-1]).replace(quote * 2, quote)
+            yield Token(kind, value, found.start(), at)
+        elif kind in ("mark", "word"):
+            yield Token(kind, found[0], found.start(), at)
+
+
+def entries(text: str) -> Iterator[Entry]:
+    """Each keyword with its values. Words that no `=` follows come last, with no value."""
+    words: list[Token] = []
+    entry, wants_value = None, False
+    for token in tokens(text):
+        if wants_value and entry and token.kind != "mark":
+            entry.values.append(token)
+            wants_value = False
+        elif token.kind == "mark" and token.text == ";" and not words:
+            wants_value = True
+        elif token.kind == "mark" and token.text != ";":
+            if entry:
+                yield entry
+            entry = Entry(_name(words), (words or [token])[0].start, [])
+            words, wants_value = [], True
+        else:
+            words.append(token)
+    if entry:
+        yield entry
+    if words:
+        yield Entry(_name(words), words[0].start, [])
+
+
+@dataclass
+class Steering:
+    """The values of each keyword, by its English name."""
+
+    dictionary: Dictionary
+    french: bool = False
+    values: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str, dictionary: Dictionary, filled_in: bool = False) -> "Steering":
+        """A filled-in template may pass column 72, since `written` folds its lines."""
+        steering, problems = cls(dictionary), []
+        found = list(entries(text))
+        for name, start, values in found:
+            try:
+                keyword = steering.set(name, [token.text for token in values])
+                if not (filled_in or keyword.file) and _is_cut(text, values):
+                    raise OverbankError(
+                        f"{name} passes column {COLUMNS}, where TELEMAC cuts lines. "
+                        "Move its value to the next line."
+                    )
+            except OverbankError as error:
+                problems.append(f"line {text.count(chr(10), 0, start) + 1}: {error}")
+        if problems:
+            raise OverbankError("\n  ".join(problems[:8]))
+        languages = ((n in dictionary.french, n in dictionary.english) for n, _, _ in found)
+        steering.french = next((fr for fr, en in languages if fr != en), False)
+        return steering
+
+    def set(self, name: str, values: Sequence[object]) -> Keyword:
+        keyword = self.keyword(name)
+        if not values:
+            raise OverbankError(f"{name} has no value. Write one after `=`.")
+        self.values[keyword.english] = [_typed(name, keyword.type, str(v)) for v in values]
+        return keyword
+
+    def keyword(self, name: str) -> Keyword:
+        name = " ".join(name.upper().split())
+        if keyword := self.dictionary.find(name):
+            return keyword
+        if name in FILE_OF_SWITCH:
+            raise OverbankError(
+                f"this TELEMAC refuses the keyword {name}: naming the {FILE_OF_SWITCH[name]} is "
+                "enough. Remove the keyword (and that file's too, if it said NO), or set "
+                "`model.version: v8p5r0`."
+            )
+        known = [*self.dictionary.english, *self.dictionary.french]
+        hint = nearest(name[:COLUMNS], known)
+        if not hint.endswith("?"):
+            hint = "Remove it, or begin its line with `/` if it is a comment."
+        raise OverbankError(f"this TELEMAC has no keyword {name[:COLUMNS]!r}. {hint}")
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.values.get(name, [default])[0].strip()
+
+    def number(self, name: str, default: float) -> float:
+        return float(self.text(name, str(default)))
+
+    def flag(self, name: str) -> bool:
+        return self.text(name) in TRUE
+
+    def files(self) -> Iterator[tuple[Keyword, str]]:
+        """Each file that the solver reads or writes, and its name here."""
+        for name in self.values:
+            if (keyword := self.dictionary.english[name]).file and self.text(name):
+                yield keyword, self.text(name)
+
+    def written(self) -> bytes:
+        lines = []
+        for name, values in self.values.items():
+            keyword = self.dictionary.english[name]
+            shown = [_quoted(v) for v in values] if keyword.type == "STRING" else values
+            lines += [f"{keyword.french if self.french else name} =", ";\n".join(shown)]
+        return "\n".join([*lines, ""]).encode("latin-1", "replace")
+
+
+def _name(words: Sequence[Token]) -> str:
+    return " ".join(word.text for word in words).upper().replace("''", "'")
+
+
+def _column(text: str, at: int) -> int:
+    return at - text.rfind("\n", 0, at) - 1
+
+
+def _is_cut(text: str, values: Sequence[Token]) -> bool:
+    return any(_column(text, token.end) > COLUMNS for token in values)
+
+
+def _typed(name: str, kind: str, value: str) -> str:
+    if kind == "STRING":
+        return value
+    if kind == "LOGICAL":
+        if value.upper() not in (*TRUE, *_FALSE):
+            raise OverbankError(f"{name} takes YES or NO, not {value[:COLUMNS]!r}.")
+        return "YES" if value.upper() in TRUE else "NO"
+    # DAMOCLES takes a decimal comma, and Fortran's D for an exponent.
+    spelt = value.upper().replace("D", "E").replace(",", ".")
+    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d{1,3})?", spelt):
+        raise OverbankError(f"{name} takes a number, not {value[:COLUMNS]!r}.")
+    if kind == "REAL":
+        return spelt
+    if not float(spelt).is_integer():
+        raise OverbankError(
+            f"{name} takes a whole number, not {value}. In a template, write `| round | int`."
+        )
+    return str(int(float(spelt)))
+
+
+def _quoted(value: str) -> str:
+    """A long string goes on in the next line, from column 72."""
+    text = "'" + value.replace("'", "''") + "'"
+    return "\n".join(text[at : at + COLUMNS] for at in range(0, len(text), COLUMNS))

@@ -1,0 +1,78 @@
+"""TELEMAC-2D's result variables: the mnemonic that prints each, and its names in a file."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+# From nomvar_telemac2d.f, in English and in French.
+NAMES = {
+    "U": ("VELOCITY U", "VITESSE U"),
+    "V": ("VELOCITY V", "VITESSE V"),
+    "C": ("CELERITY", "CELERITE"),
+    "H": ("WATER DEPTH", "HAUTEUR D'EAU"),
+    "S": ("FREE SURFACE", "SURFACE LIBRE"),
+    "B": ("BOTTOM", "FOND"),
+    "F": ("FROUDE NUMBER", "FROUDE"),
+    "Q": ("SCALAR FLOWRATE", "DEBIT SCALAIRE"),
+    "K": ("TURBULENT ENERG.", "ENERGIE TURBUL."),
+    "E": ("DISSIPATION", "DISSIPATION"),
+    "D": ("VISCOSITY", "VISCOSITE TURB."),
+    "I": ("FLOWRATE ALONG X", "DEBIT SUIVANT X"),
+    "J": ("FLOWRATE ALONG Y", "DEBIT SUIVANT Y"),
+    "M": ("SCALAR VELOCITY", "VITESSE SCALAIRE"),
+    "X": ("WIND ALONG X", "VENT X"),
+    "Y": ("WIND ALONG Y", "VENT Y"),
+    "P": ("AIR PRESSURE", "PRESSION ATMOS."),
+    "W": ("BOTTOM FRICTION", "FROTTEMENT"),
+    "A": ("DRIFT ALONG X", "DERIVE EN X"),
+    "G": ("DRIFT ALONG Y", "DERIVE EN Y"),
+    "L": ("COURANT NUMBER", "NBRE DE COURANT"),
+    "N": ("VARIABLE 23", "VARIABLE 23"),
+    "O": ("VARIABLE 24", "VARIABLE 24"),
+    "R": ("VARIABLE 25", "VARIABLE 25"),
+    "Z": ("VARIABLE 26", "VARIABLE 26"),
+    "US": ("FRICTION VEL.", "VITESSE DE FROT."),
+    "TAU_S": ("TAU_S", "TAU_S"),
+    "1/R": ("1/R", "1/R"),
+    "WDIST": ("WALLDIST", "DIST PAROI"),
+    "ZRL": ("REFERENCE LEVEL", "REFERENCE LEVEL"),
+    "VISCSA": ("SA VISCOSITY", "VISCOSITE SA"),
+    "CSO2": ("O2 SAT CONC", "CONC SAT O2"),
+    "O2SAT": ("O2 SAT PERC", "POURCENT SAT O2"),
+    "MAXZ": ("HIGH WATER MARK", "COTE MAXIMUM"),
+    "TMXZ": ("HIGH WATER TIME", "TEMPS COTE MAXI"),
+    "MAXV": ("HIGHEST VELOCITY", "VITESSE MAXIMUM"),
+    "TMXV": ("TIME OF HIGH VEL", "T VITESSE MAXI"),
+    "MAXH": ("HIGHEST DEPTH", "HAUTEUR MAXIMUM"),
+    "MAXQ": ("HIGHEST FLOWRATE", "DEBIT MAXIMUM"),
+    "TMXQ": ("TIME OF HIGH FLO", "T DEBIT MAXIMUM"),
+}
+MAIN = ("depth", "level", "speed")  # the solver follows their maxima at every time step
+
+_MNEMONICS = {name: mnemonic for mnemonic, names in NAMES.items() for name in names}
+_MAIN_BY_MNEMONIC = {"H": "depth", "S": "level", "M": "speed"}
+
+
+def mnemonic(name: str) -> str:
+    """The mnemonic of a variable named in either language; a tracer's name stays as it is."""
+    return _MNEMONICS.get(name.upper(), name.upper())
+
+
+def canonical(name: str) -> str:
+    """One spelling for each variable that an output can name."""
+    if name.lower() in (*MAIN, "area", "volume"):
+        return name.lower()
+    return _MAIN_BY_MNEMONIC.get(mnemonic(name), mnemonic(name))
+
+
+def by_mnemonic(fields: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {mnemonic(name): values for name, values in fields.items()}
+
+
+def field(frame: Mapping[str, np.ndarray], variable: str, nodes: np.ndarray | slice) -> np.ndarray:
+    """A variable of a frame keyed by mnemonic, at these nodes."""
+    if variable == "speed":
+        return np.hypot(frame["U"][nodes], frame["V"][nodes])
+    if variable == "depth":
+        return np.maximum(frame["H"][nodes], 0)  # some schemes leave small negative depths
+    return frame["S" if variable == "level" else variable][nodes]
