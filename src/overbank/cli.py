@@ -13,6 +13,7 @@ COMMANDS = (
     "status",
     "retry",
     "cancel",
+    "fit",
     "predict",
     "errors",
 )

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from overbank.campaign.store import Store
-from overbank.campaign.study_plan import StudyPlan, plan_study
-from overbank.config.load import CONFIG_FILE, load_config, resolve_study
+from overbank.campaign.study_plan import StudyPlan, named_study, plan_study
+from overbank.config.load import CONFIG_FILE, load_config
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
 
@@ -27,6 +27,8 @@ class Plan:
                 "which may be cleared at any time."
             )
         self.store = Store(root)
+        with located(file):
+            self._named = {name: named_study(self.config, name) for name in config.studies}
         self._studies: dict[str, StudyPlan] = {}
 
     def study(self, name: str) -> StudyPlan:
@@ -34,7 +36,7 @@ class Plan:
             raise OverbankError(f"there is no study '{name}'. {nearest(name, self.config.studies)}")
         if name not in self._studies:
             with located(self.file):
-                self._studies[name] = plan_study(self.config, name, self.store)
+                self._studies[name] = plan_study(self._named[name], self.store)
         return self._studies[name]
 
     @property
@@ -47,8 +49,7 @@ class Plan:
         from overbank.laws.check import check_laws
 
         with located(self.file):
-            for name in self.config.studies:
-                study = resolve_study(self.config, name)
+            for study in self._named.values():
                 check_laws(study)
                 self._check_posteriors(study)
         for plan in self.studies:

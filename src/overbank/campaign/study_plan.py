@@ -17,6 +17,7 @@ from overbank.campaign.store import Store, run_name
 from overbank.config.designs import Sweep
 from overbank.config.load import resolve_study
 from overbank.config.models import PythonSpec, TableSpec, TelemacSpec
+from overbank.config.references import check_references
 from overbank.config.schema import Config
 from overbank.config.study import Point, Study
 from overbank.design.domain import with_domain
@@ -109,12 +110,18 @@ class StudyPlan:
             )
 
 
-def plan_study(config: Config, name: str, store: Store) -> StudyPlan:
+def named_study(config: Config, name: str) -> Study:
+    """The study with every output spelt out, and all its names checked."""
     study = resolve_study(config, name)
     if isinstance(study.model, TelemacSpec):
         from overbank.models.telemac.points import expand_outputs
 
         study = study.model_copy(update={"outputs": expand_outputs(study.outputs, Path())})
+    check_references(study)
+    return study
+
+
+def plan_study(study: Study, store: Store) -> StudyPlan:
     study = with_domain(study)
     if isinstance(study.model, TableSpec):
         rows = read_recorded_runs(study)

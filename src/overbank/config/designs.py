@@ -1,5 +1,6 @@
 """A study's `design` block."""
 
+import math
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -33,8 +34,8 @@ class Adaptive(Block):
 
     def sizes(self, runs: int, inputs: int) -> list[int]:
         """The number of runs in each round, the space-filling one first."""
-        initial = min(runs, self.initial or max(runs // 4, 4 * inputs))
-        step = self.round_runs or max(10, runs // 10)
+        initial = min(runs, self.initial or max(10, runs // 10, min(3 * inputs, runs // 2)))
+        step = self.round_runs or max(5, math.ceil((runs - initial) / 10))
         return [initial, *(min(step, runs - done) for done in range(initial, runs, step))]
 
 

@@ -10,7 +10,6 @@ from pydantic_core import ErrorDetails
 
 from overbank.config.base import Block
 from overbank.config.document import read_document
-from overbank.config.references import check_references
 from overbank.config.schema import Config, StudyEntry
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
@@ -49,9 +48,7 @@ def resolve_study(config: Config, name: str) -> Study:
         settings["events"] = {
             key: event for key, event in config.events.items() if event.output in entry.outputs
         }
-    study = _validated(Study, settings | {"name": name}, ("studies", name))
-    check_references(study)
-    return study
+    return _validated(Study, settings | {"name": name}, ("studies", name))
 
 
 def _written(block: Block | None) -> dict[str, Any]:

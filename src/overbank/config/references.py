@@ -47,7 +47,9 @@ def _check_names(study: Study) -> None:
     # Tables are read without regard to letter case, so names must differ by more than that.
     taken = dict.fromkeys(RESULT_COLUMNS, "a column of runs.csv")
     taken |= dict.fromkeys(("law", "sample"), "a dimension of samples.nc")
-    taken |= {f"{name}_sd".casefold(): "a column of `overbank predict`" for name in study.outputs}
+    for suffix in ("_sd", "_probability"):
+        predicted = (f"{name}{suffix}".casefold() for name in study.outputs)
+        taken |= dict.fromkeys(predicted, "a column of `overbank predict`")
     for block, names in (("inputs", study.inputs), ("outputs", study.outputs)):
         for name in names:
             if not name.strip() or not name.isprintable():
