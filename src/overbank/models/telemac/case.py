@@ -21,7 +21,9 @@ from overbank.models.templates import SUFFIX
 COUPLED = ("gaia", "tomawac", "waqtel", "khione", "sisyphe")
 GEOMETRY, FORTRAN = "GEOMETRY FILE", "FORTRAN FILE"
 _TABLES = ("T2DIMP", "T2DBRC", "T2DVEF", "T2DMAB")
-_HELPER_FILE = re.compile(r"""\bscaled_hydrograph\(\s*(?:file\s*=\s*)?["']([^"']+)["']""")
+_HELPER_FILE = re.compile(
+    r"""\bscaled_(?:hydrograph|inflows)\(\s*(?:file\s*=\s*)?["']([^"']+)["']"""
+)
 
 
 class Case:

@@ -44,13 +44,16 @@ class Deck:
 def template_helpers(case: Case, mesh: Callable[[], Mesh]) -> dict[str, Any]:
     """The names that a template can use besides inputs and constants."""
 
-    def scaled_hydrograph(file: str, *arguments: Any, **options: Any) -> helpers.Rows:
-        path = case.sources[case.members(file)[0]].path
-        return helpers.scaled_hydrograph(path, *arguments, **options)
+    def on_file(helper: Callable[..., Any]) -> Callable[..., Any]:
+        def call(file: str, *arguments: Any, **options: Any) -> Any:
+            return helper(case.sources[case.members(file)[0]].path, *arguments, **options)
+
+        return call
 
     return {
         "triangular_hydrograph": helpers.triangular_hydrograph,
-        "scaled_hydrograph": scaled_hydrograph,
+        "scaled_hydrograph": on_file(helpers.scaled_hydrograph),
+        "scaled_inflows": on_file(helpers.scaled_inflows),
         "nearest_node": lambda x, y: mesh().nearest_node(x, y) + 1,
         "breach": helpers.breach,
         "breaches": helpers.breaches,

@@ -193,7 +193,7 @@ def sampled(times: np.ndarray, values: np.ndarray, wanted: list[float] | None) -
 
 
 def arrival(times: np.ndarray, excess: np.ndarray) -> float:
-    """When `excess`, linear between printouts, first passes zero; the run's end if it never does."""
+    """When `excess`, linear between printouts, first passes zero; if never, the run's end."""
     if not (excess > 0).any():
         return float(times[-1])
     first = int(np.argmax(excess > 0))

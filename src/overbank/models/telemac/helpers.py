@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from overbank.errors import OverbankError
+from overbank.models.telemac.steering import decode
 
 Rows = list[tuple[float, float]]
 
@@ -68,6 +69,28 @@ def _measured(path: Path, changed: int, time: str, flow: str) -> tuple[np.ndarra
     if (np.diff(times) <= 0).any() or not np.ptp(flows):
         raise OverbankError(f"{path}: times must rise and flows must vary. Sort or mend the rows.")
     return times, flows
+
+
+def scaled_inflows(path: Path, factor: float) -> str:
+    """A liquid boundaries file with each of its flows, Q(n), multiplied."""
+    text = decode(path.read_bytes())
+    columns, lines = flow_columns(text), _data_lines(text)
+    rows = [line.upper().replace("D", "E").replace(",", " ").split() for line in lines[2:]]
+    if not columns or any(len(row) <= columns[-1] for row in rows):
+        raise OverbankError(f"{path} needs a column Q(n), with a value in every row. Mend it.")
+    for row in rows:
+        for column in columns:
+            row[column] = repr(float(row[column]) * factor)
+    return "\n".join([*lines[:2], *map(" ".join, rows)])
+
+
+def flow_columns(text: str) -> list[int]:
+    names = "".join(_data_lines(text)[:1]).upper().split()
+    return [column for column, name in enumerate(names) if name.startswith("Q(")]
+
+
+def _data_lines(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip() and line[0] != "#"]
 
 
 def _held(rows: Rows) -> Rows:

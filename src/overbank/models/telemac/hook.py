@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ from overbank.files import atomic, file_digest
 from overbank.models.scripts import Script
 from overbank.models.telemac import selafin
 from overbank.models.telemac.case import GEOMETRY
+from overbank.models.telemac.friction import FILES_BY_PRECEDENCE
 from overbank.models.telemac.functions import UserFunction
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.steering import Steering, decode
-from overbank.models.telemac.variables import NAMES, mnemonic
+from overbank.models.telemac.variables import NAMES, by_mnemonic, mnemonic
 
 
 class Hook(UserFunction):
@@ -70,6 +72,15 @@ class PendingRun:
             raise OverbankError(f"a hook cannot rename the {keyword}. Write to run.path(...).")
         self._steering.set(keyword, values)
 
+    def field(self, variable: str) -> np.ndarray:
+        """A variable at each node, from the restart file if it is there, else from the geometry."""
+        for keyword in filter(self._steering.text, FILES_BY_PRECEDENCE):
+            with selafin.reading(self._shared_path(keyword)) as reader:
+                for _, fields in deque(reader.frames(), maxlen=1):
+                    if (values := by_mnemonic(fields).get(mnemonic(variable))) is not None:
+                        return values.astype(float)
+        raise OverbankError(f"the hook asks for {variable}, which the {GEOMETRY} does not hold.")
+
     def set_field(self, variable: str, values: np.ndarray | float, unit: str = "") -> None:
         """Set BOTTOM, BOTTOM FRICTION or another variable of the geometry file, at each node.
 
@@ -78,9 +89,8 @@ class PendingRun:
         values = np.broadcast_to(np.asarray(values, float), self.mesh.x.shape)
         if not np.isfinite(values).all():
             raise OverbankError(f"the hook set {variable} to values that are not finite.")
-        self._rewrite(GEOMETRY, variable, values, unit)
-        if self._steering.text("PREVIOUS COMPUTATION FILE"):
-            self._rewrite("PREVIOUS COMPUTATION FILE", variable, values, unit)
+        for keyword in filter(self._steering.text, FILES_BY_PRECEDENCE):
+            self._rewrite(keyword, variable, values, unit)
 
     def _rewrite(self, keyword: str, variable: str, values: np.ndarray, unit: str) -> None:
         path, short = self._shared_path(keyword), mnemonic(variable)

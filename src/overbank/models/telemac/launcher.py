@@ -19,7 +19,7 @@ _WORK = "work"
 
 
 def run_through_launcher(solver: Solver, place: RunPlace) -> tuple[int, float]:
-    """Run the case laid out in `place.folder`, and leave its results there; as `DirectStart.run`."""
+    """As `DirectStart.run`: the results end up in `place.folder`."""
     environment, started = solver.environment, time.monotonic()
     if not mpi.spans_nodes(environment) and solver.pinned:
         _, environment = mpi.launch(place.ranks, None, environment)

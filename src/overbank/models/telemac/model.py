@@ -19,6 +19,7 @@ from overbank.models.telemac.case import Case
 from overbank.models.telemac.deck import Deck, fill, template_helpers
 from overbank.models.telemac.direct import DirectStart
 from overbank.models.telemac.extraction import Extraction
+from overbank.models.telemac.friction import refuse_overruled_friction
 from overbank.models.telemac.hook import Hook, PendingRun
 from overbank.models.telemac.kept import RESULTS
 from overbank.models.telemac.launcher import run_through_launcher
@@ -70,11 +71,13 @@ class TelemacModel(Model[TelemacSpec]):
         check_names(templates, inputs, [*self.spec.constants, *self._helpers], hooked)
         self.case.refuse_names_in_comments(set(inputs).difference(hooked))
         _check_crs(self.spec.crs)
-        for point in _extremes(points):
-            steering = self.fill(point).main
-            with located(self.case.sources[self.case.steering].path):
-                printouts.check_clock(steering)
-            self._extraction.check(steering, names)
+        decks = [self.fill(point) for point in points]
+        with located(self.case.sources[self.case.steering].path):
+            refuse_overruled_friction(decks)
+            for deck in decks:
+                printouts.check_clock(deck.main)
+        for deck in decks:
+            self._extraction.check(deck.main, names)
 
     def fingerprint(self) -> dict[str, str]:
         return {
@@ -94,6 +97,7 @@ class TelemacModel(Model[TelemacSpec]):
     def prepare(self, ranks: int) -> None:
         """From here on, runs share one partition and one compiled solver, made by the first."""
         self._shelf = self.root.absolute() / "prepared"
+        _ = self._extraction.probes  # reads the mesh once, for all the runs of this job
 
     def fill(self, point: Point) -> Deck:
         return fill(self.case, {**self._helpers, **self.spec.constants, **point})
@@ -163,16 +167,6 @@ class TelemacModel(Model[TelemacSpec]):
     @cached_property
     def _hook(self) -> Hook | None:
         return Hook(self.root, self.spec.hook, self.spec.hook_files) if self.spec.hook else None
-
-
-def _extremes(points: Sequence[Point]) -> list[Point]:
-    """The points that try templates hardest: each input's ends, and each of its choices."""
-    chosen = {0: None} if points else {}
-    for name in points[0] if points else ():
-        values: list[Any] = [point[name] for point in points]
-        wanted = dict.fromkeys(values) if isinstance(values[0], str) else (min(values), max(values))
-        chosen |= dict.fromkeys(map(values.index, wanted))
-    return [points[index] for index in chosen]
 
 
 def _require_final_time(times: np.ndarray, duration: float) -> None:

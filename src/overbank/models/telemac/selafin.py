@@ -70,7 +70,7 @@ class Reader:
             yield float(np.frombuffer(data, real, 1, 4)[0]), fields
         self.cut_short = bool(data)
 
-    def _read_header(self, title: bytes) -> Header:
+    def _read_header(self, title: bytearray) -> Header:
         count = sum(map(int, self._integers(2, "number of variables")))
         if not 0 <= count <= MAX_VARIABLES:
             raise OverbankError(f"it claims {count:,} variables. {_CURE}")

@@ -43,7 +43,8 @@ def summarise(
     """`others` are variables besides the main ones. `skip_first` leaves the start out of maxima."""
     names = [*MAIN, *others]
     corners = np.array([nodes for nodes, _ in probes.points.values()], int).reshape(-1, 3)
-    times, at_points, in_regions = [], [], []
+    times: list[float] = []
+    at_points, in_regions = [], []
     peaks = _Peaks(others)
     frame: Fields = {}
     for time, frame in frames:
