@@ -9,6 +9,8 @@ from overbank.errors import exit_on_error
 # Each is the function of that name in the module of that name under overbank.commands.
 COMMANDS = (
     "init",
+    "install",
+    "check",
     "plan",
     "status",
     "retry",
