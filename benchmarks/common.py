@@ -3,7 +3,10 @@
 import json
 import os
 import platform
+import subprocess
 import sys
+import tempfile
+import time
 from datetime import date
 from pathlib import Path
 
@@ -11,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WORK = Path(os.environ.get("OVERBANK_BENCHMARK_WORK", ROOT / "benchmarks" / "work"))
 FIGURES = ROOT / "benchmarks" / "figures"
 DATA = Path(os.environ.get("OVERBANK_DATA", ROOT.parent / "shared" / "data"))
+sys.path.append(str(ROOT / "tests"))  # benchmarks set up studies and clusters as the tests do
 
 
 def reference_data(name):
@@ -19,6 +23,29 @@ def reference_data(name):
         print(f"Skipped: the reference data {name} is absent. Set OVERBANK_DATA to its folder.")
         sys.exit(0)
     return DATA / name
+
+
+def require_cluster():
+    """A private SLURM, as a context manager; the benchmark skips where there can be none."""
+    from cluster import private_cluster, why_unavailable
+
+    if reason := why_unavailable():
+        print(f"Skipped: {reason}.")
+        sys.exit(0)
+    return private_cluster()
+
+
+def measured(folder, program, *arguments):
+    """Wall seconds of `snakemake`, `overbank` or `python`, and its largest process in MB."""
+    command = [Path(sys.executable).with_name(program), *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        log.seek(0)
+        assert process.returncode == 0, log.read()[-4000:]
+    return seconds, usage.ru_maxrss / 1024
 
 
 def figure(what, measured, target="", met=None):

@@ -110,7 +110,7 @@ rule runs:
 rule provenance:
     """Record what the results were made from."""
     input:
-        known=lambda wildcards: PLAN.provenance(),
+        known=PLAN.provenance(),
         runs=rules.runs.input,
     output:
         "results/provenance.json",

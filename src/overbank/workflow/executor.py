@@ -47,6 +47,8 @@ class Executor(RemoteExecutor):
         self.next_seconds_between_status_checks = _QUICKEST_POLL
 
     def run_job(self, job: Any) -> None:
+        for file in (*job.output, *job.log):
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
         batch = job.wildcards.get("batch")
         attempts = Attempts(self._request(job, batch), Manifest.load(batch) if batch else None)
         attempts.runs_left = attempts.count_runs_left()

@@ -42,11 +42,14 @@ class Campaign:
         self.studies = {study.study.name: study.study for study in plan.studies}
 
     def settings(self, *fields: str) -> Callable[[Any], list[str]]:
+        # Written now: Snakemake lists a folder once, and would miss a file made while it looks.
+        with exit_on_error():
+            by_study = {name: settings_files(study, fields) for name, study in self.studies.items()}
+
         def files(wildcards: Any) -> list[str]:
             # As --rerun-incomplete, which is always right here. It cannot be set while parsing.
             self._workflow.dag_settings.force_incomplete = True
-            with exit_on_error():
-                return settings_files(self.studies[wildcards.study], fields)
+            return by_study[wildcards.study]
 
         return files
 

@@ -5,7 +5,6 @@ now, then each round still to be placed. A stage ends with a marker file. The la
 its name until the study needs runs again, so that a repeat finds nothing to do.
 """
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,8 @@ class Stages:
         self.waits_for: dict[str, list[str]] = {}  # of each batch; only a dry run needs this
         self._wanted: dict[str, StudyPlan] = {}
         for folder in () if site.passive else (DONE, PILOTS, PLACED):
-            shutil.rmtree(folder, ignore_errors=True)
+            for marker in filter(Path.is_file, folder.rglob("*")):
+                marker.unlink()
         for study in plan.studies:
             if study.has_runs:
                 self._add(study)
@@ -109,7 +109,7 @@ class Stages:
             "rounds": [vars(round_) | {"record": str(round_.record)} for round_ in design.rounds],
             "summary": summary(plan),
         }
-        listing = frozen("runs", content)
+        listing = frozen("runs", content, content | {"inputs": sorted(plan.study.inputs)})
         marker = self._last_marker(plan, f"{plan.study.name}.{Path(listing).stem}")
         self.run_lists[plan.study.name] = [listing, str(marker)]
         if plan.pending or plan.open_rounds:

@@ -1,0 +1,39 @@
+"""A campaign on a real SLURM, disturbed at random, against an undisturbed one."""
+
+import shutil
+
+from common import WORK, figure, record, require_cluster
+from drill import disturbed_campaign, misdeeds, undisturbed_table
+
+FAULTS, RUNS, SEED = 35, 2400, 0
+
+
+def main():
+    work = WORK / "fault_drill"
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(parents=True)
+    with require_cluster():
+        toy, faults = disturbed_campaign(work, FAULTS, RUNS, SEED)
+    wrong, starts = misdeeds(toy), len(toy.starts())
+    ended = (toy.folder / "results/main/runs.csv").read_text()
+    same = ended == undisturbed_table(toy)
+    kinds = ", ".join(f"{kind} {count}" for kind, count in sorted(faults.items()))
+    record(
+        "fault_drill",
+        "Fault drill",
+        f"{RUNS:,} runs of 0.5 s on a real SLURM. Faults strike in a seeded order at seeded "
+        "intervals while a job runs, and the same command is started again whenever Snakemake is "
+        "dead. The model itself notes a second copy of its run, or a stored result for it.",
+        [
+            figure("Faults", f"{faults.total()} ({kinds})", "30 or more", faults.total() >= 30),
+            figure(
+                "runs.csv against the undisturbed one", "same" if same else "differs", "same", same
+            ),
+            figure("Runs executed twice at once, or after finishing", len(wrong), "0", not wrong),
+            figure("Runs cut short and started again", starts - RUNS),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

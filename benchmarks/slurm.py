@@ -1,0 +1,61 @@
+"""Short runs on a real SLURM: packed by Overbank, and one job a run by the stock plugin."""
+
+import os
+import shutil
+
+from common import ROOT, WORK, figure, measured, record, require_cluster
+from support import make_study
+
+RUNS = 200
+SCRIPT = "sleep 2; echo '{\"y\": 1}' > outputs.json"
+ONE_JOB_A_RUN = f"""
+rule all:
+    input: expand("runs/{{n}}.json", n=range({RUNS}))
+rule run:
+    output: "runs/{{n}}.json"
+    shell: "sleep 2; touch {{output}}"
+"""
+
+
+def main():
+    work = WORK / "slurm"
+    shutil.rmtree(work, ignore_errors=True)
+    config = {
+        "model": {"kind": "command", "case": "case", "run": "sh run.sh"},
+        "inputs": {"x": {"law": "uniform", "min": 0, "max": 1}},
+        "outputs": {"y": {}},
+        "studies": {"short": {"runs": RUNS}},
+    }
+    ours = make_study(work / "ours", config, {"case/run.sh": SCRIPT})
+    stock = make_study(work / "stock", {}, {"Snakefile": ONE_JOB_A_RUN})
+    with require_cluster():
+        packed, _ = measured(ours, "snakemake", "runs", "--profile", ROOT / "slurm_profile")
+        # The plugin's job step clears SLURM_CONF, which a cluster outside /etc needs.
+        srun = work / "bin" / "srun"
+        srun.parent.mkdir()
+        real = f'SLURM_CONF={os.environ["SLURM_CONF"]} exec {shutil.which("srun")} "$@"'
+        srun.write_text(f"#!/bin/sh\n{real}\n")
+        srun.chmod(0o755)
+        os.environ["PATH"] = f"{srun.parent}:{os.environ['PATH']}"
+        without_accounting = ("--slurm-status-command", "squeue", "--slurm-no-account")
+        single, _ = measured(
+            stock, "snakemake", "--executor", "slurm", "--jobs", RUNS, *without_accounting
+        )
+    record(
+        "slurm",
+        "Short runs on SLURM",
+        f"{RUNS} runs of a command that sleeps 2 s, on a one-node SLURM that claims 16 cores. "
+        "Overbank's time runs from the command to runs.csv, pilot included. The peer is one job "
+        "a run with snakemake-executor-plugin-slurm at its defaults, but for the two options "
+        "that it needs without accounting. Each of its jobs starts Snakemake twice, and those "
+        "starts share the machine's real cores, so the ratio would be lower on 16 real ones.",
+        [
+            figure("Overbank", f"{packed:.0f} s"),
+            figure("One job a run", f"{single:.0f} s"),
+            figure("Speed-up", f"{single / packed:.1f}×", "4× or more", single >= 4 * packed),
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import qmc
+
+from overbank.config.designs import Sweep
+from overbank.config.study import Study
+from overbank.design.domain import covered_ranges, with_domain
+from overbank.design.space_filling import SpaceFillingDesign, adapted
+from overbank.design.sweep import sweep
+
+
+def study(a=(0, 1), **settings):
+    inputs = {
+        "a": {"law": "uniform", "min": a[0], "max": a[1]},
+        "b": {"law": "uniform", "min": 0, "max": 1},
+    }
+    return with_domain(Study(inputs=inputs | settings.pop("inputs", {}), **settings))
+
+
+def fresh(study, runs):
+    return adapted(SpaceFillingDesign(study.ranges), study, runs, ())
+
+
+def column(design, name):
+    return np.array([point[name] for point in design.first(design.runs)])
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.integers(1, 1500), st.integers(1, 600), st.integers(0, 99))
+def test_growing_a_design_gives_the_design_of_that_size(runs, more, seed):
+    constrained = study(seed=seed, constraints=["a < b"])
+    grown = adapted(fresh(constrained, runs), constrained, runs + more, ())
+    assert grown == fresh(constrained, runs + more)
+    assert (column(grown, "a") < column(grown, "b")).all()
+
+
+def test_points_fill_space_better_than_random_ones():
+    design = fresh(study(), 200)
+    points = np.column_stack([column(design, "a"), column(design, "b")])
+    assert qmc.discrepancy(points) < qmc.discrepancy(np.random.default_rng(0).random((200, 2))) / 10
+
+
+def test_choices_get_equal_shares():
+    design = fresh(study(inputs={"c": {"law": "choice", "values": ["x", "y", "z"]}}), 96)
+    assert np.unique(column(design, "c"), return_counts=True)[1] == pytest.approx(32, abs=2)
+
+
+def test_a_narrower_law_keeps_the_design_and_a_narrower_range_replaces_points():
+    old = fresh(study(), 100)
+    assert adapted(old, study(a=(0, 0.5)), 100, ()) is old
+    new = adapted(old, study(a=(0, 0.5)), 100, ["a"])
+    assert len(new.first(100)) == 100
+    assert column(new, "a").max() <= 0.5
+    assert sum(point in old.points for point in new.points) == (column(old, "a") <= 0.5).sum()
+
+
+def test_tiny_and_huge_ranges_keep_distinct_points():
+    for span in (1e-9, 2e-9), (1e9, 1e9 + 1):
+        values = column(fresh(study(a=span), 64), "a")
+        assert len(set(values)) == 64
+        assert span[0] <= values.min() < values.max() <= span[1]
+
+
+def test_a_sweep_moves_one_input_and_holds_the_rest_at_their_medians():
+    _, points = sweep(study(), Sweep(kind="sweep", values=3, inputs={"a": (-1, 0, 3)}))
+    assert points == [{"a": a, "b": 0.5} for a in (-1, 1, 3)]
+
+
+def test_given_points_cover_the_declared_range_only_where_they_come_close():
+    points = [{"a": a, "b": a / 2} for a in np.linspace(0.01, 0.99, 100)]
+    assert covered_ranges(study(), points) == {"a": (0, 1), "b": (0, 0.495)}
