@@ -4,6 +4,7 @@ import base64
 import io
 import os
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,11 +17,13 @@ from overbank.files import atomic
 MAX_BYTES = 9_500_000
 SCALES = (0.8, 0.6, 0.45, 0.33, 0.2, 0.1)  # of the embedded copies, tried until the page fits
 
+_PLACE = itemgetter("place")
+
 
 def chapter(title: str, summary: str, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The contents of sections under one heading, with what they send to the first page."""
     gathered = {
-        kind: [item for section in sections for item in section[kind]]
+        kind: sorted((item for section in sections for item in section[kind]), key=_PLACE)
         for kind in ("warnings", "findings")
     }
     return {"title": title, "summary": summary, "sections": sections} | gathered
@@ -43,6 +46,8 @@ def write_page(
     )
     environment.filters["link"] = lambda file: quote(os.path.relpath(file, path.parent))
     values = {"title": title, "subtitle": subtitle, "chapters": chapters, "glossary": glossary}
+    warnings = [item | {"chapter": part["title"]} for part in chapters for item in part["warnings"]]
+    values |= {"warnings": sorted(warnings, key=_PLACE)}
     sections = [section for part in chapters for section in part["sections"]]
     stems = [block["stem"] for part in sections for block in part["blocks"] if "stem" in block]
     for scale in (1, *SCALES):

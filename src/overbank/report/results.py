@@ -1,14 +1,24 @@
 """A study's result files, as the sections of the report read them."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
+from overbank.analysis.support import MIN_REGIME_SKILL
 from overbank.config.study import Study
+from overbank.report.words import axis_label, number, short, with_unit
+from overbank.surrogates.model import Surrogate
 from overbank.tables import read_result
+
+MOST_IN_DETAIL = 6  # with more outputs, a few stand for all, beside figures of the whole
+STANDING_FOR_ALL = 4
+DAGGER = "†"  # marks a figure that must not be used
 
 
 @dataclass
@@ -26,5 +36,124 @@ class StudyResults:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        labels = [name for name, output in self.study.outputs.items() if output.regime]
-        return self.table("runs.csv", ["run", "reason", *labels, *self.study.choices])
+        return self.table("runs.csv", ["run", "reason", *self.regimes, *self.study.choices])
+
+    @cached_property
+    def finished(self) -> pd.DataFrame:
+        return self.runs[self.runs["status"] == "ok"] if len(self.runs) else self.runs
+
+    @cached_property
+    def quantiles(self) -> pd.DataFrame:
+        return self.table("quantiles.csv", ["output", "caution"])
+
+    @cached_property
+    def indices(self) -> pd.DataFrame:
+        return self.table("indices.csv", ["output", "input", "caution"])
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return self.table("events.csv", ["event", "caution"])
+
+    @cached_property
+    def samples(self) -> dict[str, pd.DataFrame]:
+        """By law; choices and regimes hold their labels."""
+        dataset = xr.load_dataset(self.folder / "samples.nc")
+        tables = {}
+        for law in self.laws:
+            columns = {}
+            for name, variable in dataset.sel(law=law).data_vars.items():
+                labels = json.loads(variable.attrs.get("labels", "[]"))
+                values = variable.to_numpy()
+                columns[name] = np.take(labels, values) if labels else values
+            tables[law] = pd.DataFrame(columns)
+        return tables
+
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        return Surrogate.load(self.folder / "surrogate.nc")
+
+    @cached_property
+    def laws(self) -> list[str]:
+        """The laws worth showing. The last is the one that the user stated."""
+        laws = self.table("laws.csv")
+        differ = len(laws) and laws["has_dependence"].any()
+        return ["independent", "dependent"] if differ else ["dependent"]
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """Those that vary, in the user's order."""
+        return [name for name in self.study.inputs if name not in self.study.fixed]
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        """Those that are analysed as numbers."""
+        outputs = self.study.outputs.items()
+        return [
+            name for name, kind in outputs if not (kind.regime or kind.series or kind.margin_of)
+        ]
+
+    @cached_property
+    def regimes(self) -> list[str]:
+        return [name for name, output in self.study.outputs.items() if output.regime]
+
+    @property
+    def many_outputs(self) -> bool:
+        return len(self.outputs) > MOST_IN_DETAIL
+
+    @cached_property
+    def featured(self) -> list[str]:
+        """The outputs shown one by one: those of events, then others from highest to lowest."""
+        if not self.many_outputs or self.finished.empty:
+            return self.outputs[:MOST_IN_DETAIL]
+        values = self.finished[self.outputs]
+        telling = values.loc[:, (values.nunique() > 1) & ~values.columns.isin(self.too_poor)]
+        ranked = (values if telling.empty else telling).mean().sort_values(ascending=False).index
+        spread = ranked[np.linspace(0, len(ranked) - 1, STANDING_FOR_ALL).round().astype(int)]
+        watched = [event.output for event in self.study.events.values() if event.output in ranked]
+        return list(dict.fromkeys([*watched[:2], *spread]))[:STANDING_FOR_ALL]
+
+    @cached_property
+    def too_poor(self) -> list[str]:
+        """The outputs that the surrogate predicts too badly to conclude, the worst first."""
+        if not self.has("surrogate.nc"):
+            return []
+        least = dict.fromkeys(self.outputs, self.study.analysis.min_q2)
+        least |= dict.fromkeys(self.regimes, MIN_REGIME_SKILL)
+        q2 = self.surrogate.q2
+        return sorted((name for name in least if q2[name] < least[name]), key=q2.__getitem__)
+
+    def unit(self, name: str) -> str:
+        return (self.study.inputs.get(name) or self.study.outputs[name]).unit
+
+    def label(self, name: str) -> str:
+        """For an axis or a panel."""
+        return axis_label(name, self.unit(name)) + f" {DAGGER}" * (name in self.too_poor)
+
+    def name_marked(self, name: str) -> str:
+        return short(name, 18) + f" {DAGGER}" * (name in self.too_poor)
+
+    def row_label(self, name: str) -> str:
+        """For a table, where a long name has room."""
+        return f"{name} ({self.unit(name)})" if self.unit(name) else name
+
+    def quantity(self, name: str, value: float, digits: int | None = None) -> str:
+        return with_unit(number(value, digits or self.digits(name, value)), self.unit(name))
+
+    def digits(self, name: str, value: float) -> int:
+        """Three, or more for a level of 212.46 m that varies by centimetres."""
+        spread = self._spreads.get(name, 0)
+        if not (spread > 0 and abs(value) > spread):
+            return 3
+        return int(np.clip(np.floor(np.log10(abs(value))) - np.floor(np.log10(spread)) + 2, 3, 9))
+
+    @cached_property
+    def _spreads(self) -> pd.Series:
+        return self.finished.select_dtypes("number").std()
+
+    def by_unit(self, outputs: Sequence[str]) -> list[tuple[str, list[str]]]:
+        """Outputs that can share an axis. A few with no unit each get their own."""
+        groups: dict[tuple[str, str], list[str]] = {}
+        for name in outputs:
+            alone = not self.unit(name) and not self.many_outputs
+            groups.setdefault((self.unit(name), name * alone), []).append(name)
+        return [(unit, names) for (unit, _), names in groups.items()]

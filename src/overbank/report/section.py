@@ -23,13 +23,13 @@ class Section:
     warnings: list[dict[str, Any]] = field(default_factory=list)
     findings: list[dict[str, Any]] = field(default_factory=list)
 
-    def warning(self, headline: str, detail: str = "") -> None:
+    def warning(self, headline: str, detail: str = "", foremost: bool = False) -> None:
         """A reason to distrust the results. These open the report."""
-        self.warnings.append({"headline": headline, "detail": detail})
+        self.warnings.append({"headline": headline, "detail": detail, "place": int(not foremost)})
 
-    def finding(self, headline: str, detail: str = "") -> None:
-        """A conclusion in plain words, for the first page."""
-        self.findings.append({"headline": headline, "detail": detail})
+    def finding(self, headline: str, detail: str = "", minor: bool = False) -> None:
+        """A conclusion in plain words, for the first page, where minor ones come last."""
+        self.findings.append({"headline": headline, "detail": detail, "place": int(minor)})
 
     def text(self, text: str) -> None:
         self.blocks.append({"kind": "text", "text": text})

@@ -1,29 +1,56 @@
-"""Draw one study's part of the report."""
+"""Draw one study's part of the report, and keep it for the page."""
 
 import importlib
 import shutil
 import sys
-import warnings
+from pathlib import Path
 from typing import Any
 
+from overbank.config.study import Study
+from overbank.files import read_json, write_json
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 
+PART_FORMAT = 1
+
 # The modules of report/sections, in the order of the page, with their titles.
-SECTIONS: dict[str, str] = {}
+SECTIONS = {
+    "case": "The case",
+    "sweep": "One input at a time",
+    "inputs": "Inputs and runs",
+    "coverage": "What the runs leave out",
+    "accuracy": "Accuracy of the surrogate",
+    "distributions": "Distributions",
+    "sensitivity": "Sensitivity",
+    "events": "Events",
+    "importance": "Causes of the events",
+    "calibration": "Calibration",
+}
 
 
-def draw_study(results: StudyResults) -> list[dict[str, Any]]:
-    """Save the figures under the study's folder, and return the content of each section."""
+def write_part(results: StudyResults, path: Path) -> None:
+    """The figures go to the study's folder, and the text that shows them to `path`."""
     figures = results.folder / "figures"
     shutil.rmtree(figures, ignore_errors=True)
-    sections = []
+    sections = {}
     for name, title in SECTIONS.items():
         section = Section(title, figures)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            importlib.import_module(f"overbank.report.sections.{name}").build(results, section)
-        if section.blocks:
-            print(f"{results.study.name}: drew '{title}'", file=sys.stderr)
-        sections.append(section.content())
-    return sections
+        importlib.import_module(f"overbank.report.sections.{name}").build(results, section)
+        if any(block["kind"] == "figure" for block in section.blocks):
+            print(f"{results.study.name}: drew the section '{title}'", file=sys.stderr)
+        sections[name] = section.content()
+    part = {
+        "format": PART_FORMAT,
+        "study": results.study.model_dump(mode="json", exclude_unset=True),
+        "folder": str(results.folder),
+        "files": list(results.files),
+        "sections": sections,
+    }
+    write_json(path, part)
+
+
+def read_part(path: Path) -> tuple[StudyResults, dict[str, Any]]:
+    """The study's results, and the content of its sections by name."""
+    part = read_json(path)
+    study = Study.model_validate(part["study"])
+    return StudyResults(study, Path(part["folder"]), part["files"]), part["sections"]

@@ -1,6 +1,7 @@
 """One look for every figure, sized for the full width of a journal's page."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,7 @@ STYLE: dict[Any, Any] = {
 def new_figure(height: float = 3.0, width: float = WIDTH) -> Figure:
     """An empty figure; sizes are in inches."""
     mpl.rcParams.update(STYLE)
+    warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page's text still has it
     return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
 
 
@@ -84,7 +86,7 @@ def panels(
     return figure, axes[:count]
 
 
-def legend(figure: Figure, axes: Sequence[Axes]) -> None:
+def legend(figure: Figure, axes: Sequence[Axes], marker_scale: float = 1) -> None:
     """One legend above the panels, with each label once."""
     entries = {
         label: handle
@@ -93,7 +95,8 @@ def legend(figure: Figure, axes: Sequence[Axes]) -> None:
     }
     if entries:
         columns = min(len(entries), 5 if figure.get_figwidth() == WIDTH else 2)
-        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+        place = "outside upper center"
+        figure.legend(entries.values(), entries, loc=place, ncols=columns, markerscale=marker_scale)
 
 
 def log_scale(panel: Axes, which: str) -> None:

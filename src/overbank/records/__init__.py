@@ -1,0 +1,1 @@
+"""Input laws from what was observed: gauge records and tables of events."""

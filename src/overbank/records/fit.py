@@ -1,0 +1,139 @@
+"""The joint law of a table of events, and the blocks of a config that say it."""
+
+import io
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from overbank.config.laws import Input
+from overbank.config.study import Study
+from overbank.errors import OverbankError, located, nearest
+from overbank.records.margins import FITTED_LAWS, Criterion, MarginFit, fit_margin
+from overbank.records.vine import EdgeFit, fit_vine
+
+FEWEST_EVENTS, MOST_EVENTS = 10, 20_000
+MOST_COLUMNS, MOST_CHOICES = 20, 30
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known, or wanted, besides the events themselves."""
+
+    criterion: Criterion = "aic"
+    laws: Mapping[str, str] = field(default_factory=dict)  # imposed, by column
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    constraints: tuple[str, ...] = ()
+    per_year: float | None = None
+
+
+@dataclass(frozen=True)
+class FittedLaw:
+    events: pd.DataFrame
+    request: Request
+    margins: dict[str, list[MarginFit]]  # of the numeric columns: the chosen law, then the others
+    edges: list[EdgeFit]
+
+    def blocks(self) -> dict[str, Any]:
+        inputs = {}
+        for name, values in self.events.items():
+            spec = self.margins[name][0].spec if name in self.margins else _choice(values)
+            unit = {"unit": self.request.units[name]} if self.request.units.get(name) else {}
+            inputs[name] = spec.model_dump(exclude_defaults=True) | unit
+        edges = [fit.edge.model_dump(mode="json", exclude_defaults=True) for fit in self.edges]
+        per_year = self.request.per_year
+        blocks = {
+            "inputs": inputs,
+            "dependence": [{"pair": [], "given": []} | edge for edge in edges],
+            "constraints": list(self.request.constraints),
+            "analysis": per_year and {"floods_per_year": float(f"{per_year:.4g}")},
+        }
+        return _without_blanks(blocks)
+
+    def study(self) -> Study:
+        return Study.model_validate(self.blocks())
+
+    def yaml(self) -> str:
+        """One line for each input and each edge."""
+        blocks = self.blocks()
+        blocks["inputs"] = {name: _inline(keys) for name, keys in blocks["inputs"].items()}
+        if self.edges:
+            blocks["dependence"] = [_inline(keys) for keys in blocks["dependence"]]
+        writer, text = YAML(), io.StringIO()
+        writer.width = 10_000
+        writer.indent(sequence=4, offset=2)
+        writer.dump(blocks, text)
+        return "# Probabilities under these laws are per flood, not per year.\n" + text.getvalue()
+
+
+def fit_law(events: pd.DataFrame, request: Request) -> FittedLaw:
+    """Each margin uses all its values; the vine uses the events that have every number."""
+    _check(events, request)
+    numeric = events.select_dtypes("number")
+    margins = {}
+    for name, column in numeric.items():
+        print(f"Fitting the law of {name}", file=sys.stderr)
+        values, threshold = column.dropna().to_numpy(float), request.thresholds.get(name)
+        with located(f"column '{name}'"):
+            margins[name] = fit_margin(values, request.criterion, threshold)
+        if law := request.laws.get(name):
+            margins[name].sort(key=lambda fit: fit.spec.law != law)
+            if margins[name][0].spec.law != law:
+                raise OverbankError(f"no {law} law can give the values of '{name}'. Try another.")
+    edges = []
+    if numeric.shape[1] > 1:
+        print("Fitting the vine", file=sys.stderr)
+        edges = fit_vine(numeric.dropna(), request.criterion)
+    return FittedLaw(events, request, margins, edges)
+
+
+def _check(events: pd.DataFrame, request: Request) -> None:
+    numeric = events.select_dtypes("number")
+    if not 0 < events.shape[1] <= MOST_COLUMNS or len(events) > MOST_EVENTS:
+        raise OverbankError(
+            f"there are {len(events):,} events and {events.shape[1]} columns to fit; the limits "
+            f"are {MOST_EVENTS:,} and 1 to {MOST_COLUMNS}. Choose columns with --column; for a "
+            "gauge record, give --flow."
+        )
+    if (whole := len(numeric.dropna())) < FEWEST_EVENTS:
+        raise OverbankError(
+            f"only {whole} events have every value, and a fit needs {FEWEST_EVENTS}. Give more, "
+            "lower a record's --threshold, or leave a sparse column out with --column."
+        )
+    for name, distinct in events.nunique().items():
+        if distinct < (3 if name in numeric else 2) or (
+            name not in numeric and distinct > MOST_CHOICES
+        ):
+            raise OverbankError(
+                f"column '{name}' has {distinct} different values, which suits no law. "
+                "Leave it out by naming the others with --column."
+            )
+    for name, law in request.laws.items():
+        if name not in numeric:
+            raise OverbankError(f"--law: '{name}' is not fitted. {nearest(name, numeric.columns)}")
+        if law not in FITTED_LAWS:
+            raise OverbankError(f"--law: '{law}' cannot be fitted. {nearest(law, FITTED_LAWS)}")
+
+
+def _choice(values: pd.Series) -> Input:
+    counts = values.value_counts().sort_index()
+    return Input.model_validate(
+        {"law": "choice", "values": counts.index.tolist(), "weights": counts.tolist()}
+    )
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_blanks(item) for key, item in value.items() if item not in (None, [])}
+    return [_without_blanks(item) for item in value] if isinstance(value, list) else value
+
+
+def _inline(keys: dict[str, Any]) -> CommentedMap:
+    mapping = CommentedMap(keys)
+    mapping.fa.set_flow_style()
+    return mapping

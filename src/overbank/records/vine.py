@@ -1,0 +1,90 @@
+"""A vine copula from observed ranks, tree by tree (Dißmann et al. 2013)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyvinecopulib as pv
+from scipy import optimize, stats
+
+from overbank.config.laws import COPULAS, Dependence
+from overbank.laws.pairs import config_keys, pair_copula
+from overbank.records.margins import Criterion, penalised
+
+INDEPENDENCE_LEVEL = 0.05
+# The config's Tawn copulas have two parameters where the library's has three: they are fitted here.
+FAMILIES = [family for family in pv.families.parametric if family != pv.families.tawn]
+TAWN_BOUNDS = [(1.001, 20), (0.05, 1)]
+
+
+@dataclass(frozen=True)
+class EdgeFit:
+    edge: Dependence
+    observed_tau: float
+    fitted_tau: float
+    gain: float  # in AIC or BIC, over independence
+
+
+def fit_vine(table: pd.DataFrame, criterion: Criterion = "aic") -> list[EdgeFit]:
+    """The edges that are not independent, lower trees first."""
+    names = list(table.columns)
+    ranks = np.asfortranarray(table.rank().to_numpy() / (len(table) + 1))
+    quick = pv.FitControlsVinecop(family_set=pv.families.itau, parametric_method="itau")
+    given_values = {(name, frozenset[str]()): ranks[:, at] for at, name in enumerate(names)}
+    fits = []
+    for tree in pv.Vinecop.from_data(ranks, controls=quick).get_trees():
+        for link in tree:
+            first, second = (names[at - 1] for at in sorted(link["conditioned"]))
+            given = [names[at - 1] for at in sorted(link["conditioning"])]
+            held = frozenset(given)
+            u = np.column_stack([given_values[first, held], given_values[second, held]])
+            fit = _fit_pair(u, {"pair": (first, second), "given": given}, criterion)
+            copula = pair_copula(fit.edge) if fit else pv.Bicop()
+            given_values[second, held | {first}] = copula.hfunc1(u)
+            given_values[first, held | {second}] = copula.hfunc2(u)
+            fits += [fit] if fit else []
+    return fits
+
+
+def _fit_pair(u: np.ndarray, place: dict[str, Any], criterion: Criterion) -> EdgeFit | None:
+    # Among some thirty copulas one beats independence by chance, so the pair is tested first.
+    test = stats.kendalltau(*u.T)
+    if not test.pvalue < INDEPENDENCE_LEVEL:
+        return None
+    controls = pv.FitControlsBicop(family_set=FAMILIES, selection_criterion=criterion)
+    edges = [_edge(place, **config_keys(pv.Bicop.from_data(u, controls=controls)))]
+    for rotation in (0, 180) if test.statistic > 0 else (90, 270):
+        edges += [_fit_tawn(u, place, family, rotation) for family in ("tawn1", "tawn2")]
+    scores = [
+        penalised(pair_copula(e).loglik(u), len(e.parameters), len(u), criterion) for e in edges
+    ]
+    best = edges[int(np.nanargmin(scores))]
+    if not (gain := -float(np.nanmin(scores))) > 1e-6:
+        return None
+    return EdgeFit(best, float(test.statistic), pair_copula(best).tau, gain)
+
+
+def _fit_tawn(u: np.ndarray, place: dict[str, Any], family: str, rotation: int) -> Dependence:
+    def keys(parameters: np.ndarray) -> dict[str, Any]:
+        theta = -parameters[0] if rotation in (90, 270) else parameters[0]
+        return {"copula": family, "rotation": rotation, "parameters": [theta, parameters[1]]}
+
+    def misfit(parameters: np.ndarray) -> float:
+        return -pair_copula(Dependence(**place, **keys(parameters))).loglik(u) / len(u)
+
+    best = optimize.minimize(misfit, [2, 0.6], bounds=TAWN_BOUNDS, tol=1e-6)
+    return _edge(place, **keys(best.x))
+
+
+def _edge(
+    place: dict[str, Any], copula: str, rotation: int = 0, parameters: list[float] | None = None
+) -> Dependence:
+    """With parameters of four digits, kept off the limits that a config refuses."""
+    tidy = []
+    for limits, value in zip(COPULAS[copula], parameters or [], strict=True):
+        sign = -1 if limits.signed and rotation in (90, 270) else 1
+        low = limits.low + 0.001 * (limits.brackets[0] == "(")
+        high = limits.high - 0.001 * (limits.brackets[1] == ")")
+        tidy.append(float(f"{sign * min(max(sign * value, low), high):.4g}"))
+    return Dependence(**place, copula=copula, rotation=rotation, parameters=tidy)

@@ -1,0 +1,182 @@
+"""Studies against each other: today's dyke and a raised one, say."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overbank.config.study import Study
+from overbank.report import phrases
+from overbank.report.charts import RANKS_CAPTION, name_rows, offsets, probability_axis, ranks_chart
+from overbank.report.phrases import chance
+from overbank.report.rankings import shapley_rows, shares_and_noise
+from overbank.report.results import DAGGER, StudyResults
+from overbank.report.section import Section
+from overbank.report.sections.importance import stated_rows
+from overbank.report.style import BLUE, COLOURS, INK, SKY, legend, new_figure, panels
+from overbank.report.words import listed, short
+
+MOST_OUTPUTS, MOST_EVENTS, MOST_FINDINGS = 4, 8, 6
+
+
+def compare(studies: Sequence[StudyResults], section: Section) -> None:
+    """Under each study's own law, with its dependence."""
+    studies = [results for results in studies if results.has("quantiles.csv")]
+    if len(studies) < 2:
+        return
+    quantiles = _stacked(studies, "output", [results.quantiles for results in studies])
+    events = _stacked(studies, "event", [results.events for results in studies])
+    shared = set(quantiles["output"])
+    owners = {name: of for of in studies[::-1] for name in of.featured if name in shared}
+    in_order = dict.fromkeys(name for of in studies for name in of.featured if name in shared)
+    outputs = {name: owners[name] for name in list(in_order)[:MOST_OUTPUTS]}
+    if not outputs and events.empty:
+        return
+
+    lines = [(studies[0].study.name, "–", "–")]
+    for at, results in enumerate(studies[1:], 1):
+        base = min(studies[:at], key=lambda other: len(_changes(other.study, results.study)))
+        changes = _changes(base.study, results.study)
+        lines.append((results.study.name, base.study.name, listed(changes, 8) or "only its runs"))
+        if changes and len(section.findings) < MOST_FINDINGS:
+            _finding(section, base, results, quantiles, events)
+    section.table(
+        pd.DataFrame(lines, columns=["Study", "Set against", "What differs"]), "The studies."
+    )
+    if outputs:
+        _draw_quantiles(section, quantiles, outputs)
+    if len(events):
+        _draw_events(section, events)
+    effects = _stacked(studies, "output", [shapley_rows(results) for results in studies])
+    _draw_ranks(section, effects, "output", list(outputs), "ranks_by_study")
+    causes = _stacked(studies, "event", [stated_rows(results) for results in studies])
+    if len(causes):
+        causes = causes[causes["method"] == "shapley"]
+        _draw_ranks(
+            section, causes, "event", list(causes["event"].unique()), "event_ranks_by_study"
+        )
+
+
+def _stacked(studies: Sequence[StudyResults], key: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows whose `key` is in two studies or more."""
+    named = [
+        table[table["law"] != "independent"].assign(study=results.study.name)
+        for results, table in zip(studies, tables, strict=True)
+        if len(table)
+    ]
+    if not named:
+        return pd.DataFrame(columns=["study", key])
+    rows = pd.concat(named, ignore_index=True)
+    return rows[rows.groupby(key)["study"].transform("nunique") > 1]
+
+
+def _changes(base: Study, other: Study) -> list[str]:
+    def differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+        return [key for key in first | second if first.get(key) != second.get(key)]
+
+    models = [study.model.model_dump() if study.model else {} for study in (base, other)]
+    keys = differing(*models)
+    changes = ["the model"] if "kind" in keys else [f"the model's {key}" for key in keys]
+    changes += [f"the law of {name}" for name in differing(base.inputs, other.inputs)]
+    changes += ["the dependence"] * (base.dependence != other.dependence)
+    return changes + [
+        f"{name} {'fixed' if name in other.fixed else 'varying'}"
+        for name in differing(base.fixed, other.fixed)
+    ]
+
+
+def _finding(
+    section: Section,
+    base: StudyResults,
+    other: StudyResults,
+    quantiles: pd.DataFrame,
+    events: pd.DataFrame,
+) -> None:
+    names, probability = [base.study.name, other.study.name], phrases.headline_probability(base)
+
+    def both(rows: pd.DataFrame) -> list[Any]:
+        rows = rows[rows["study"].isin(names) & rows["reliable"].astype(bool)]
+        return list(rows.itertuples()) if len(rows) == 2 else []
+
+    clauses = []
+    for output in base.featured[:MOST_OUTPUTS] if len(quantiles) else ():
+        at = (quantiles["output"] == output) & (quantiles["probability"] == probability)
+        if pair := both(quantiles[at]):
+            what = phrases.quantile_name(base, output, probability)
+            clauses = [_clause(f"the {what}", pair, [base.quantity(output, r.value) for r in pair])]
+            break
+    for event in events["event"].unique()[:2]:
+        if pair := both(events[events["event"] == event]):
+            values = [chance(row.value) for row in pair]
+            clauses.append(_clause(f"the probability of {event}", pair, values))
+    if clauses:
+        section.finding(
+            f"Against {names[0]}, {names[1]} {clauses[0]}.",
+            f"It {listed(clauses[1:])}." if clauses[1:] else "",
+        )
+
+
+def _clause(what: str, pair: list[Any], values: list[str]) -> str:
+    if verb := phrases.direction(*pair):
+        return f"{verb} {what} from {values[0]} to {values[1]}"
+    return f"makes no clear change to {what} ({values[0]}, then {values[1]})"
+
+
+def _draw_quantiles(section: Section, rows: pd.DataFrame, outputs: dict[str, StudyResults]) -> None:
+    names = list(rows["study"].unique())
+    probability = phrases.headline_probability(next(iter(outputs.values())))
+    figure, axes = panels(len(outputs), 2, 0.65 + 0.24 * len(names))
+    for panel, (output, owner) in zip(axes, outputs.items(), strict=True):
+        own = rows[rows["output"] == output]
+        values = own.pivot(index="study", columns="probability", values="value").reindex(names)
+        top = own[own["probability"] == probability].set_index("study").reindex(names)
+        at, ends = np.arange(len(names)), values.columns[[0, -1]]
+        span = " to ".join(map(phrases.level, ends))
+        panel.hlines(at, values[ends[0]], values[ends[1]], SKY, lw=7, alpha=0.45, label=span)
+        if 0.5 in values:
+            panel.plot(values[0.5], at, "|", color=INK, markersize=7, label="median")
+        panel.hlines(at, top["low"], top["high"], BLUE, linewidth=1.5)
+        label = f"{phrases.level(probability)} quantile, with its interval"
+        panel.plot(top["value"], at, "o", color=BLUE, markersize=4, label=label)
+        doubted = top["reliable"].eq(False)
+        name_rows(panel, [f"{name} {DAGGER}" if doubted[name] else name for name in names])
+        panel.set_title(owner.label(output).removesuffix(f" {DAGGER}"))
+        panel.grid(axis="x")
+    legend(figure, axes)
+    section.figure(figure, "quantiles_by_study", "The outputs in each study, under its own law.")
+
+
+def _draw_events(section: Section, rows: pd.DataFrame) -> None:
+    events, names = list(rows["event"].unique()[:MOST_EVENTS]), rows["study"].unique()[:8]
+    figure = new_figure(0.9 + (0.12 + 0.12 * len(names)) * len(events))
+    panel = figure.subplots()
+    for name, offset, colour in zip(names, offsets(len(names)), COLOURS, strict=False):
+        own = rows[rows["study"] == name].set_index("event").reindex(events)
+        at, doubted = np.arange(len(events)) + offset, own["reliable"].eq(False).to_numpy()
+        panel.hlines(at, own["low"], own["high"], colour, linewidth=1.5)
+        panel.plot(own["value"], at, "o", color=colour, markersize=4.5, label=short(name))
+        panel.plot(own["value"][doubted], at[doubted], "o", color="white", markersize=2.5)
+    probability_axis(panel, rows)
+    name_rows(panel, events)
+    legend(figure, [panel])
+    section.figure(
+        figure,
+        "events_by_study",
+        "The probability of each event in each study. A hollow dot is not reliable.",
+    )
+
+
+def _draw_ranks(
+    section: Section, rows: pd.DataFrame, key: str, names: list[str], file: str
+) -> None:
+    parts = [rows[rows[key] == name] for name in names[:MOST_OUTPUTS]]
+    if not parts or (rows := pd.concat(parts)).empty or rows["input"].nunique() < 2:
+        return
+    rows = rows.assign(column=rows[key] + "\n" + rows["study"])
+    section.figure(
+        ranks_chart(*shares_and_noise(rows, "column")),
+        file,
+        f"The inputs of each {key} ranked by Shapley effect, study by study. {RANKS_CAPTION} A "
+        "white cell is an input that does not vary there.",
+    )

@@ -1,0 +1,191 @@
+"""Fitted laws against the events that they were fitted to."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from overbank.laws.joint import JointLaw
+from overbank.laws.margins import default_range, margin
+from overbank.records.fit import FittedLaw
+from overbank.records.margins import MarginFit
+from overbank.report.section import Section
+from overbank.report.style import BLUE, COLOURS, GREY, INK, PALE, SKY, legend, log_scale, panels
+from overbank.report.words import axis_label, fixed, listed, number, percent, with_unit
+
+LEVEL = 0.9
+PERIODS = np.array([2, 5, 10, 20, 50, 100, 200, 1000])
+CLOSE_SCORE = 2  # laws within this much AIC or BIC fit about as well (Burnham and Anderson 2002)
+MOST_PAIRS = 9
+
+
+def _label(fitted: FittedLaw, name: str) -> str:
+    return axis_label(name, fitted.request.units.get(name, ""))
+
+
+def _plotting_positions(count: int) -> np.ndarray:
+    """Cunnane's (1978), which are nearly unbiased for quantiles."""
+    return (np.arange(1, count + 1) - 0.4) / (count + 0.2)
+
+
+def margins(section: Section, fitted: FittedLaw) -> None:
+    if not fitted.margins:
+        return
+    figure, axes = panels(2 * len(fitted.margins), 4 if len(fitted.margins) > 3 else 2, 1.8)
+    rows, criterion = [], fitted.request.criterion.upper()
+    for (name, fits), density, quantiles in zip(
+        fitted.margins.items(), axes[::2], axes[1::2], strict=True
+    ):
+        best, lowest = fits[0], min(fit.score for fit in fits)
+        _draw_margin(density, quantiles, best, _label(fitted, name))
+        others = [f"{fit.spec.law} (+{fixed(fit.score - lowest, 1)})" for fit in fits[1:4]]
+        span = " to ".join(map(number, default_range(best.spec)))
+        rows.append((name, best.spec.law, fixed(best.distance), span, ", ".join(others)))
+        if best.distance > 1.36 / np.sqrt(len(best.family.values)):
+            section.warning(
+                f"The {best.spec.law} law fits {name} poorly.",
+                f"Its CDF is up to {fixed(best.distance)} from the observed one. Consider "
+                "an empirical law, or splitting the events by their cause.",
+            )
+    chosen = (f"{fits[0].spec.law} for {name}" for name, fits in fitted.margins.items())
+    section.finding(f"The laws are {listed(chosen, 20)}.")
+    section.figure(
+        figure,
+        "margins",
+        "Each fitted density over the observed histogram, and observed against fitted quantiles, "
+        "which follow the line if the law is right.",
+    )
+    columns = ["Input", "Law", "Largest gap between CDFs", "Runs will span"]
+    section.table(
+        pd.DataFrame(rows, columns=[*columns, f"Next best ({criterion} above the lowest)"]),
+        f"Laws within {CLOSE_SCORE} of each other fit equally well. To narrow the span of the "
+        "runs, give the input a range or a max.",
+        folded=False,
+    )
+
+
+def _draw_margin(density: Axes, quantiles: Axes, fit: MarginFit, label: str) -> None:
+    values, law = np.sort(fit.family.values), margin(fit.spec)
+    edges = np.linspace(values[0], values[-1], min(40, 2 + int(1.5 * np.sqrt(len(values)))))
+    density.stairs(np.histogram(values, edges, density=True)[0], edges, fill=True, color=PALE)
+    grid = np.linspace(min(values[0], float(law.ppf(0.002))), values[-1], 300)
+    density.plot(grid, np.exp(law.logpdf(grid)), color=BLUE)
+    density.set(title=f"{label}: {fit.spec.law}", yticks=[], ylabel="Density")
+    quantiles.plot(law.ppf(_plotting_positions(len(values))), values, "o", color=INK, ms=2)
+    quantiles.axline((values[0], values[0]), slope=1, color=BLUE, linewidth=0.8)
+    quantiles.set(xlabel="Fitted", ylabel="Observed")
+
+
+def return_levels(section: Section, fitted: FittedLaw) -> None:
+    """Of the first column, which for a record is the peak flow."""
+    if not (rate := fitted.request.per_year) or not fitted.margins:
+        return
+    name, fits = next(iter(fitted.margins.items()))
+    values, unit = np.sort(fits[0].family.values), fitted.request.units.get(name, "")
+    observed = 1 / (rate * (1 - _plotting_positions(len(values))))
+    periods = np.union1d(np.geomspace(observed[0], max(1000, observed[-1]), 60), PERIODS)
+    periods = periods[periods >= observed[0]]
+    probabilities = 1 - 1 / (rate * periods)
+    level = margin(fits[0].spec).ppf(probabilities)
+    low, high = fits[0].quantile_band(probabilities, LEVEL)
+
+    figure, (panel,) = panels(1, height=3.0)
+    panel.fill_between(periods, low, high, color=PALE, label=f"{percent(LEVEL)} interval")
+    panel.plot(periods, level, color=BLUE, label=fits[0].spec.law)
+    for fit, colour in zip(fits[1:3], COLOURS[1:], strict=False):
+        curve = margin(fit.spec).ppf(probabilities)
+        panel.plot(periods, curve, "--", color=colour, linewidth=0.9, label=fit.spec.law)
+    panel.plot(observed, values, "o", color=INK, markersize=2.5, label="observed")
+    log_scale(panel, "x")
+    panel.set(xlabel="Return period (years)", ylabel=_label(fitted, name))
+    panel.grid()
+    panel.legend(loc="upper left")
+    section.figure(
+        figure,
+        "return_levels",
+        f"Return levels of {name} under the chosen law and the next best. The interval is by "
+        "profile likelihood; it leaves out the choice of law and errors of the rating curve.",
+    )
+    table = pd.DataFrame({"level": level, "low": low, "high": high}, index=periods)
+    table = table[table.index.isin(PERIODS)]
+    rows = [
+        (f"{period:g}", number(1 / (rate * period), 2), *map(number, row))
+        for period, *row in table.itertuples()
+    ]
+    columns = [
+        "Return period (years)",
+        "Probability per flood",
+        _label(fitted, name),
+        "Low",
+        "High",
+    ]
+    years = len(values) / rate
+    section.table(
+        pd.DataFrame(rows, columns=columns),
+        f"The events span about {number(years, 2)} years: levels far beyond that are extrapolated.",
+    )
+    if 100 in table.index:
+        value, low, high = map(number, table.loc[100])
+        section.finding(
+            f"The 100-year {name} is {with_unit(value, unit)}",
+            f"({percent(LEVEL)} interval {low} to {high}).",
+        )
+
+
+def dependence(section: Section, fitted: FittedLaw) -> None:
+    if len(fitted.margins) < 2:
+        return
+    law = JointLaw(fitted.study())
+    drawn = pd.DataFrame(law.sample(2048, seed=0), columns=law.names)
+    events = fitted.events[list(fitted.margins)].dropna()
+    observed, simulated = events.corr("kendall"), drawn.corr("kendall")
+    pairs = sorted(combinations(events, 2), key=lambda pair: -abs(observed.loc[pair]))[:MOST_PAIRS]
+    figure, axes = panels(len(pairs), 3, 2.2)
+    for panel, (x, y) in zip(axes, pairs, strict=True):
+        dots = {"markeredgewidth": 0, "rasterized": True}
+        panel.plot(drawn[x], drawn[y], "o", color=SKY, ms=2, alpha=0.5, label="fitted law", **dots)
+        size = 2.5 if len(events) < 300 else 1.2
+        panel.plot(events[x], events[y], "o", color=INK, ms=size, label="observed", **dots)
+        panel.set(xlabel=_label(fitted, x), ylabel=_label(fitted, y))
+        panel.set(xlim=_view(events[x]), ylim=_view(events[y]))
+        taus = f"τ = {fixed(observed.loc[x, y])}, fitted {fixed(simulated.loc[x, y])}"
+        panel.set_title(taus, fontweight="normal", color=GREY)
+    legend(figure, axes)
+    section.figure(
+        figure, "pairs", "Events over draws from the fitted law, with Kendall's τ of each."
+    )
+    if not fitted.edges:
+        section.finding("The events show no dependence between the inputs.")
+        return
+    rows = [
+        (
+            ", ".join(fit.edge.pair or ()),
+            ", ".join(fit.edge.given) or "–",
+            fit.edge.copula + (f", rotated {fit.edge.rotation}°" if fit.edge.rotation else ""),
+            fixed(fit.observed_tau),
+            fixed(fit.fitted_tau),
+            fixed(fit.gain, 1),
+        )
+        for fit in fitted.edges
+    ]
+    gain = f"{fitted.request.criterion.upper()} gained"
+    section.table(
+        pd.DataFrame(rows, columns=["Pair", "Given", "Copula", "τ observed", "τ fitted", gain]),
+        f"The vine, from {len(events)} events. Pairs that it leaves out are independent, given "
+        "the inputs between them.",
+    )
+    section.finding(
+        f"The strongest dependence joins {' and '.join(pairs[0])}",
+        f"(Kendall's τ {fixed(observed.loc[pairs[0]])}).",
+    )
+    if law.rejected_share:
+        section.text(
+            f"The constraint {listed(fitted.request.constraints)} rejects "
+            f"{percent(law.rejected_share)} of this law; the draws above respect it."
+        )
+
+
+def _view(values: pd.Series) -> tuple[float, float]:
+    span = values.max() - values.min()
+    return values.min() - 0.06 * span, values.max() + 0.25 * span

@@ -1,0 +1,58 @@
+"""The page that `overbank fit` writes."""
+
+from pathlib import Path
+
+from overbank.records.fit import FittedLaw
+from overbank.records.floods import Floods
+from overbank.records.sources import Source
+from overbank.report.page import chapter, write_page
+from overbank.report.records import floods as flood_sections
+from overbank.report.records import laws
+from overbank.report.section import Section
+from overbank.report.words import counted, number
+
+FEW_EVENTS = 30
+
+
+def write_fit_page(
+    path: Path, source: Source, fitted: FittedLaw, floods: Floods | None
+) -> list[str]:
+    """Returns the findings and warnings, for the terminal."""
+    titles = ("Floods", "Margins", "Return periods", "Dependence", "For the config")
+    sections = [Section(title, path.parent / "figures") for title in titles]
+    record, margins, returns, dependence, config = sections
+    if floods:
+        flood_sections.describe(record, floods, fitted.request.units["qmax"])
+    laws.margins(margins, fitted)
+    laws.return_levels(returns, fitted)
+    laws.dependence(dependence, fitted)
+    config.code(fitted.yaml(), "Paste these blocks into config/config.yaml.")
+
+    rate = fitted.request.per_year
+    config.finding(
+        "Probabilities under these laws are per flood, not per year.",
+        f"With {number(rate)} floods a year, a probability p is a return period of "
+        f"1 / ({number(rate)} p) years."
+        if rate
+        else "For return periods, give the number of floods a year with --per-year.",
+    )
+    for note in source.notes:
+        config.finding("", note)
+    if len(fitted.events) < FEW_EVENTS:
+        config.warning(
+            f"The laws rest on only {len(fitted.events)} events.",
+            "Their tails and their dependence are poorly known: try other laws in a second study.",
+        )
+    whole = chapter(
+        source.path.name,
+        counted(len(fitted.events), "flood" if floods else "event"),
+        [section.content() for section in sections],
+    )
+    subtitle = f"Chosen by {fitted.request.criterion.upper()}"
+    write_page(path, "Input laws from observations", subtitle, [whole], {})
+    marked = [("", whole["findings"]), ("Warning: ", whole["warnings"])]
+    return [
+        f"{mark}{item['headline']} {item['detail']}".strip()
+        for mark, items in marked
+        for item in items
+    ]

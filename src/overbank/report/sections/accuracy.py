@@ -1,0 +1,158 @@
+"""How well the surrogate predicts runs that it has not seen."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.style import BLUE, GREY, RED, legend, new_figure, panels
+from overbank.report.words import counted, fixed, listed, number, percent, short
+
+METHODS = {"loo": "leave-one-out", "kfold": "k-fold", "check": "checking runs"}
+WORSE_ON_CHECKS = 2  # times the cross-validated error
+FEWEST_CHECKS = 5
+
+
+def build(results: StudyResults, section: Section) -> None:
+    if not results.has("validation.csv"):
+        return
+    scores = results.table("validation.csv", ["output"])
+    predictions = results.table("predictions.csv", ["run", "output"])
+    section.text(
+        "Every probability in this study comes from a surrogate fitted to the runs. Here it is "
+        "asked for runs that it was not given. Q² is the share of their variance that it "
+        f"predicts: 1 is perfect. {results.surrogate.description}"
+    )
+    q2 = pd.Series(results.surrogate.q2, dtype=float).dropna()
+    for regime in q2.index.intersection(results.regimes):
+        section.text(
+            f"It tells {regime} with a Brier skill score of {fixed(q2[regime])}, where 0 is a "
+            "guess from the frequencies and 1 is perfect."
+        )
+    _judge(results, section, q2)
+    if len(predictions) and results.outputs:
+        _draw_predictions(results, section, predictions)
+    if results.many_outputs:
+        _draw_scores(results, section, q2[q2.index.isin(results.outputs)])
+    if len(scores):
+        section.table(_score_table(results, scores), "Errors on runs left out of the fit.")
+    if len(predictions) and len(checks := predictions[predictions["method"] == "check"]):
+        _compare_checks(results, section, checks, scores)
+
+
+def _judge(results: StudyResults, section: Section, q2: pd.Series) -> None:
+    if poor := results.too_poor:
+        named = [
+            f"{name} ({'skill' if name in results.regimes else 'Q²'} {fixed(q2[name])})"
+            for name in poor
+        ]
+        section.warning(
+            f"The surrogate is too poor to conclude anything about {listed(named)}.",
+            "Do not use the figures marked †. Raise the study's runs, try an adaptive design, or "
+            "declare a regime output if the model jumps.",
+            foremost=True,
+        )
+    elif len(q2 := q2[q2.index.isin(results.outputs)]):
+        worst = q2.idxmin()
+        section.finding(
+            f"The surrogate predicts {min(q2[worst], 0.999):.1%} of the variance of runs it has not seen",
+            f"(Q² of {worst}, its worst output)." if len(q2) > 1 else "(Q²).",
+            minor=True,
+        )
+
+
+def _draw_predictions(results: StudyResults, section: Section, predictions: pd.DataFrame) -> None:
+    names = results.featured
+    if results.many_outputs:
+        names = list(dict.fromkeys([*names, *results.too_poor[:4]]))
+    names = [name for name in names if name in results.outputs]
+    figure, axes = panels(len(names), 4, 1.85 if len(names) > 2 else 2.8)
+    for panel, name in zip(axes, names, strict=True):
+        rows = predictions[predictions["output"] == name]
+        left_out = "loo" if (rows["method"] == "loo").any() else "kfold"
+        _points(panel, rows[rows["method"] == left_out], BLUE, "o", "run left out of the fit")
+        _points(panel, rows[rows["method"] == "check"], RED, "D", "checking run")
+        middle = rows["simulated"].mean()
+        panel.axline((middle, middle), slope=1, color=GREY, linewidth=0.7, zorder=0)
+        panel.set_title(results.label(name))
+    figure.supxlabel("Simulated")
+    figure.supylabel("Predicted")
+    legend(figure, axes)
+    section.figure(
+        figure, "predicted", "Predicted against simulated. A perfect surrogate is on the line."
+    )
+
+
+def _points(panel: Axes, rows: pd.DataFrame, colour: str, marker: str, label: str) -> None:
+    if len(rows):
+        style = {"ms": 2.8, "mew": 0, "alpha": 0.6, "rasterized": len(rows) > 1000}
+        panel.plot(rows["simulated"], rows["predicted"], marker, color=colour, label=label, **style)
+
+
+def _draw_scores(results: StudyResults, section: Section, q2: pd.Series) -> None:
+    q2 = q2.sort_values()
+    figure = new_figure(2.2)
+    panel = figure.subplots()
+    colours = [RED if name in results.too_poor else BLUE for name in q2.index]
+    panel.scatter(np.arange(1, len(q2) + 1), q2.clip(lower=0), c=colours, s=12, linewidths=0)
+    panel.set(xlabel="Outputs, from the worst predicted to the best", ylabel="Q²")
+    panel.grid(axis="y")
+    worst = listed(short(name) for name in q2.index[:3])
+    section.figure(
+        figure, "q2", f"Q² of every output; red if too poor to conclude. The lowest are {worst}."
+    )
+
+
+def _score_table(results: StudyResults, scores: pd.DataFrame) -> pd.DataFrame:
+    table = pd.DataFrame(index=scores["output"].unique())
+    for method, rows in scores.set_index("output").groupby("method", sort=False):
+        table[f"RMSE, {METHODS[method]}"] = rows["rmse"].map(number)
+        table[f"MAE, {METHODS[method]}"] = rows["mae"].map(number)
+        table[f"Q², {METHODS[method]}"] = rows["q2"].map(lambda value: fixed(value, 3))
+    table = table.loc[[name for name in results.study.outputs if name in table.index]]
+    return table.fillna("–").rename(index=results.row_label).reset_index(names="Output")
+
+
+def _compare_checks(
+    results: StudyResults, section: Section, checks: pd.DataFrame, scores: pd.DataFrame
+) -> None:
+    level = results.study.analysis.interval
+    error = checks["predicted"] - checks["simulated"]
+    reach = NormalDist().inv_cdf((1 + level) / 2) * checks["sd"]
+    by_output = checks.assign(error=error, square=error**2, inside=error.abs() <= reach).groupby(
+        "output", sort=False
+    )
+    means = by_output[["error", "square", "inside"]].mean()
+    rmse, count = np.sqrt(means["square"]), checks["run"].nunique()
+    table = pd.DataFrame(
+        {
+            "RMSE": rmse,
+            "Mean error": means["error"],
+            f"Within the surrogate's {percent(level)} interval": means["inside"].map(percent),
+        }
+    )
+    section.table(
+        table.rename(index=results.row_label).reset_index(names="Output"),
+        f"The surrogate against {counted(count, 'checking run')}, drawn from the input law and "
+        "never used in the fit.",
+    )
+    expected = scores[scores["method"] != "check"].groupby("output")["rmse"].max()
+    matters = rmse > 0.05 * by_output["simulated"].std()
+    worse = rmse.index[matters & (rmse > WORSE_ON_CHECKS * expected.reindex(rmse.index))]
+    if len(worse) and count >= FEWEST_CHECKS:
+        section.warning(
+            f"Checking runs find the surrogate worse than cross-validation does, for {listed(worse)}.",
+            f"Its error on {worse[0]} is {results.quantity(worse[0], rmse[worse[0]])} where the "
+            "inputs are likely, so its intervals may be too narrow. Add runs there with an "
+            "adaptive design.",
+        )
+    name = next((name for name in results.featured if name in rmse), rmse.index[0])
+    section.finding(
+        f"On {counted(count, 'checking run')}, the surrogate's error on {name} is "
+        f"{results.quantity(name, rmse[name], 2)} (RMSE).",
+        f"Its {percent(level)} intervals hold {percent(means['inside'].mean())} of their values.",
+        minor=True,
+    )

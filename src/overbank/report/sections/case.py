@@ -1,0 +1,77 @@
+"""The mesh, its bed, and where the outputs are read."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.tri import Triangulation
+
+from overbank.campaign.case import staged_model
+from overbank.config.models import TelemacSpec
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.style import INK, RED, WIDTH, new_figure
+from overbank.report.words import counted, short
+
+MOST_EDGES_DRAWN = 30_000
+MOST_NAMES = 20
+
+
+def build(results: StudyResults, section: Section) -> None:
+    if not isinstance(results.study.model, TelemacSpec):
+        return
+    model: Any = staged_model(results.study)
+    mesh, outputs = model.mesh(), results.study.outputs
+    places: dict[tuple[float, float], str] = {}
+    for name in (*results.featured, *results.outputs, *(n for n in outputs if outputs[n].series)):
+        if at := outputs[name].at:
+            places.setdefault(at, name)
+    named = list(places.values()) if len(places) <= MOST_NAMES else results.featured
+    polygons = [output.polygon for output in outputs.values() if isinstance(output.polygon, list)]
+    figure = draw_case(mesh, {at: name * (name in named) for at, name in places.items()}, polygons)
+    marks = ", with the points where outputs are read" * bool(places)
+    section.figure(figure, "case", f"The bed and the mesh ({counted(len(mesh.x), 'node')}){marks}.")
+
+
+def draw_case(mesh: Any, places: dict[tuple[float, float], str], polygons: list[Any]) -> Figure:
+    """The whole mesh, and below it a closer view if the points lie in a small part."""
+    corners = np.array([[mesh.x.min(), mesh.y.min()], [mesh.x.max(), mesh.y.max()]])
+    views = [corners]
+    if len(places) > 1:
+        low, high = np.min(list(places), axis=0), np.max(list(places), axis=0)
+        room = 0.45 * (high - low).max()
+        near = np.clip([low - room, high + room], *corners)
+        views += [near] if np.ptp(near, axis=0).max() < 0.4 * np.ptp(corners, axis=0).max() else []
+    sizes = [np.ptp(view, axis=0) for view in views]
+    heights = [min((WIDTH - 1.5) * tall / wide, 4.4 / len(views) + 0.6) for wide, tall in sizes]
+    figure = new_figure(max(1.6, sum(heights) + 0.45 * len(views) + 0.1))
+    axes = figure.subplots(len(views), squeeze=False, height_ratios=heights)[:, 0]
+    grid, scale = Triangulation(mesh.x, mesh.y, mesh.triangles), Normalize()
+    for panel, view in zip(axes, views, strict=True):
+        bed = panel.tripcolor(
+            grid, mesh.bed, shading="gouraud", cmap="YlGnBu_r", norm=scale, rasterized=True
+        )
+        if len(mesh.triangles) <= MOST_EDGES_DRAWN and panel is axes[-1]:
+            panel.triplot(grid, color=INK, linewidth=0.15, alpha=0.4, rasterized=True)
+        for polygon in polygons:
+            panel.fill(*np.transpose(polygon), fill=False, edgecolor=RED, linewidth=0.9)
+        _mark(panel, places, named=panel is axes[-1])
+        panel.set(xlim=view[:, 0], ylim=view[:, 1], aspect="equal", ylabel="y (m)")
+        panel.locator_params(axis="y", nbins=4)
+    axes[-1].set_xlabel("x (m)")
+    figure.colorbar(bed, ax=axes, label="Bed level (m)", shrink=0.8, pad=0.02)
+    return figure
+
+
+def _mark(panel: Axes, places: dict[tuple[float, float], str], named: bool) -> None:
+    if places:
+        size = 5 if named and len(places) <= MOST_NAMES else 3
+        panel.plot(*np.transpose(list(places)), "o", color=RED, ms=size, mec="white", mew=0.6)
+    halo = [patheffects.withStroke(linewidth=2, foreground="white")]
+    for at, name in places.items():
+        if name and named:
+            offset = {"xytext": (4, 4), "textcoords": "offset points"}
+            panel.annotate(short(name), at, weight="bold", path_effects=halo, **offset)

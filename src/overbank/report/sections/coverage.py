@@ -1,0 +1,106 @@
+"""What the runs leave out: failures, the law beyond their ranges, and rejected points."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from overbank.report.charts import name_rows
+from overbank.report.phrases import chance
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.style import GREY, RED, legend, new_figure
+from overbank.report.words import counted, listed, percent
+
+WORTH_A_WARNING, WORTH_A_FINDING = 0.01, 0.001  # probability beyond the ranges
+MOST_ROWS = 12
+SHARES = {
+    "outside_ranges": "Beyond the ranges of the runs",
+    "near_failed": "Near failed runs",
+    "rejected": "Rejected by the constraints",
+}
+
+
+def build(results: StudyResults, section: Section) -> None:
+    laws = results.table("laws.csv")
+    shares = laws.set_index("law").loc[results.laws, list(SHARES)] if len(laws) else None
+    if len(results.runs) > len(results.finished):
+        _failures(results, section, None if shares is None else shares["near_failed"].max())
+    if shares is None:
+        return
+    if shares.to_numpy().any():
+        table = shares.T.map(chance).rename(index=SHARES)
+        table.columns = [f"{law} inputs" for law in shares.index] if len(shares) > 1 else ["Share"]
+        section.table(table.reset_index(names="Probability"), "Parts of the input law.")
+    _outside(results, section, shares["outside_ranges"].max())
+    if constraints := results.study.constraints:
+        rejected = shares["rejected"].map(chance)
+        other = f" ({rejected.iloc[0]} if the inputs were independent)" * (len(shares) > 1)
+        section.finding(
+            f"The constraints reject {rejected.iloc[-1]} of the input law{other}.",
+            f"Every result is conditioned on {listed(constraints)}.",
+            minor=True,
+        )
+
+
+def _outside(results: StudyResults, section: Section, share: float) -> None:
+    if share < WORTH_A_FINDING:
+        return
+    by_input = results.table("outside.csv", ["input"]).groupby("input")["probability"].max()
+    by_input = by_input[by_input > share / 20].sort_values(ascending=False)
+    headline = f"{percent(share)} of the input law lies beyond the ranges of the runs."
+    detail = "The surrogate extrapolates there. Widen the range of "
+    detail += listed(f"{name} ({chance(part)})" for name, part in by_input.items()) or "the inputs"
+    if share >= WORTH_A_WARNING:
+        section.warning(headline, f"{detail}.")
+    else:
+        section.finding(headline, f"{detail}.", minor=True)
+
+
+def _failures(results: StudyResults, section: Section, probability: float | None) -> None:
+    runs = results.runs
+    failed = (runs["status"] != "ok").to_numpy()
+    values = runs[results.inputs].apply(
+        lambda column: pd.factorize(column, sort=True)[0] if column.dtype == "str" else column
+    )
+    values = values.loc[:, values.nunique() > 1]
+    chances = pd.Series(1.0, index=values.columns)
+    if not failed.all() and len(chances):
+        chances[:] = stats.ks_2samp(values[failed], values[~failed]).pvalue
+    chances = chances.sort_values()
+    telling = chances.index[chances < 0.1 / max(1, len(chances))][:3]
+    where = [_extent(results, name, runs.loc[failed, name]) for name in telling]
+    detail = f"They all have {listed(where)}." if where else "No one input sets them apart."
+    if probability is not None:
+        detail += (
+            f" About {chance(probability)} of the input law lies near them, where the surrogate "
+            "has no run to go by."
+        )
+    section.warning(f"{failed.sum()} of {counted(len(runs), 'run')} failed.", detail)
+    section.text(f"{detail} 'overbank status' gives the log of each.")
+    if len(chances):
+        _draw_failures(section, values[chances.index[:MOST_ROWS]], failed)
+    reasons = runs.loc[failed, "reason"].fillna("–").str[:300].value_counts().head(10)
+    section.table(reasons.rename("Runs").rename_axis("Cause").reset_index(), "Why runs failed.")
+
+
+def _extent(results: StudyResults, name: str, values: pd.Series) -> str:
+    if name in results.study.choices:
+        return f"{name} = {' or '.join(values.unique())}"
+    low, high = (results.quantity(name, end) for end in (values.min(), values.max()))
+    return f"{name} = {low}" if low == high else f"{name} between {low} and {high}"
+
+
+def _draw_failures(section: Section, values: pd.DataFrame, failed: np.ndarray) -> None:
+    scaled = ((values - values.min()) / (values.max() - values.min())).to_numpy(float)
+    rows = np.arange(values.shape[1]) + np.random.default_rng(0).uniform(-0.25, 0.25, scaled.shape)
+    figure = new_figure(0.9 + 0.26 * values.shape[1])
+    panel = figure.subplots()
+    dots = {"color": GREY, "ms": 2, "mew": 0, "alpha": 0.5, "rasterized": True}
+    panel.plot(scaled[~failed].ravel(), rows[~failed].ravel(), "o", label="finished", **dots)
+    panel.plot(scaled[failed].ravel(), rows[failed].ravel(), "x", color=RED, ms=4, label="failed")
+    name_rows(panel, list(values.columns))
+    panel.set_xticks([0, 0.5, 1], ["lowest", "middle", "highest"])
+    legend(figure, [panel])
+    section.figure(
+        figure, "failed_runs", "Where the failed runs lie along each input, the most telling first."
+    )

@@ -1,0 +1,30 @@
+rule figures:
+    """Draw a study's figures and write its part of the report."""
+    input:
+        settings=settings(*STUDY_FIELDS),
+        results=lambda wildcards: PLAN.results(wildcards.study),
+    output:
+        "results/{study}/figures/report_part.json",
+    log:
+        "logs/{study}/figures.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("report_part", "{output:q} {input.results:q}")
+
+
+rule report:
+    """Compare the studies and put everything in one page."""
+    input:
+        parts=expand(rules.figures.output, study=PLAN.studies),
+        provenance="results/provenance.json",
+    output:
+        "results/report.html",
+    log:
+        "logs/report.log",
+    params:
+        order=list(PLAN.studies),
+    conda:
+        ENVIRONMENT
+    shell:
+        PYTHON + " -m overbank.steps.report {input.parts:q} " + LOGGED
