@@ -111,7 +111,7 @@ def test_a_table_gives_the_rows_at_the_fixed_values(tmp_path):
 def test_a_solver_dies_with_the_process_that_started_it(tmp_path):
     code = (
         "import os, pathlib; from overbank.models.process import run_process;"
-        "run_process(['sh', '-c', 'sleep 60 & echo $!; wait'], '.', pathlib.Path('log'), os.environ)"
+        "run_process(['sh', '-c', 'sleep 60 & echo $!;wait'], '.', pathlib.Path('log'), os.environ)"
     )
     log = tmp_path / "log"
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as parent:

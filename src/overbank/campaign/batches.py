@@ -68,7 +68,8 @@ class Batches:
         self, plan: StudyPlan, title: str, runs: dict[str, Point], pilot: bool = False
     ) -> list[Batch]:
         timed = timing(plan, self.site) if runs else None
-        batches, names, start = [], list(runs), 0
+        batches: list[Batch] = []
+        names, start = list(runs), 0
         for shape in pack(len(runs), timed.longest_seconds if timed else None, self.site):
             own = {run: runs[run] for run in names[start : start + shape.runs]}
             start += shape.runs

@@ -108,7 +108,7 @@ def require_within_budget(found: list[Estimate], core_hours: float) -> None:
     total = sum(estimate.core_hours or 0 for estimate in found)
     if total > core_hours:
         lines = [
-            f"  {e.study}: {e.to_do:,} runs, {e.core_hours:,.4g} core-hours (timed by {e.timed_by}): "
+            f"  {e.study}: {e.to_do:,} runs, {e.core_hours:,.6g} core-hours by {e.timed_by}; "
             + "; ".join(e.reasons)
             for e in found
             if e.core_hours

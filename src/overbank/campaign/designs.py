@@ -174,7 +174,7 @@ def _add_checks(design: Design, case: Case) -> None:
     study = design.study
     folder = _folder(study, case, "checks", digest(describe_laws(study)))
     lists = [read_stored(path)["points"] for path in folder.glob("[!.]*")]
-    points = max(lists, key=len, default=[])
+    points: list[Point] = max(lists, key=len, default=[])
     if len(points) < study.checks:
         from overbank.laws.joint import JointLaw
 

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from overbank.config.base import Block
 from overbank.config.document import read_document
+from overbank.config.labels import label
 from overbank.config.schema import Config, StudyEntry
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
@@ -48,7 +49,12 @@ def resolve_study(config: Config, name: str) -> Study:
         settings["events"] = {
             key: event for key, event in config.events.items() if event.output in entry.outputs
         }
-    return _validated(Study, settings | {"name": name}, ("studies", name))
+    study = _validated(Study, settings | {"name": name}, ("studies", name))
+    choices = {key for key, spec in study.inputs.items() if spec.values}
+    numbered = {
+        k: label(v) for k, v in study.fixed.items() if k in choices and isinstance(v, float)
+    }
+    return study.model_copy(update={"fixed": study.fixed | numbered})
 
 
 def _written(block: Block | None) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def with_fresh_tables(page: str) -> str:
     def table(found: re.Match[str]) -> str:
         shown_elsewhere = known[found[3]].model_fields if found[3] else {}
         rows = [
-            f"| `{name}` | {_default(field)} | {(field.description or '').replace('|', '&#124;')} |\n"
+            f"| `{name}` | {_default(field)} | {field.description or ''} |\n"
             for name, field in known[found[2]].model_fields.items()
             if name != "kind" and name not in shown_elsewhere
         ]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from overbank.config.labels import label
 from overbank.config.outputs import Output
 from overbank.errors import nearest
 from overbank.models.base import RunFailed
@@ -20,15 +21,6 @@ class OutputRejected(RunFailed):
 def accepted(values: Mapping[str, Any], outputs: Mapping[str, Output]) -> dict[str, Any]:
     """The declared outputs as numbers, labels and series, or OutputRejected."""
     return {name: _accepted(name, output, values) for name, output in outputs.items()}
-
-
-def label(value: Any) -> str:
-    """A regime's label, spelt one way: true, 1 and 1.0 are all "1"."""
-    text = str(value).strip()
-    try:
-        return f"{float({'true': '1', 'false': '0'}.get(text.lower(), text)):.15g}"
-    except ValueError:
-        return text
 
 
 def _accepted(name: str, output: Output, values: Mapping[str, Any]) -> Any:

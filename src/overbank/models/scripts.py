@@ -45,7 +45,7 @@ class Script:
         }
         if self.name not in names and "*" not in names:
             raise OverbankError(
-                f"{self.key}: {self.path.name} defines no '{self.name}'. {nearest(self.name, names)}"
+                f"{self.key}: {self.path.name} has no '{self.name}'. {nearest(self.name, names)}"
             )
 
     def load(self) -> Callable[..., Any]:

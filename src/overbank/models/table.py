@@ -23,7 +23,7 @@ def read_points(study: Study, path: Path, with_outputs: bool = False) -> list[di
         for line, cell in table.get(name, {}).items():
             if cell.casefold() not in spelling:
                 raise OverbankError(
-                    f"{path}, line {line}: '{cell}' is not a value of {name}. {nearest(cell, labels)}"
+                    f"{path}, line {line}: '{cell}' is no value of {name}. {nearest(cell, labels)}"
                 )
         if name in table:
             table[name] = table[name].str.casefold().map(spelling)

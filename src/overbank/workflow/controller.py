@@ -20,7 +20,7 @@ def require_no_controller() -> None:
     if owner := current_controller():
         job = f", SLURM job {owner['job']}" if owner["job"] else ""
         raise OverbankError(
-            f"Snakemake is at work in this folder (process {owner['pid']} on {owner['host']}{job}). "
+            f"Snakemake is at work here (process {owner['pid']} on {owner['host']}{job}). "
             "Follow it with `overbank status`, or stop it first. If it died on another host, "
             f"this command works within {SILENT_SECONDS // 60} minutes."
         )

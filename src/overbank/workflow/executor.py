@@ -5,7 +5,9 @@ nodes; adopts jobs that are still alive; leaves them running when Snakemake stop
 according to the cause.
 """
 
+import asyncio
 import os
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +38,8 @@ class Attempts:
 
 
 class Executor(RemoteExecutor):
+    last_submission = 0.0
+
     def __post_init__(self) -> None:
         self.compute: Any = self.workflow.executor_settings
         # When Snakemake is itself a job, its allocation must not pass on to the jobs it submits.
@@ -44,7 +48,6 @@ class Executor(RemoteExecutor):
                 del os.environ[name]
         self.most_minutes = slurm.partition(self.compute.partition).minutes
         self.inherited = {job.name: job.id for job in slurm.own_jobs() if job.alive}
-        self.next_seconds_between_status_checks = _QUICKEST_POLL
 
     def run_job(self, job: Any) -> None:
         for file in (*job.output, *job.log):
@@ -59,13 +62,12 @@ class Executor(RemoteExecutor):
             self.logger.info(f"Adopted SLURM job {job_id}, which is still alive.")
         elif attempts.runs_left and not self._submit(info):
             return
+        self.last_submission = time.monotonic()
         self.report_job_submission(info)
 
-    async def check_active_jobs(  # type: ignore[override]
+    async def check_active_jobs(
         self, active_jobs: list[SubmittedJobInfo]
     ) -> AsyncIterator[SubmittedJobInfo]:
-        pause = self.next_seconds_between_status_checks
-        self.next_seconds_between_status_checks = min(1.05 * pause, _SLOWEST_POLL)
         try:
             known = {job.id: job for job in slurm.own_jobs()} if active_jobs else {}
         except slurm.SlurmUnreachable as error:
@@ -75,6 +77,15 @@ class Executor(RemoteExecutor):
             job = known.get(info.external_jobid or "") if known else None
             if known is None or (job and job.alive) or self._goes_on(info, job):
                 yield info
+
+    async def sleep(self) -> None:
+        """Ask SLURM often just after a submission and seldom later, and stop without delay."""
+        asked = time.monotonic()
+        while self.wait:
+            pause = min(max((asked - self.last_submission) / 20, _QUICKEST_POLL), _SLOWEST_POLL)
+            if time.monotonic() - asked >= pause:
+                return
+            await asyncio.sleep(0.1)
 
     def cancel_jobs(self, active_jobs: list[SubmittedJobInfo]) -> None:
         self.logger.warning(
@@ -116,7 +127,6 @@ class Executor(RemoteExecutor):
         if cause == "COMPLETED" or (not left and not is_pilot):
             for marker in info.job.output if attempts.manifest else ():
                 Path(marker).touch()
-            self.next_seconds_between_status_checks = _QUICKEST_POLL
             self.report_job_success(info)
             return False
         if job_id:
