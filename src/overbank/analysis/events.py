@@ -2,25 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.cluster.vq import kmeans
-from scipy.special import logsumexp
 
+from overbank.analysis.focus import Focus, focus_on
 from overbank.analysis.indices import REPLICATES
 from overbank.analysis.intervals import bounds, standard_error, with_sampling_error
-from overbank.analysis.propagation import ROWS, Sample, path_batches, respond_at_random
+from overbank.analysis.propagation import Sample, path_batches, respond_at_random
 from overbank.config.analysis import Event
+from overbank.config.labels import label
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
-from overbank.models.outcomes import label
 from overbank.surrogates.model import Surrogate
 
-RARE = 0.005
-LEVEL_ROWS = 4096
-ELITE = 0.1
-MAX_LEVELS = 7
-CENTRES = 4
+RARE = 0.01
+RARE_ROWS = 2**14
 
 
 def holds(event: Event, outcomes: np.ndarray) -> np.ndarray:
@@ -52,41 +49,16 @@ def _nearness(event: Event, surrogate: Surrogate, x: np.ndarray) -> np.ndarray:
     return -abs(values - event.equals) if event.below is None else event.below - values
 
 
-def _mixture_weights(noise: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """The standard normal density over that of an equal mixture of its shifts."""
-    shifts = noise @ centres.T - (centres**2).sum(axis=1) / 2
-    return len(centres) * np.exp(-logsumexp(shifts, axis=1))
+def focus_for(event: Event, surrogate: Surrogate, law: JointLaw, seed: int) -> Focus:
+    return focus_on(partial(_nearness, event, surrogate), law, np.random.default_rng(seed))
 
 
-def sample_towards(event: Event, surrogate: Surrogate, law: JointLaw, seed: int) -> Sample:
-    """A weighted sample that reaches the event, by the cross-entropy method (Rubinstein 1997).
-
-    Every level stays in the mixture, the law itself included. So weights are bounded, and the
-    sample also serves versions of the model in which the event is less rare, or lies elsewhere.
-    """
-    rng, size = np.random.default_rng(seed), len(law.names)
-
-    def shifted(centres: np.ndarray, rows: int) -> np.ndarray:
-        return (
-            NormalSequence(size, rng).take(rows) + centres[np.arange(rows) * len(centres) // rows]
-        )
-
-    levels = [np.zeros((CENTRES, size))]
-    for _ in range(MAX_LEVELS):
-        noise = shifted(levels[-1], LEVEL_ROWS)
-        score = _nearness(event, surrogate, law.values(law.scores(noise, rng)))
-        cut = min(np.quantile(score, 1 - ELITE), 0)
-        elite = noise[score > cut if (score > cut).sum() >= 2 * CENTRES else score >= cut]
-        weights = _mixture_weights(elite, levels[-1])
-        elite = rng.choice(elite, LEVEL_ROWS // 2, p=weights / weights.sum())
-        centres = kmeans(elite, CENTRES, iter=2, thresh=1e-3, rng=rng)[0]
-        levels.append(np.resize(centres, (CENTRES, size)))
-        if cut == 0:
-            break
-    centres = np.vstack(levels)
-    noise = np.vstack([shifted(centres, ROWS // REPLICATES) for _ in range(REPLICATES)])
+def _sample_towards(event: Event, surrogate: Surrogate, law: JointLaw, seed: int) -> Sample:
+    focus, rng = focus_for(event, surrogate, law, seed), np.random.default_rng([seed, 1])
+    sequences = [NormalSequence(len(law.names), rng) for _ in range(REPLICATES)]
+    noise = np.vstack([focus.shift(each.take(RARE_ROWS // REPLICATES), rng) for each in sequences])
     x = law.values(law.scores(noise, rng))
-    return Sample(x, *respond_at_random(surrogate, x, rng), _mixture_weights(noise, centres))
+    return Sample(x, *respond_at_random(surrogate, x, rng), focus.weights(noise))
 
 
 @dataclass(frozen=True)
@@ -131,7 +103,7 @@ def event_probabilities(
         if happens(event, surrogate, sample.values, sample.regime).mean() >= RARE:
             common[name] = event
         else:
-            own = sample_towards(event, surrogate, law, seed)
+            own = _sample_towards(event, surrogate, law, seed)
             found[name] = _probabilities([event], surrogate, own, interval, seed)[0]
     if common:
         shared = _probabilities(list(common.values()), surrogate, sample, interval, seed)
