@@ -3,3 +3,8 @@ from overbank.bundle import BUNDLE
 
 
 include: BUNDLE / "workflow" / "Snakefile"
+
+
+rule all:
+    input:
+        "results/report.html",

@@ -103,12 +103,13 @@ def test_a_job_killed_for_memory_is_retried_with_more(tmp_path):
     model = MODEL.replace(
         "    time.sleep(",
         '    held = b"x" * 250_000_000\n'
-        '    time.sleep(60 if os.environ["SLURM_MEM_PER_CPU"] == "200" else 0)\n    time.sleep(',
+        '    time.sleep(30 if os.environ["SLURM_MEM_PER_CPU"] == "200" else 0)\n    time.sleep(',
     )
     enforced = {
         "JobAcctGatherType": "jobacct_gather/linux",
         "JobAcctGatherParams": "OverMemoryKill",
         "JobAcctGatherFrequency": 1,
+        "SelectTypeParameters": "CR_Core_Memory",
         "MinJobAge": 2,  # so that SLURM may forget a job before we ask about it
     }
     with private_cluster(**enforced):

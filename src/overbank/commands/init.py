@@ -8,13 +8,6 @@ from overbank.bundle import BUNDLE
 from overbank.errors import OverbankError, nearest
 
 DEFAULT_EXAMPLE = "dyke-breach"
-_SNAKEFILE = """\
-# The workflow comes with the installed package. The study is in config/config.yaml.
-from overbank.bundle import BUNDLE
-
-
-include: BUNDLE / "workflow" / "Snakefile"
-"""
 _IGNORED = ("/results/", "/store/", "/logs/", "/.overbank/", "/.snakemake/", "/.venv/")
 
 
@@ -43,7 +36,7 @@ def init(
         _copy_example(example or DEFAULT_EXAMPLE, folder)
     _copy(BUNDLE / "slurm_profile", folder / "slurm_profile")
     shutil.copyfile(BUNDLE / "config" / "README.md", folder / "config" / "README.md")
-    (folder / "Snakefile").write_text(_SNAKEFILE)
+    shutil.copyfile(BUNDLE / "Snakefile", folder / "Snakefile")
     (folder / "requirements.txt").write_text(pinned_requirements())
     with (folder / ".gitignore").open("a") as ignore:
         print(*_IGNORED, sep="\n", file=ignore)

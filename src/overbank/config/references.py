@@ -52,8 +52,11 @@ def _check_names(study: Study) -> None:
         taken |= dict.fromkeys(predicted, "a column of `overbank predict`")
     for block, names in (("inputs", study.inputs), ("outputs", study.outputs)):
         for name in names:
-            if not name.strip() or not name.isprintable():
-                raise OverbankError(f"{block}: {name!r} is blank or unprintable. Rename it.")
+            if not re.fullmatch(r"\w[^/]{0,199}(?<! )", name) or not name.isprintable():
+                raise OverbankError(
+                    f"{block}: {name!r:.60} cannot name a NetCDF variable. Start it with a letter "
+                    "or digit, use no / and at most 200 characters."
+                )
             if name.casefold() in taken:
                 raise OverbankError(
                     f"{block}.{name}: the name clashes with {taken[name.casefold()]}. Rename it."

@@ -1,0 +1,19 @@
+from toy import Toy
+
+
+def test_adaptive_rounds_show_in_the_dry_run_and_are_never_repeated(tmp_path):
+    toy = Toy(tmp_path, runs=16)
+    toy.config["studies"]["main"]["design"] = {"kind": "adaptive", "initial": 8, "round_runs": 4}
+    toy.snakemake("runs", "--dry-run")
+    assert all(f"4 runs: main-round-{number}" in toy.said for number in (1, 2))
+    assert not (toy.folder / "store").exists()
+
+    assert toy.snakemake("runs").started == 16
+    before = toy.runs()
+    assert before["run"].nunique() == 16
+    assert toy.snakemake("runs").rules == set()
+
+    toy.config["studies"]["main"] |= {"runs": 19, "checks": 2}
+    assert toy.snakemake("runs").started == 5
+    assert toy.runs().head(16).equals(before)
+    assert toy.runs()["role"].tolist() == ["design"] * 19 + ["check"] * 2
