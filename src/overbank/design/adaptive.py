@@ -18,6 +18,7 @@ from scipy.special import ndtr
 from overbank.config.study import Study
 from overbank.design.domain import as_points, feasible
 from overbank.laws.joint import both_laws
+from overbank.surrogates.edges import fit_edge
 from overbank.surrogates.fit import FEWEST_RUNS, Training
 from overbank.surrogates.predictor import Predictor, mix
 from overbank.surrogates.space import Space
@@ -64,10 +65,7 @@ def propose(
     candidates = _candidates(study, space, max(CANDIDATES, 3 * count), seed)
     unit = space.unit(candidates)
     gap = cdist(unit, space.unit(x)).min(axis=1, initial=np.inf)
-    to_failure = np.inf
-    if failed is not None:
-        to_failure = cdist(unit, space.unit(failed)).min(axis=1, initial=np.inf)
-    safe = (gap < to_failure) & (gap > 0)
+    safety = _safety(space, x, failed, unit) ** 2
 
     unknowns = []
     if len(np.unique(x, axis=0)) >= FEWEST_RUNS:
@@ -76,12 +74,11 @@ def propose(
     chosen = []
     for _ in range(count):
         gains = sum((unknown.gains() for unknown in unknowns), np.zeros(len(unit)))
-        if not (gains * safe).any():  # nothing has varied yet, so look where no run has been
-            gains = gap
-        best = int(np.argmax(gains * safe if safe.any() else np.minimum(gap, to_failure)))
+        gains *= gap > 0
+        # While nothing has varied, look where no run has been.
+        best = int(np.argmax(safety * (gains if gains.any() else gap)))
         chosen.append(best)
         gap = np.minimum(gap, cdist(unit, unit[[best]])[:, 0])
-        safe &= gap > 0
         for unknown in unknowns:
             unknown.learn(best)
     return candidates[chosen]
@@ -103,6 +100,17 @@ def _candidates(study: Study, space: Space, size: int, seed: int) -> np.ndarray:
     points = as_points(study, x)
     allowed = set(map(id, feasible(study, points)))
     return x[[id(point) in allowed for point in points]]
+
+
+def _safety(
+    space: Space, good: np.ndarray, failed: np.ndarray | None, unit: np.ndarray
+) -> np.ndarray:
+    """From one where runs succeed to next to zero where they are likelier to fail than not."""
+    if failed is None or not len(failed) or not len(good):
+        return np.ones(len(unit))
+    tried = space.unit(np.vstack([good, failed]))
+    edge = fit_edge(tried, 0, np.arange(len(tried)) < len(good), np.full(len(tried), np.nan))
+    return (2 * ndtr(edge.score(unit)) - 1).clip(1e-6)
 
 
 def _unknowns(predictor: Predictor, unit: np.ndarray) -> Iterator[_Unknown]:

@@ -4,6 +4,7 @@ Runs may be in several states (regimes), between which the function jumps.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +48,19 @@ class Covariance:
     def state_count(self) -> int:
         return len(self.nuggets)
 
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """Per state, of the terms alone."""
+        variances = np.zeros(self.state_count)
+        for term in self.terms:
+            variances[term.reach] += term.variance
+        return variances
+
+    @property
+    def roughness(self) -> np.ndarray:
+        """The nuggets, with the least that keeps the equations solvable."""
+        return self.nuggets + JITTER * self.variances
+
     def trend(self, z: np.ndarray, states: np.ndarray) -> np.ndarray:
         levels = [np.ones(len(z)), *(states == state for state in self.shifted)]
         return np.column_stack([*levels, z] if self.linear_trend else levels)
@@ -63,6 +77,5 @@ class Covariance:
         matrix = np.zeros((len(states), len(states)))
         for term, part in zip(self.terms, parts, strict=True):
             matrix[term.block(states)] += term.variance * part
-        diagonal = np.einsum("ii->i", matrix)
-        diagonal += JITTER * diagonal + self.nuggets[states]
+        np.einsum("ii->i", matrix)[:] += self.roughness[states]
         return matrix

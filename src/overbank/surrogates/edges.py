@@ -8,6 +8,7 @@ from scipy.special import log_ndtr
 from overbank.surrogates.censoring import maximise_censored, uncensor
 from overbank.surrogates.covariance import Covariance, Term
 from overbank.surrogates.kriging import Kriging
+from overbank.surrogates.likelihood import loss
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, spread_over
 
 MARGIN_AGREEMENT = 0.9
@@ -28,7 +29,7 @@ class Edge:
 
     def given(self, unit: np.ndarray, inside: np.ndarray, margin: np.ndarray) -> "Edge":
         """The same form, on these runs."""
-        raw, side = self._observed(unit, inside, margin)
+        raw, side = self.observed(unit, inside, margin)
         return replace(self, kriging=uncensor(raw, side))
 
     def score(self, unit: np.ndarray) -> np.ndarray:
@@ -45,7 +46,7 @@ class Edge:
         """An edge that has a margin does without the hints that follow the inputs."""
         return unit[:, : len(self.kriging.covariance.warp)]
 
-    def _observed(
+    def observed(
         self, unit: np.ndarray, inside: np.ndarray, margin: np.ndarray
     ) -> tuple[Kriging, np.ndarray]:
         side, value = np.where(inside, 1.0, -1.0), margin / self.margin_scale
@@ -59,25 +60,17 @@ def fit_edge(unit: np.ndarray, hints: int, inside: np.ndarray, margin: np.ndarra
     """The last `hints` columns of `unit` are no inputs, but other functions of them."""
     few = spread_over(inside, SEARCH_RUNS)
     runs = unit[few], inside[few], margin[few]
-    size = unit.shape[1]
-    labels = Covariance(
-        [Term("Matérn 3/2", np.full(size, 0.15), 100.0)], np.zeros(size), np.array([1e-4])
-    )
-    priors: dict[tuple[int, ...], Covariance] = {(): labels}
-    agreement = np.mean((margin > 0) == inside) - 0.5
-    scale = 1.0
-    if np.isfinite(margin).all() and abs(agreement) + 0.5 >= MARGIN_AGREEMENT and np.ptp(margin):
-        scale, size = float(np.sign(agreement) * margin.std()), size - hints
-        rates = np.full(size, 1 / size**0.5)
-        terms = [Term("Gaussian", rates, 4.0), Term("Matérn 5/2", rates, 0.4)]
-        smooth = Covariance(terms, np.zeros(size), np.array([1e-4]))
-        priors |= dict.fromkeys([(1, -1), (-1,), (1,)], smooth)
+    priors: dict[tuple[int, ...], Covariance] = {(): _prior(unit.shape[1], margin=False)}
+    agreement, scale = np.mean((margin > 0) == inside), 1.0
+    if np.isfinite(margin).all() and max(agreement, 1 - agreement) >= MARGIN_AGREEMENT:
+        scale = float(np.copysign(margin.std() or 1, agreement - 0.5))
+        priors |= dict.fromkeys([(1, -1), (-1,), (1,)], _prior(unit.shape[1] - hints, margin=True))
 
     def fit(edge: Edge, *runs: np.ndarray) -> Edge:
         warped = bool(edge.trusted)
-        raw, side = edge._observed(*runs)
+        raw, side = edge.observed(*runs)
         covariance = maximise_censored(raw, side, priors[edge.trusted], warped, 10 if warped else 6)
-        return replace(edge, kriging=replace(raw, covariance=covariance)).given(*runs)
+        return replace(edge, kriging=uncensor(replace(raw, covariance=covariance), side))
 
     def surprise(edge: Edge) -> float:
         score = edge.left_out_score(np.arange(len(few)))
@@ -86,7 +79,34 @@ def fit_edge(unit: np.ndarray, hints: int, inside: np.ndarray, margin: np.ndarra
     nothing = np.empty(0)
     starts = [Edge(Kriging(p, nothing, nothing, nothing), t, scale) for t, p in priors.items()]
     best = min((fit(start, *runs) for start in starts), key=surprise)
-    if len(few) == len(unit):
-        return best
-    more = spread_over(inside, REFINE_RUNS)
-    return fit(best, unit[more], inside[more], margin[more]).given(unit, inside, margin)
+    if len(few) < len(unit):
+        more = spread_over(inside, REFINE_RUNS)
+        best = fit(best, unit[more], inside[more], margin[more])
+    if not best.trusted:
+        best = replace(best, kriging=_without_idle_inputs(best.kriging))
+    return best.given(unit, inside, margin)
+
+
+def _prior(size: int, margin: bool) -> Covariance:
+    """Long scales make an edge nearly flat unless the runs show otherwise."""
+    if margin:
+        rates = np.full(size, 1 / size**0.5)
+        terms = [Term("Gaussian", rates, 4.0), Term("Matérn 5/2", rates, 0.4)]
+    else:
+        terms = [Term("Matérn 3/2", np.full(size, 0.15), 100.0)]
+    return Covariance(terms, np.zeros(size), np.array([1e-4]))
+
+
+def _without_idle_inputs(model: Kriging) -> Kriging:
+    """Drop each input that the likelihood is better without.
+
+    Labels say too little to shrink an idle input to nothing, and a trace of it in the edge would
+    pass for an influence on every output that jumps there.
+    """
+    [term], least = model.covariance.terms, loss(model, warped=False)[0]
+    for column in np.argsort(term.rates)[:-1]:
+        without = replace(term, rates=np.where(np.arange(len(term.rates)) == column, 0, term.rates))
+        trial = replace(model, covariance=replace(model.covariance, terms=[without]))
+        if (value := loss(trial, warped=False)[0]) < least:
+            model, term, least = trial, without, value
+    return model

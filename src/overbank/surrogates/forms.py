@@ -7,15 +7,16 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from overbank.surrogates.censoring import maximise_censored
-from overbank.surrogates.covariance import Covariance, Term
+from overbank.surrogates.covariance import EVERY_STATE, Covariance, Term
 from overbank.surrogates.likelihood import maximise
 from overbank.surrogates.parts import Conditioned, Form
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, Runs, spread_over
 
-GAUSSIAN, SMOOTH, ROUGH = "Gaussian", "Matérn 5/2", "Matérn 3/2"
+ADDITIVE, GAUSSIAN, SMOOTH, ROUGH = "additive", "Gaussian", "Matérn 5/2", "Matérn 3/2"
 ALIKE = 0.9  # outputs this correlated start with shared length scales
 # The error of a form that costs more, or risks more, must be under these shares of the best yet.
 LOGARITHM_GAIN, OWN_SCALES_GAIN = 0.9, 0.75
+OPTIMISM = 0.5  # in log-error, per fitted number and run
 STUCK_RUNS = 8  # this many runs at the same extreme value show a bound that nobody declared
 
 
@@ -28,10 +29,12 @@ class Candidate:
 
     def prior(self, size: int, counts: np.ndarray) -> Covariance:
         """The first kernel is for the broad shape, and later ones for the detail."""
-        rates = np.full(size, 2 / size**0.5)
-        terms = [Term(kernel, rates, 0.1**rank) for rank, kernel in enumerate(self.shared)]
-        for rank, kernel in enumerate(self.own, start=len(self.shared)):
-            terms += [Term(kernel, rates, 0.1**rank, state) for state in range(len(counts))]
+        detail = 0.5 if ADDITIVE in self.shared else 0.1
+        terms = []
+        for rank, kernel in enumerate(self.shared + self.own):
+            rates = np.full(size, 3 if kernel == ADDITIVE else 2 / size**0.5, float)
+            states = [EVERY_STATE] if rank < len(self.shared) else range(len(counts))
+            terms += [Term(kernel, rates, detail**rank, state) for state in states]
         shifted = tuple(int(state) for state in np.flatnonzero(counts > 2)[1:])
         nuggets = np.full(len(counts), 1e-5)
         return Covariance(terms, np.zeros(size), nuggets, self.linear_trend, shifted)
@@ -40,14 +43,15 @@ class Candidate:
 PLAIN = Candidate(("tensor Matérn 5/2",), (), warped=False, linear_trend=True)
 CANDIDATES = [
     Candidate((GAUSSIAN,), (SMOOTH,), warped=True),
-    Candidate((GAUSSIAN,), (SMOOTH,), warped=False),
+    Candidate((ADDITIVE,), (GAUSSIAN,), warped=True),
+    Candidate((ADDITIVE,), (SMOOTH,), warped=False),
     Candidate((), (ROUGH,), warped=False, linear_trend=True),
 ]
 REGIME_CANDIDATES = [
-    Candidate((SMOOTH,), (SMOOTH,), warped=True),
+    Candidate((), (SMOOTH,), warped=True),
     Candidate((GAUSSIAN,), (SMOOTH,), warped=True),
-    Candidate((), (GAUSSIAN, SMOOTH), warped=True),
-    Candidate((GAUSSIAN, SMOOTH), (), warped=False),
+    Candidate((SMOOTH,), (ROUGH,), warped=True),
+    Candidate((ADDITIVE, GAUSSIAN), (), warped=True),
 ]
 
 
@@ -148,7 +152,10 @@ def _try(form: Form, prior: Covariance, runs: Runs, warped: bool, steps: int = 6
     rows = np.arange(len(runs))
     predicted = form.decode(Conditioned(form, runs).leave_one_out(rows)[0])[runs.states, rows]
     errors = np.sqrt(np.mean((predicted - runs.y[:, form.columns]) ** 2, axis=0))
-    return Trial(form, prior, errors + 1e-7 * runs.y[:, form.columns].std(axis=0) + 1e-300)
+    errors += 1e-7 * runs.y[:, form.columns].std(axis=0) + 1e-300
+    # The length scales were fitted to these same runs, which flatters a form that has many.
+    fitted = (len(prior.terms) + warped) * len(prior.warp)
+    return Trial(form, prior, errors * np.exp(min(OPTIMISM * fitted / len(runs), 20)))
 
 
 def _search(runs: Runs, columns: list[int], limits: np.ndarray) -> Trial:
@@ -161,8 +168,8 @@ def _search(runs: Runs, columns: list[int], limits: np.ndarray) -> Trial:
     best, y = trials[winner], runs.y[:, columns]
     used = runs.take(best.form.informative(runs))
     if np.abs(best.form.sides(used)).sum(axis=0).max() >= max(3, 0.02 * len(used)):
-        # Beyond the bound the function is free, so start from a smooth form whatever won.
-        form = _start(runs, columns, limits, CANDIDATES[0])
+        # A rough form may have won only for the kink at the bound, which censoring takes away.
+        form = _start(runs, columns, limits, winner if limits.shape[1] > 1 else CANDIDATES[0])
         censored = _try(replace(form, censored=True), form.covariance, runs, warped=True)
         return min(best, censored, key=lambda trial: trial.score)
     if y.min() > 0 and (y.max(axis=0) > 5 * y.min(axis=0)).all():

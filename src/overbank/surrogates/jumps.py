@@ -20,18 +20,28 @@ FEWEST_RUNS = 4  # on either side
 EVIDENCE, EVIDENCE_PER_RUN = 8.0, 0.15
 
 
-def find_jump(unit: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-    """The side, 0 or 1, of each run; or None if `y`, one output, shows no jump."""
+def find_jump(
+    unit: np.ndarray, y: np.ndarray, smooth: np.ndarray, smooth_sd: np.ndarray
+) -> np.ndarray | None:
+    """The side, 0 or 1, of each run; or None if `y`, one output, shows no jump.
+
+    `smooth` is how the best function without a jump predicts each run, left out.
+    """
     if len(y) < max(5 * FEWEST_RUNS, 3 * unit.shape[1]):
         return None
+    to_beat = log_density((smooth - y) / y.std(), smooth_sd / y.std()).sum()
+    best, needed = None, to_beat + max(EVIDENCE, EVIDENCE_PER_RUN * len(y))
     y = (y - y.mean()) / y.std()
-    sides = np.zeros(len(y), int)
-    whole = _fit(Kriging(_prior(unit.shape[1], 1), unit, y[:, None], sides), 30)
+    prior = Covariance(
+        [Term("Matérn 5/2", np.full(unit.shape[1], unit.shape[1] ** -0.5))],
+        warp=np.zeros(unit.shape[1]),
+        nuggets=np.full(2, 1e-3),
+        shifted=(1,),
+    )
     plane = np.column_stack([np.ones(len(y)), unit])
     residual = y - plane @ np.linalg.lstsq(plane, y)[0]
-    best, needed = None, _density(whole)[0].sum() + max(EVIDENCE, EVIDENCE_PER_RUN * len(y))
     for guess in (y, residual, residual + y / 4):
-        model = _settle(Kriging(_prior(unit.shape[1], 2), unit, y[:, None], _two_means(guess)))
+        model = _settle(Kriging(prior, unit, y[:, None], _two_means(guess)))
         if model is None or (density := _density(model)).max(axis=0).sum() < needed:
             continue
         edge = fit_edge(unit, 0, model.states == 1, np.full(len(y), np.nan))
@@ -47,24 +57,16 @@ def find_jump(unit: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     )
 
 
-def _prior(size: int, states: int) -> Covariance:
-    term = Term("Matérn 5/2", np.full(size, 1 / size**0.5))
-    return Covariance([term], np.zeros(size), np.full(states, 1e-3), shifted=(1,)[: states - 1])
-
-
-def _fit(model: Kriging, steps: int) -> Kriging:
-    prior = _prior(model.unit.shape[1], model.covariance.state_count)
-    return replace(model, covariance=maximise(model, prior, False, steps))
+def log_density(error: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """Of Student's law with four degrees of freedom, which keeps one surprise from deciding."""
+    variance = sd**2 + 1e-10
+    return -0.5 * np.log(variance) - 2.5 * np.log1p(error**2 / variance / 4)
 
 
 def _density(model: Kriging) -> np.ndarray:
-    """(states, runs): the log-density of each run, left out, were it in that state.
-
-    Student's law with four degrees of freedom keeps one surprise from deciding.
-    """
+    """(states, runs): the log-density of each run, left out, were it in that state."""
     mean, variance = model.leave_one_out(np.arange(len(model.y)))
-    variance = variance * model.scales + 1e-10
-    return -0.5 * np.log(variance) - 2.5 * np.log1p((mean - model.y)[..., 0] ** 2 / variance / 4)
+    return log_density((mean - model.y)[..., 0], np.sqrt(variance * model.scales))
 
 
 def _two_means(values: np.ndarray) -> np.ndarray:
@@ -76,6 +78,7 @@ def _two_means(values: np.ndarray) -> np.ndarray:
 
 def _settle(model: Kriging) -> Kriging | None:
     """Move runs across, and refit, until none gains."""
+    prior = model.covariance
     for turn in range(6):
         matrix = model.covariance.matrix(model.z, model.states)
         precision = System(matrix, np.ones((len(matrix), 1))).precision()
@@ -84,7 +87,8 @@ def _settle(model: Kriging) -> Kriging | None:
             return None
         if turn and (sides == model.states).all():
             break
-        model = _fit(replace(model, states=sides), 8)
+        model = replace(model, states=sides)
+        model = replace(model, covariance=maximise(model, prior, warped=False, steps=8))
     return model
 
 

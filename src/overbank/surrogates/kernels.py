@@ -4,27 +4,45 @@ Every function takes points already divided by their length scales. The Matérn 
 families are those of Rasmussen and Williams (2006), chapter 4.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
+from numpy.polynomial import chebyshev
+from scipy.linalg import block_diag
 
-# Functions of the points, and the standard deviation of each one's coefficient.
-Features = tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]
+from overbank.surrogates.waves import Features, Function, random_waves, waves_of
+
 # Takes the derivative of a loss by the matrix to its derivative by the points.
 Pullback = Callable[[np.ndarray], np.ndarray]
-FREQUENCIES = 256
 
 
-class Kernel(Protocol):
+class Kernel(ABC):
+    @abstractmethod
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
     def within(self, z: np.ndarray) -> tuple[np.ndarray, Pullback]: ...
+
+    @abstractmethod
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features: ...
+
+    def summed(self, runs: np.ndarray, weights: np.ndarray, kind: type) -> Function:
+        """The function `between(z, runs) @ weights`, in the precision of `kind` or better."""
+        runs, weights = runs.astype(kind), weights.astype(kind)
+
+        def evaluate(z: np.ndarray) -> np.ndarray:
+            z, values = z.astype(kind), np.empty((len(z), weights.shape[1]), weights.dtype)
+            for rows in blocks(len(z), len(runs) * runs.itemsize // 8):
+                np.matmul(self.between(z[rows], runs), weights, out=values[rows])
+            return values
+
+        return evaluate
 
 
 @dataclass(frozen=True)
-class Radial:
+class Radial(Kernel):
     """Matérn of this smoothness (1.5 or 2.5) in the distance; infinite gives the Gaussian."""
 
     smoothness: float
@@ -42,7 +60,7 @@ class Radial:
         return value, pullback
 
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
-        return _waves(rates, 2 * self.smoothness, 1, rng)
+        return random_waves(len(rates), 2 * self.smoothness, 1, rng)
 
     def _profile(self, a: np.ndarray, b: np.ndarray, slope: bool) -> tuple[np.ndarray, np.ndarray]:
         """The correlation and, if asked, minus twice its derivative by the squared distance."""
@@ -67,7 +85,7 @@ class Radial:
         return value, 5 / 3 * (1 + r) * decay if slope else value
 
 
-class Tensor:
+class Tensor(Kernel):
     """A product of one Matérn 5/2 per input, as in DiceKriging (Roustant et al. 2012)."""
 
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -106,10 +124,57 @@ class Tensor:
         return value, pullback
 
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
-        return _waves(rates, 5, len(rates), rng)
+        return random_waves(len(rates), 5, len(rates), rng)
+
+
+class Additive(Kernel):
+    """The mean of one Gaussian per input: effects that do not interact (Durrande et al. 2012)."""
+
+    def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        value = np.zeros((len(a), len(b)), a.dtype)
+        for i in range(a.shape[1]):
+            value += KERNELS["Gaussian"].between(a[:, i : i + 1], b[:, i : i + 1])
+        return value / a.shape[1]
+
+    def within(self, z: np.ndarray) -> tuple[np.ndarray, Pullback]:
+        size = z.shape[1]
+        values, pullbacks = zip(*(KERNELS["Gaussian"].within(c[:, None]) for c in z.T), strict=True)
+        return sum(values) / size, lambda weight: np.hstack([p(weight) for p in pullbacks]) / size
+
+    def summed(self, runs: np.ndarray, weights: np.ndarray, kind: type) -> Function:
+        """Near the runs, one Chebyshev series per input gives it whatever their number."""
+        directly = super().summed(runs, weights, float)
+        centre, reach = (runs.max(0) + runs.min(0)) / 2, 0.6 * np.ptp(runs, axis=0) + 1e-9
+        degree = int(14 + 7 * reach.max())
+        nodes = chebyshev.chebpts1(degree + 1)
+        series = []
+        for column, middle, half in zip(runs.T, centre, reach, strict=True):
+            near = KERNELS["Gaussian"].between(middle + half * nodes[:, None], column[:, None])
+            series.append(chebyshev.chebfit(nodes, near @ weights / len(centre), degree))
+        coefficients = np.stack(series, axis=1).reshape(-1, weights.shape[1])
+
+        def evaluate(z: np.ndarray) -> np.ndarray:
+            t, values = (z - centre) / reach, np.empty((len(z), weights.shape[1]))
+            for rows in blocks(len(z), len(coefficients) // 8):
+                basis = np.moveaxis(chebyshev.chebvander(t[rows].T.clip(-1, 1), degree), 2, 0)
+                values[rows] = basis.reshape(len(coefficients), -1).T @ coefficients
+            far = (np.abs(t) > 1).any(axis=1)
+            values[far] = directly(z[far])
+            return values
+
+        return evaluate
+
+    def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
+        """Each input's spectrum by the trapezoid rule, which is exact for points this close."""
+        steps = 2 * np.pi / (1.2 * rates + 7)
+        grids = [np.arange(step / 2, 7, step) for step in steps]
+        waves = block_diag(*(grid[:, None] for grid in grids))
+        weights = [np.exp(-0.5 * grid**2) for grid in grids]
+        return waves_of(waves, np.concatenate([weight / weight.sum() for weight in weights]))
 
 
 KERNELS: dict[str, Kernel] = {
+    "additive": Additive(),
     "Matérn 3/2": Radial(1.5),
     "Matérn 5/2": Radial(2.5),
     "Gaussian": Radial(np.inf),
@@ -130,36 +195,3 @@ def _squared_distances(a: np.ndarray, b: np.ndarray, factor: float) -> np.ndarra
     left[:, :size], left[:, size] = a, np.vecdot(a, a)
     right[:size], right[size + 1] = -2 * factor * b.T, factor * np.vecdot(b, b)
     return left @ right
-
-
-def _waves(rates: np.ndarray, freedom: float, draws: int, rng: np.random.Generator) -> Features:
-    """Random Fourier features (Rahimi and Recht 2007), drawn by importance.
-
-    What the runs leave unknown lies in the tail of the spectrum, which a plain draw of a few
-    hundred waves would miss. So half of them come from the spectrum stretched to several scales,
-    and all are weighted back.
-    """
-    size = len(rates)
-    stretches = np.maximum(1, np.array([0, 0, 0, 0, 1, 2, 3, 5])[:, None] / rates.clip(1e-3))
-    stretches[4:] = np.minimum(stretches[4:], np.array([2, 4, 8, 20])[:, None])
-    waves = rng.standard_normal((FREQUENCIES, size))
-    if np.isfinite(freedom):
-        waves /= np.sqrt(rng.chisquare(freedom, (FREQUENCIES, draws)) / freedom)
-    waves *= np.resize(stretches, waves.shape)
-
-    squares = ((waves / stretches[:, None]) ** 2).reshape(8, FREQUENCIES, draws, -1).sum(axis=3)
-    if np.isfinite(freedom):
-        squares = (freedom + size / draws) * np.log1p(squares / freedom)
-    density = -0.5 * squares.sum(axis=2) - np.log(stretches).sum(axis=1)[:, None]
-    weight = np.exp(density[0] - np.logaddexp.reduce(density, axis=0))
-    amplitude = np.tile(np.sqrt(weight / weight.sum()), 2)
-    amplitude[amplitude < 1e-12] = 0
-
-    def features(z: np.ndarray) -> np.ndarray:
-        phase = z @ waves.T.astype(z.dtype)
-        values = np.empty((len(z), 2, FREQUENCIES), z.dtype)
-        np.cos(phase, out=values[:, 0])
-        np.sin(phase, out=values[:, 1])
-        return values.reshape(len(z), -1)
-
-    return features, amplitude

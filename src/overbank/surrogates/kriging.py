@@ -94,7 +94,7 @@ class Kriging:
 
         Each is a draw from the prior less its own kriging (Wilson et al. 2020).
         """
-        terms, nuggets = self.covariance.terms, self.covariance.nuggets
+        terms, nuggets = self.covariance.terms, self.covariance.roughness
         spread = nuggets[self.states] + (0 if self.noise is None else self.noise)
         at_runs = np.sqrt(spread)[:, None] * rng.standard_normal((len(self.z), count))
         priors = []
@@ -151,9 +151,7 @@ class Kriging:
         return known, self._trends(z) @ self.system.turn - known @ self.system.basis
 
     def _variances(self, known: np.ndarray, free: np.ndarray) -> np.ndarray:
-        prior = self.covariance.nuggets.copy()
-        for term in self.covariance.terms:
-            prior[term.reach] += term.variance
+        prior = self.covariance.variances + self.covariance.roughness
         left = prior[:, None] - np.vecdot(known, known) + np.vecdot(free, free)
         return np.maximum(left, 1e-14 * prior[:, None])
 
@@ -166,7 +164,7 @@ class Kriging:
             weight = term.variance * weights[rows]
             rounding = 1e-7 * (1 + term.rates @ term.rates / 4) * np.linalg.norm(weight, axis=0)
             kind = np.float32 if np.all(rounding < tolerance) else np.float64
-            sums.append((term, runs.astype(kind), weight.astype(kind)))
+            sums.append((term, KERNELS[term.kernel].summed(runs, weight, kind)))
         levels = self._trends(np.zeros((1, self.z.shape[1]))) @ coefficients
 
         def evaluate(unit: np.ndarray) -> np.ndarray:
@@ -174,10 +172,8 @@ class Kriging:
             values = np.repeat(levels, len(z), axis=1)
             if self.covariance.linear_trend:
                 values += z @ coefficients[-z.shape[1] :]
-            for term, runs, weight in sums:
-                scaled, kernel = (z * term.rates).astype(runs.dtype), KERNELS[term.kernel]
-                for rows in blocks(len(z), len(runs) * runs.itemsize // 8):
-                    values[term.reach, rows] += kernel.between(scaled[rows], runs) @ weight
+            for term, summed in sums:
+                values[term.reach] += summed(z * term.rates)
             return values
 
         return evaluate

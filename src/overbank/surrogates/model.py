@@ -37,7 +37,7 @@ class Surrogate:
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
-        return self.space.ranges
+        return {name: (low, high) for name, (low, high) in self.space.ranges.items()}
 
     @property
     def labels(self) -> dict[str, list[str]]:
@@ -84,7 +84,7 @@ class Surrogate:
         return lambda x: paths(self.space.unit(x))
 
     def save(self, path: Path) -> None:
-        storage.save(self, path, dict(zip(self.outputs, self.units, strict=True)))
+        storage.save(self, path, dict(zip(self.outputs, self.units, strict=True)), self.description)
 
     @staticmethod
     def load(path: Path) -> "Surrogate":

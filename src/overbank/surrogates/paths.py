@@ -6,7 +6,7 @@ from overbank.surrogates.predictor import Predictor, with_hints
 
 # The size of a surrogate's error is itself only estimated: each draw scales it as a Student law
 # with these degrees of freedom would.
-FREEDOM = 12
+FREEDOM = 6
 
 
 class Paths:
@@ -37,7 +37,7 @@ class Paths:
         hinted, functions = with_hints(unit, latents), []
         for edge, errors in zip(predictor.classifier.edges, self.edges, strict=True):
             at = edge.columns(hinted)
-            error = edge.inflation * self.sizes * errors(at)[0].T
+            error = edge.inflation * errors(at)[0].T
             functions.append(edge.kriging.quick_means(at)[0].T + error)
         regime = predictor.classifier.decide(functions, values.shape[1:])
         state = predictor.regimes.states[regime]

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from overbank.surrogates.forms import choose_forms, find_limits, plain_forms
-from overbank.surrogates.jumps import find_jump
+from overbank.surrogates.jumps import find_jump, log_density
 from overbank.surrogates.parts import Conditioned
 from overbank.surrogates.predictor import Predictor
 from overbank.surrogates.regimes import Classifier, Regimes, fit_classifier
 from overbank.surrogates.runs import SEARCH_RUNS, Runs
 
+SMOOTH_ENOUGH = 1e-4  # no jump is sought in an output with less of its variance unexplained
 UNNAMED_JUMP = {"": ["one side", "other side"]}
 
 
@@ -57,24 +58,21 @@ def _labelled(runs: Runs, sides: np.ndarray) -> Runs:
 
 def _likelier_side(predictor: Predictor, runs: Runs) -> np.ndarray:
     chances, means, sds = predictor.predict(runs.unit)
-    sds = sds + 1e-9 * runs.y.std(axis=0) + 1e-150
-    density = (-np.log(sds) - 2.5 * np.log1p(((means - runs.y) / sds) ** 2 / 4)).sum(axis=2)
+    spread = runs.y.std(axis=0) + 1e-150
+    density = log_density((means - runs.y) / spread, sds / spread).sum(axis=2)
     return (density[predictor.regimes.states] + np.log(chances.T + 1e-3)).argmax(axis=0)
 
 
 def _hidden_sides(smooth: Predictor, runs: Runs) -> np.ndarray | None:
     """Look for a jump in the output that a smooth function explains worst."""
-    worst, column = 1e-4, None
-    for part in smooth.parts:
-        kriging = part.kriging
-        errors = kriging.solution[0] / kriging.system.precision_diagonal()[:, None]
-        unexplained = np.mean(errors**2, axis=0)
-        if not part.form.censored and unexplained.max() > worst:
-            worst, column = unexplained.max(), part.form.columns[unexplained.argmax()]
-    if column is None:
-        return None
     few = runs.take(np.arange(min(len(runs), SEARCH_RUNS)))
-    sides = find_jump(few.unit, few.y[:, column]) if np.ptp(few.y[:, column]) else None
+    worst, suspect = SMOOTH_ENOUGH, None
+    for form in (part.form for part in smooth.parts):
+        means, sds = form.moments(*Conditioned(form, few).leave_one_out(np.arange(len(few))))
+        for y, mean, sd in zip(few.y[:, form.columns].T, means[0].T, sds[0].T, strict=True):
+            if np.ptp(y) and (unexplained := np.mean((mean - y) ** 2) / y.var()) > worst:
+                worst, suspect = unexplained, (y, mean, sd)
+    sides = find_jump(few.unit, *suspect) if suspect else None
     if sides is None or len(few) == len(runs):
         return sides
     unbounded = np.repeat([[-np.inf], [np.inf]], runs.y.shape[1], axis=1)

@@ -15,7 +15,7 @@ FORMAT = 1
 UNSCALED = ("limits", "constants", "centre", "spread")  # all other arrays hold pure numbers
 
 
-def save(value: Any, path: Path, units: dict[str, str]) -> None:
+def save(value: Any, path: Path, units: dict[str, str], description: str) -> None:
     import netCDF4
 
     def encode(part: Any, name: str) -> Any:
@@ -34,7 +34,7 @@ def save(value: Any, path: Path, units: dict[str, str]) -> None:
         return {"value": part}
 
     with atomic(path) as draft, netCDF4.Dataset(draft, "w") as file:
-        file.format_version = FORMAT
+        file.format_version, file.description = FORMAT, description
         file.createDimension("output", len(units))
         for name, texts in {"output": units, "unit": units.values()}.items():
             file.createVariable(name, str, "output")[:] = np.array(list(texts), object)

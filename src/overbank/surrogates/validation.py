@@ -60,10 +60,12 @@ def calibrate(predictor: Predictor, runs: Runs, validation: Validation) -> Predi
     overall = (squares.sum(axis=0) + 2) / (known.sum(axis=0) + 2)
     member = np.eye(predictor.regimes.state_count)[as_seen_by(predictor, runs).states].T
     inflation = np.sqrt((member @ squares + PRIOR_RUNS * overall) / (member @ known + PRIOR_RUNS))
+    # Never narrower than kriging says: runs left out lie among the others, not out in corners.
+    inflation = np.maximum(inflation, 1)
     parts = [replace(part, inflation=inflation[:, part.form.columns]) for part in predictor.parts]
 
     # Few runs lie near an edge, so a prior holds the factor near one.
-    factors = np.geomspace(1, 4, 25)
+    factors = np.geomspace(0.7, 4, 25)
     fit = log_ndtr(validation.edge_scores / factors[:, None]).clip(-7).sum(axis=1)
     weights = np.exp(fit - fit.max() - 0.5 * (np.log(factors) / 0.4) ** 2)
     factor = float(weights @ factors / weights.sum())

@@ -1,0 +1,97 @@
+"""The surrogate step, and `overbank predict` on what it wrote."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import call
+from threadpoolctl import threadpool_limits
+
+from overbank.commands.predict import predict
+from overbank.config.study import Study
+from overbank.errors import OverbankError
+from overbank.steps import surrogate
+from overbank.tables import write_table
+
+STUDY = Study(
+    name="main",
+    outputs={"depth": {"min": 0, "unit": "m"}, "breached": {"regime": True}},
+    ranges={"flow": (100, 500), "site": (0, 1)},
+    choices={"site": ["amont", "aval"]},
+    max_failed=0.1,
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("étude")
+    flow = np.random.default_rng(0).uniform(100, 500, 41)
+    runs = pd.DataFrame({"run": [f"{i:03}" for i in range(41)], "status": "ok", "reason": ""})
+    runs = runs.assign(
+        role=["design"] * 31 + ["check"] * 10, flow=flow, site=np.resize(["amont", "aval"], 41)
+    )
+    runs = runs.assign(
+        depth=flow / 200 + (runs["site"] == "aval") + (flow > 300), breached=1 * (flow > 300)
+    )
+    runs.loc[0, ["status", "depth"]] = "failed", np.nan
+    write_table(runs, folder / "results/main/runs.csv")
+    with threadpool_limits(1):
+        surrogate.run(STUDY, folder / "results/main")
+    return folder
+
+
+def test_scores_follow_from_the_predictions(folder):
+    scores = pd.read_csv(folder / "results/main/validation.csv").set_index("method")
+    predictions = pd.read_csv(folder / "results/main/predictions.csv")
+    assert predictions["method"].value_counts().to_dict() == {"loo": 30, "kfold": 30, "check": 10}
+    assert set(predictions.query("method == 'check'")["run"]) == set(range(31, 41))
+    for method, rows in predictions.groupby("method"):
+        errors = rows["predicted"] - rows["simulated"]
+        q2 = 1 - (errors**2).mean() / rows["simulated"].var(ddof=0)
+        expected = [np.sqrt((errors**2).mean()), errors.abs().mean(), q2]
+        assert scores.loc[method, ["rmse", "mae", "q2"]].tolist() == pytest.approx(expected)
+        assert q2 > 0.9
+
+
+def test_predict_prints_inputs_then_outputs(folder):
+    (folder / "points.csv").write_text("Site;flow\naval;450,5\namont;100\n")
+    table = pd.read_csv(
+        io.StringIO(call(folder, "overbank", "predict", "main", "points.csv").stdout)
+    )
+    assert list(table) == ["flow", "site", "depth", "depth_sd", "breached", "breached_probability"]
+    assert table["depth"].tolist() == pytest.approx([450.5 / 200 + 2, 0.5], abs=0.02)
+    assert table["breached"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("study", "text", "said"),
+    [
+        (
+            "main",
+            "flow,site\n200,aval\n501,aval\n",
+            "line 3: flow = 501 is outside .* --extrapolate",
+        ),
+        (
+            "main",
+            "flow,site\n200,avl\n",
+            "line 2: 'avl' is not a value of site. Did you mean 'aval'",
+        ),
+        ("main", "flow\n200\n", "site"),
+        ("mian", "flow,site\n200,aval\n", "no surrogate .* Did you mean 'main'"),
+    ],
+)
+def test_predict_refuses(folder, monkeypatch, tmp_path, study, text, said):
+    monkeypatch.chdir(folder)
+    (tmp_path / "points.csv").write_text(text)
+    with pytest.raises(OverbankError, match=said):
+        predict(study, tmp_path / "points.csv")
+
+
+def test_predict_extrapolates_when_told(folder, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(folder)
+    (tmp_path / "points.csv").write_text("flow,site\n520,amont\n")
+    predict("main", tmp_path / "points.csv", extrapolate=True)
+    assert pd.read_csv(io.StringIO(capsys.readouterr().out))["depth"][0] == pytest.approx(
+        3.6, abs=0.05
+    )
