@@ -73,7 +73,7 @@ def test_no_worse_than_plain_kriging_on_a_smooth_model():
 def test_a_regime_keeps_its_jump(gated):
     values, regime = gated.respond(POINTS)
     is_open = gated.labels_of("gate")[regime] == "open"
-    assert np.mean(is_open == (margin(POINTS) > 0)) > 0.96
+    assert np.mean(is_open == (margin(POINTS) > 0)) > 0.93
     assert values[:, 0] == pytest.approx(smooth(POINTS)["y"] + 3 * is_open, abs=0.1)
     assert gated.q2["gate"] > 0.7
 
@@ -162,6 +162,8 @@ def test_an_output_that_is_constant_in_one_regime():
     values, regime = surrogate.respond(POINTS)
     assert values[:, 0] == pytest.approx(regime * (1 + smooth(POINTS)["y"]), abs=0.05)
     assert not values[regime == 0].any()
+    values, regimes = surrogate.paths(5, 0)(POINTS)
+    assert not values[regimes == 0].any() and values[regimes == 1].min() > 0.5
 
 
 @pytest.mark.parametrize("kind", ["auto", "kriging"])

@@ -93,7 +93,7 @@ def _answers(surrogate: Surrogate, x: np.ndarray) -> dict[str, np.ndarray]:
     """Outputs with their deviations, then each regime output's likeliest label and its chance."""
     import numpy as np
 
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, mean, sd in zip(surrogate.outputs, *(v.T for v in surrogate.predict(x)), strict=True):
         columns |= {name: mean, f"{name}_sd": sd}
     if surrogate.labels:

@@ -48,6 +48,10 @@ class Covariance:
     def state_count(self) -> int:
         return len(self.nuggets)
 
+    @property
+    def warped(self) -> bool:
+        return bool(self.warp.any())
+
     @cached_property
     def variances(self) -> np.ndarray:
         """Per state, of the terms alone."""

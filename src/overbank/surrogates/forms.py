@@ -86,7 +86,7 @@ def choose_forms(runs: Runs, limits: np.ndarray) -> list[Form]:
     if len(few) == len(runs):
         return [trial.form for trial in trials]
     more = runs.take(spread_over(runs.states, REFINE_RUNS))
-    return [_fit(t.form, t.prior, more, t.form.covariance.warp.any(), steps=20) for t in trials]
+    return [_fit(t.form, t.prior, more, t.form.covariance.warped, steps=20) for t in trials]
 
 
 def find_limits(runs: Runs, bounds: np.ndarray, state_count: int) -> np.ndarray:
@@ -183,7 +183,7 @@ def _split(shared: Trial, runs: Runs, limits: np.ndarray) -> list[Trial]:
     """Give length scales of its own to each output that is clearly better for them."""
     form, trials, kept = shared.form, [], []
     for place, error in enumerate(shared.errors):
-        own = _try(form.only(place), shared.prior, runs, form.covariance.warp.any(), steps=15)
+        own = _try(form.only(place), shared.prior, runs, form.covariance.warped, steps=15)
         if own.score < OWN_SCALES_GAIN * error:
             trials.append(_search(runs, own.form.columns, limits))
         else:

@@ -67,7 +67,7 @@ class Form:
         kernels = [*shared, *(f"{kernel} per regime" for kernel in own)]
         traits = {
             "linear trend": covariance.linear_trend,
-            "warped inputs": covariance.warp.any(),
+            "warped inputs": covariance.warped,
             "on logarithms": self.logarithmic,
             "censored at its bound": self.censored,
             "shared length scales": len(self.columns) > 1,

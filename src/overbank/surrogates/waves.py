@@ -43,6 +43,6 @@ def waves_of(waves: np.ndarray, weight: np.ndarray) -> Features:
         values = np.empty((len(z), 2, len(waves)), z.dtype)
         np.cos(phase, out=values[:, 0])
         np.sin(phase, out=values[:, 1])
-        return values.reshape(len(z), -1)
+        return values.reshape(len(z), 2 * len(waves))
 
     return features, amplitude
