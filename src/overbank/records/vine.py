@@ -1,6 +1,8 @@
 """A vine copula from observed ranks, tree by tree (Dißmann et al. 2013)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,9 @@ from overbank.records.margins import Criterion, penalised
 INDEPENDENCE_LEVEL = 0.05
 # The config's Tawn copulas have two parameters where the library's has three: they are fitted here.
 FAMILIES = [family for family in pv.families.parametric if family != pv.families.tawn]
+# Trees grow along the strongest pairs. Kendall's tau underrates asymmetric ones, so the vine that
+# maximal correlation gives competes with it.
+MEASURES = ("tau", "mcor")
 TAWN_BOUNDS = [(1.001, 20), (0.05, 1)]
 
 
@@ -30,21 +35,29 @@ def fit_vine(table: pd.DataFrame, criterion: Criterion = "aic") -> list[EdgeFit]
     """The edges that are not independent, lower trees first."""
     names = list(table.columns)
     ranks = np.asfortranarray(table.rank().to_numpy() / (len(table) + 1))
-    quick = pv.FitControlsVinecop(family_set=pv.families.itau, parametric_method="itau")
-    given_values = {(name, frozenset[str]()): ranks[:, at] for at, name in enumerate(names)}
-    fits = []
-    for tree in pv.Vinecop.from_data(ranks, controls=quick).get_trees():
-        for link in tree:
+    known: dict[tuple[bytes, tuple[str, ...]], EdgeFit | None] = {}
+
+    def fit_edges(trees: list[list[dict[str, Any]]]) -> Iterator[EdgeFit]:
+        given_values = {(name, frozenset[str]()): ranks[:, at] for at, name in enumerate(names)}
+        for link in chain.from_iterable(trees):
             first, second = (names[at - 1] for at in sorted(link["conditioned"]))
             given = [names[at - 1] for at in sorted(link["conditioning"])]
             held = frozenset(given)
             u = np.column_stack([given_values[first, held], given_values[second, held]])
-            fit = _fit_pair(u, {"pair": (first, second), "given": given}, criterion)
-            copula = pair_copula(fit.edge) if fit else pv.Bicop()
+            if (key := (u.tobytes(), (first, second, *given))) not in known:
+                known[key] = _fit_pair(u, {"pair": (first, second), "given": given}, criterion)
+            copula = pv.Bicop()
+            if fit := known[key]:
+                copula = pair_copula(fit.edge)
+                yield fit
             given_values[second, held | {first}] = copula.hfunc1(u)
             given_values[first, held | {second}] = copula.hfunc2(u)
-            fits += [fit] if fit else []
-    return fits
+
+    vines = []
+    for measure in MEASURES:
+        quick = pv.FitControlsVinecop(pv.families.itau, "itau", tree_criterion=measure)
+        vines.append(list(fit_edges(pv.Vinecop.from_data(ranks, controls=quick).get_trees())))
+    return max(vines, key=lambda fits: sum(fit.gain for fit in fits))
 
 
 def _fit_pair(u: np.ndarray, place: dict[str, Any], criterion: Criterion) -> EdgeFit | None:

@@ -43,7 +43,9 @@ def direction(before: Any, after: Any) -> str:
 
 
 def chance(probability: float) -> str:
-    return percent(probability) if not 0 < probability < 0.001 else number(probability, 2)
+    if 0 < probability < 0.001:
+        return f"1\u00a0in\u00a0{number(float(f'{1 / probability:.2g}'), 2)}"
+    return percent(probability)
 
 
 def years(period: float) -> str:

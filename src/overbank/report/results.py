@@ -96,6 +96,11 @@ class StudyResults:
     def regimes(self) -> list[str]:
         return [name for name, output in self.study.outputs.items() if output.regime]
 
+    @cached_property
+    def constant(self) -> list[str]:
+        runs = self.finished
+        return [name for name in self.outputs if len(runs) and runs[name].nunique() == 1]
+
     @property
     def many_outputs(self) -> bool:
         return len(self.outputs) > MOST_IN_DETAIL
@@ -103,11 +108,11 @@ class StudyResults:
     @cached_property
     def featured(self) -> list[str]:
         """The outputs shown one by one: those of events, then others from highest to lowest."""
+        moving = [name for name in self.outputs if name not in self.constant] or self.outputs
         if not self.many_outputs or self.finished.empty:
-            return self.outputs[:MOST_IN_DETAIL]
-        values = self.finished[self.outputs]
-        telling = values.loc[:, (values.nunique() > 1) & ~values.columns.isin(self.too_poor)]
-        ranked = (values if telling.empty else telling).mean().sort_values(ascending=False).index
+            return moving[:MOST_IN_DETAIL]
+        telling = [name for name in moving if name not in self.too_poor] or moving
+        ranked = self.finished[telling].mean().sort_values(ascending=False).index
         spread = ranked[np.linspace(0, len(ranked) - 1, STANDING_FOR_ALL).round().astype(int)]
         watched = [event.output for event in self.study.events.values() if event.output in ranked]
         return list(dict.fromkeys([*watched[:2], *spread]))[:STANDING_FOR_ALL]

@@ -1,5 +1,6 @@
 """A part of the report. It holds plain text only, which the page escapes in one place."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,4 +77,4 @@ def _cell(value: object) -> str:
 
 
 def _is_figure(cell: str) -> bool:
-    return cell.lstrip("−+-–<> ")[:1] in "0123456789"
+    return bool(re.match(r"–?$|[−+<> -]*\d(?![0-9a-f]{15})", cell))  # and no digest

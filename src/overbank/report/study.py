@@ -39,9 +39,10 @@ def write_part(results: StudyResults, path: Path) -> None:
         if any(block["kind"] == "figure" for block in section.blocks):
             print(f"{results.study.name}: drew the section '{title}'", file=sys.stderr)
         sections[name] = section.content()
+    design = results.study.design.model_dump(mode="json")  # with its kind, even the default one
     part = {
         "format": PART_FORMAT,
-        "study": results.study.model_dump(mode="json", exclude_unset=True),
+        "study": results.study.model_dump(mode="json", exclude_unset=True) | {"design": design},
         "folder": str(results.folder),
         "files": list(results.files),
         "sections": sections,

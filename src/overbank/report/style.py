@@ -88,13 +88,12 @@ def panels(
 
 def legend(figure: Figure, axes: Sequence[Axes], marker_scale: float = 1) -> None:
     """One legend above the panels, with each label once."""
-    entries = {
-        label: handle
-        for panel in axes
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }
+    entries: dict[str, Any] = {}
+    for panel in axes:
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True):
+            entries.setdefault(label, handle)
     if entries:
-        columns = min(len(entries), 5 if figure.get_figwidth() == WIDTH else 2)
+        columns = min(len(entries), 5 if figure.get_figwidth() == WIDTH else 3)
         place = "outside upper center"
         figure.legend(entries.values(), entries, loc=place, ncols=columns, markerscale=marker_scale)
 

@@ -30,7 +30,8 @@ def _with_text_changed(table: pd.DataFrame, change: Callable[[str], str]) -> pd.
 
     table = table.rename(columns=changed)
     for name in table.select_dtypes(["object", "string", "category"]):
-        table[name] = table[name].map(changed).astype(object).infer_objects()
+        kind = "str" if table[name].dtype == "str" else object
+        table[name] = pd.Series([changed(value) for value in table[name]], table.index, kind)
     return table
 
 

@@ -11,7 +11,7 @@ from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, RED, legend, new_figure, panels
 from overbank.report.words import counted, fixed, listed, number, percent, short
 
-METHODS = {"loo": "leave-one-out", "kfold": "k-fold", "check": "checking runs"}
+METHODS = {"loo": "leave-one-out", "kfold": "k-fold"}
 WORSE_ON_CHECKS = 2  # times the cross-validated error
 FEWEST_CHECKS = 5
 
@@ -20,6 +20,7 @@ def build(results: StudyResults, section: Section) -> None:
     if not results.has("validation.csv"):
         return
     scores = results.table("validation.csv", ["output"])
+    scores = scores[scores["method"].isin(METHODS)]
     predictions = results.table("predictions.csv", ["run", "output"])
     section.text(
         "Every probability in this study comes from a surrogate fitted to the runs. Here it is "
@@ -75,8 +76,8 @@ def _draw_predictions(results: StudyResults, section: Section, predictions: pd.D
         left_out = "loo" if (rows["method"] == "loo").any() else "kfold"
         _points(panel, rows[rows["method"] == left_out], BLUE, "o", "run left out of the fit")
         _points(panel, rows[rows["method"] == "check"], RED, "D", "checking run")
-        middle = rows["simulated"].mean()
-        panel.axline((middle, middle), slope=1, color=GREY, linewidth=0.7, zorder=0)
+        ends = np.quantile(rows[["simulated", "predicted"]], [0, 1])
+        panel.plot(ends, ends, color=GREY, linewidth=0.7, zorder=0)
         panel.set_title(results.label(name))
     figure.supxlabel("Simulated")
     figure.supylabel("Predicted")
@@ -122,6 +123,7 @@ def _compare_checks(
     level = results.study.analysis.interval
     error = checks["predicted"] - checks["simulated"]
     reach = NormalDist().inv_cdf((1 + level) / 2) * checks["sd"]
+    reach += 1e-9 * checks["simulated"].abs()  # rounding, where the surrogate is exact
     by_output = checks.assign(error=error, square=error**2, inside=error.abs() <= reach).groupby(
         "output", sort=False
     )
@@ -139,7 +141,7 @@ def _compare_checks(
         f"The surrogate against {counted(count, 'checking run')}, drawn from the input law and "
         "never used in the fit.",
     )
-    expected = scores[scores["method"] != "check"].groupby("output")["rmse"].max()
+    expected = scores.groupby("output")["rmse"].max()
     matters = rmse > 0.05 * by_output["simulated"].std()
     worse = rmse.index[matters & (rmse > WORSE_ON_CHECKS * expected.reindex(rmse.index))]
     if len(worse) and count >= FEWEST_CHECKS:

@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import stats
 
 from overbank.report.charts import name_rows
-from overbank.report.phrases import chance
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.style import GREY, RED, legend, new_figure
@@ -24,39 +23,44 @@ def build(results: StudyResults, section: Section) -> None:
     laws = results.table("laws.csv")
     shares = laws.set_index("law").loc[results.laws, list(SHARES)] if len(laws) else None
     if len(results.runs) > len(results.finished):
-        _failures(results, section, None if shares is None else shares["near_failed"].max())
+        _failures(results, section, None if shares is None else shares["near_failed"])
     if shares is None:
         return
     if shares.to_numpy().any():
-        table = shares.T.map(chance).rename(index=SHARES)
-        table.columns = [f"{law} inputs" for law in shares.index] if len(shares) > 1 else ["Share"]
+        table = shares.T.map(percent).rename(index=SHARES)
+        table.columns = (
+            [f"{law.capitalize()} inputs" for law in shares.index] if len(shares) > 1 else ["Share"]
+        )
         section.table(table.reset_index(names="Probability"), "Parts of the input law.")
-    _outside(results, section, shares["outside_ranges"].max())
+    _outside(results, section, shares["outside_ranges"])
     if constraints := results.study.constraints:
-        rejected = shares["rejected"].map(chance)
-        other = f" ({rejected.iloc[0]} if the inputs were independent)" * (len(shares) > 1)
         section.finding(
-            f"The constraints reject {rejected.iloc[-1]} of the input law{other}.",
+            f"The constraints reject {_of_the_law(shares['rejected'])}.",
             f"Every result is conditioned on {listed(constraints)}.",
             minor=True,
         )
 
 
-def _outside(results: StudyResults, section: Section, share: float) -> None:
-    if share < WORTH_A_FINDING:
+def _of_the_law(by_law: pd.Series) -> str:
+    stated, free = percent(by_law.iloc[-1]), percent(by_law.iloc[0])
+    return f"{stated} of the input law" + f" ({free} with independent inputs)" * (free != stated)
+
+
+def _outside(results: StudyResults, section: Section, by_law: pd.Series) -> None:
+    if (share := by_law.max()) < WORTH_A_FINDING:
         return
     by_input = results.table("outside.csv", ["input"]).groupby("input")["probability"].max()
     by_input = by_input[by_input > share / 20].sort_values(ascending=False)
-    headline = f"{percent(share)} of the input law lies beyond the ranges of the runs."
+    headline = f"{_of_the_law(by_law)} lies beyond the ranges of the runs."
     detail = "The surrogate extrapolates there. Widen the range of "
-    detail += listed(f"{name} ({chance(part)})" for name, part in by_input.items()) or "the inputs"
+    detail += listed(f"{name} ({percent(part)})" for name, part in by_input.items()) or "the inputs"
     if share >= WORTH_A_WARNING:
         section.warning(headline, f"{detail}.")
     else:
         section.finding(headline, f"{detail}.", minor=True)
 
 
-def _failures(results: StudyResults, section: Section, probability: float | None) -> None:
+def _failures(results: StudyResults, section: Section, near: pd.Series | None) -> None:
     runs = results.runs
     failed = (runs["status"] != "ok").to_numpy()
     values = runs[results.inputs].apply(
@@ -70,13 +74,11 @@ def _failures(results: StudyResults, section: Section, probability: float | None
     telling = chances.index[chances < 0.1 / max(1, len(chances))][:3]
     where = [_extent(results, name, runs.loc[failed, name]) for name in telling]
     detail = f"They all have {listed(where)}." if where else "No one input sets them apart."
-    if probability is not None:
-        detail += (
-            f" About {chance(probability)} of the input law lies near them, where the surrogate "
-            "has no run to go by."
-        )
-    section.warning(f"{failed.sum()} of {counted(len(runs), 'run')} failed.", detail)
-    section.text(f"{detail} 'overbank status' gives the log of each.")
+    if near is not None:
+        detail += f" About {_of_the_law(near)} lies near them, where no run guides the surrogate."
+    headline = f"{failed.sum()} of {counted(len(runs), 'run')} failed."
+    section.warning(headline, detail)
+    section.text(f"{headline} {detail} The command 'overbank status' gives their logs.")
     if len(chances):
         _draw_failures(section, values[chances.index[:MOST_ROWS]], failed)
     reasons = runs.loc[failed, "reason"].fillna("–").str[:300].value_counts().head(10)

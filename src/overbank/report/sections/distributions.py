@@ -31,7 +31,7 @@ def _quantiles(results: StudyResults, section: Section) -> None:
         (row.output, row.law): row
         for row in quantiles[quantiles["probability"] == probability].itertuples()
     }
-    constant = [name for name in results.outputs if results.finished[name].nunique() == 1]
+    constant = results.constant
     varying = [name for name in results.outputs if name not in constant]
     usable = [name for name in varying if all(rows[name, law].reliable for law in results.laws)]
     told = [name for name in results.featured if name in usable]
@@ -63,7 +63,8 @@ def _quantiles(results: StudyResults, section: Section) -> None:
 def _finding(results: StudyResults, section: Section, free: Any, stated: Any) -> None:
     name, say = stated.output, partial(results.quantity, stated.output)
     what = phrases.quantile_name(results, name, stated.probability)
-    notes = [phrases.interval(results, say(stated.low), say(stated.high))]
+    low = number(stated.low, results.digits(name, stated.low))
+    notes = [phrases.interval(results, low, say(stated.high))]
     if results.study.analysis.floods_per_year:
         notes.append(f"exceeded about once in {phrases.years(stated.return_period)}")
     if len(results.laws) > 1 and (verb := phrases.direction(free, stated)):

@@ -18,7 +18,12 @@ MOST_IN_DETAIL, MOST_PARTS, MOST_LABELS, TOP = 3, 4, 4, 3
 def stated_rows(results: StudyResults) -> pd.DataFrame:
     """The rankings under the user's law, and those learnt from the runs."""
     rows = results.table("importance.csv", ["event", "input"])
-    return rows[rows["law"] != "independent"].dropna(subset="value") if len(rows) else rows
+    return _stated(rows) if len(rows) else rows
+
+
+def _stated(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows[rows["law"] != "independent"].dropna(subset="value")
+    return rows.sort_values("method", key=lambda of: of.map(list(METHODS).index), kind="stable")
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -32,7 +37,7 @@ def build(results: StudyResults, section: Section) -> None:
         "or the law may avoid the region."
     )
     rows = stated_rows(results)
-    events = list(rows["event"].unique()) if len(rows) else []
+    events = [name for name in results.study.events if name in set(rows.get("event", ()))]
     for index, event in enumerate(events[:MOST_IN_DETAIL], 1):
         own = rows[rows["event"] == event]
         shares, noise = shares_and_noise(own.assign(method=own["method"].map(METHODS)), "method")
@@ -125,7 +130,7 @@ def _parts(results: StudyResults, section: Section) -> None:
     rows = results.table("importance_parts.csv", ["parts", "input"])
     if rows.empty:
         return
-    rows = rows[rows["law"] != "independent"].dropna(subset="value")
+    rows = _stated(rows)
     rows = rows.assign(way=rows["method"].map(METHODS) + "\n" + rows["averaging"])
     for index, name in enumerate(rows["parts"].unique()[:MOST_PARTS], 1):
         section.figure(

@@ -117,12 +117,15 @@ def _draw_indices(results: StudyResults, section: Section, outputs: list[str]) -
 
 def _ranking_table(results: StudyResults, rankings: pd.DataFrame) -> pd.DataFrame:
     rows = rankings[(rankings["index"] == "shapley") & rankings["law"].isin(results.laws)]
+    rows = rows.sort_values("output", key=lambda of: of.map(results.outputs.index), kind="stable")
     reliable = results.indices.groupby("output")["reliable"].all()
     lines = [
         {
             "Output": output if reliable[output] else f"{output} {DAGGER}",
             "Inputs": law,
-            "Ranking": " > ".join(" ≈ ".join(tier) for tier in tiers(ranking)),
+            "Ranking": " > ".join(" ≈ ".join(tier) for tier in tiers(ranking))
+            if output not in results.too_poor
+            else "the surrogate is too poor to tell",
             "Under 1%": listed(ranking.loc[ranking["negligible"], "input"]) or "–",
         }
         for (output, law), ranking in rows.groupby(["output", "law"], sort=False)
@@ -147,7 +150,7 @@ def _groups(results: StudyResults, section: Section, outputs: list[str], lead: s
     section.figure(figure, "groups", f"Shapley effects of groups of inputs: {members}.")
     if lead:
         own = rows[(rows["output"] == lead) & (rows["law"] == "dependent")]
-        section.finding(f"By groups of inputs, {lead} is driven by", f"{drivers(own)}.")
+        section.finding(f"By groups of inputs, {lead} is driven by {drivers(own)}.")
 
 
 def _index_table(results: StudyResults) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def build(results: StudyResults, section: Section) -> None:
         )
         _swing_findings(results, section, swings)
         _draw(results, section, curves, held, swings)
-        table = swings.loc[results.featured].T.rename(columns=results.label)
+        table = swings.loc[results.featured].T.rename(columns=results.row_label)
         table.insert(0, "Held at", [results.quantity(name, held[name]) for name in curves])
         section.table(
             table.reset_index(names="Input"),
@@ -55,7 +55,7 @@ def _swing_findings(results: StudyResults, section: Section, swings: pd.DataFram
     ranked = swings.loc[output].sort_values(ascending=False)
     moves = [f"{name} ({results.quantity(output, swing)})" for name, swing in ranked.items()]
     if moves := moves[: min(4, (ranked > 0).sum())]:
-        detail = f"Then come {listed(moves[1:])}." if moves[1:] else ""
+        detail = f"Next: {listed(moves[1:])}." if moves[1:] else ""
         if (idle := swings.columns[(swings == 0).all()]).size:
             detail += f" No output moves with {listed(idle)}."
         section.finding(f"One input at a time, {output} moves most with {moves[0]}.", detail)

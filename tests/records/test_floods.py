@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support import reference_data
+
+from overbank.errors import OverbankError
+from overbank.records.floods import extract_floods
+from overbank.records.sources import Source
+
+LEVELS = {"base": 20, "threshold": 50}
+
+
+def record(*floods, hours=2000):
+    """An hourly flow of 20 with triangular floods, each (start, time to peak, duration, peak)."""
+    time = np.arange(hours)
+    shapes = [np.interp(time, [at, at + tm, at + d], [20, peak, 20]) for at, tm, d, peak in floods]
+    return pd.Series(np.max(shapes, axis=0), pd.date_range("2020-01-01", periods=hours, freq="h"))
+
+
+def shapes(floods):
+    return floods.table[["qmax", "tm", "d"]].to_numpy().tolist()
+
+
+def test_triangular_floods_are_measured_exactly():
+    floods = extract_floods(
+        record((100, 10, 40, 200), (500, 5, 30, 45), (900, 20, 90, 80)), **LEVELS
+    )
+    assert shapes(floods) == [[200, 10, 40], [80, 20, 90]]
+    assert floods.per_year == pytest.approx(2 / (2000 / 8766))
+
+
+def test_the_base_is_crossed_between_readings():
+    floods = extract_floods(record((100, 10, 40, 120)), base=25, threshold=50)
+    assert shapes(floods) == [[120, pytest.approx(9.5), pytest.approx(38)]]
+
+
+def test_close_peaks_make_one_flood():
+    flows = record((100, 10, 20, 200), (122, 10, 20, 150))
+    assert shapes(extract_floods(flows, **LEVELS)) == [[200, 10, 42]]
+    assert len(extract_floods(flows, **LEVELS, separation=12).table) == 2
+
+
+def test_a_shallow_trough_makes_one_flood():
+    flows = record((100, 10, 20, 28), (900, 10, 20, 27))
+    assert len(extract_floods(flows, base=20, threshold=25).table) == 1
+
+
+def test_a_flood_with_a_gap_is_counted_but_not_measured():
+    flows = record((100, 10, 40, 200), (500, 10, 40, 300), (900, 10, 40, 80), (1980, 10, 40, 90))
+    holes = [*range(505, 520), 920, *range(1200, 1700)]
+    floods = extract_floods(flows.drop(flows.index[holes]), **LEVELS)
+    assert shapes(floods) == [[200, 10, 40], [80, 10, 40]]
+    assert (len(floods.incomplete), len(floods.gaps)) == (2, 2)
+    assert floods.per_year == pytest.approx(4 / (1485 / 8766))
+
+
+def test_frequent_readings_during_floods_do_not_raise_the_threshold():
+    flows = record(*((at, 10, 40, 200) for at in range(100, 1900, 400)))
+    sparse = flows[(flows > 20) | (np.arange(2000) % 12 == 0)]
+    assert extract_floods(sparse).threshold == pytest.approx(extract_floods(flows).threshold, 0.05)
+
+
+def test_the_arroux_gives_the_dependence_of_its_known_floods():
+    floods = extract_floods(Source(reference_data("rivers/arroux_daily.csv")).record("Qls"))
+    known = pd.read_csv(reference_data("rivers/arroux_floods.csv"))[["qmax", "tm", "d"]]
+    assert (
+        np.abs(floods.table[known.columns].corr("kendall") - known.corr("kendall")).max(axis=None)
+        < 0.1
+    )
+
+
+def saved(tmp_path, table, **form):
+    table.to_csv(tmp_path / "gauge.csv", index=False, **form)
+    return Source(tmp_path / "gauge.csv")
+
+
+def test_a_french_export_gives_the_same_record(tmp_path):
+    flows = record((100, 8, 40, 201), hours=400)
+    table = pd.DataFrame(
+        {
+            "Date": flows.index.strftime("%d/%m/%Y"),
+            "Heure": flows.index.strftime("%Hh%M"),
+            "Débit (m³/s)": flows.mask(flows.index == flows.index[5], -9999),
+            "Code qualité": 16,
+        }
+    )
+    source = saved(tmp_path, table[::-1], sep=";", decimal=",", encoding="cp1252")
+    read = source.record(None)
+    assert source.is_record()
+    assert read.to_dict() == flows.drop(flows.index[5]).to_dict()
+    assert read.attrs["unit"] == "m³/s"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table.assign(date=table["date"].dt.date), "line 103 gives a second flow"),
+        (lambda table: table.replace(200, 9999), "line 112: .* code for a missing value"),
+        (lambda table: table.assign(rain=1.5), r"--flow \(one of q, rain\)"),
+        (lambda table: table.head(5), "only 5 flows"),
+    ],
+)
+def test_a_doubtful_record_is_refused(tmp_path, change, message):
+    table = record((100, 10, 40, 200)).rename("q").rename_axis("date").reset_index()
+    with pytest.raises(OverbankError, match=message):
+        saved(tmp_path, change(table)).record(None)

@@ -1,0 +1,93 @@
+"""Studies that lack most of what a report can show."""
+
+import numpy as np
+import pytest
+import reports
+from reports import uniform
+
+
+def page_of(folder, model, **config):
+    page = reports.report(folder, reports.analyse(folder, config, model))
+    return " ".join(page.read_text(encoding="utf-8").split())
+
+
+def test_one_input_has_one_law_and_nothing_to_rank(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {"level": 212 + 0.1 * x["a"]},
+        inputs=uniform("a"),
+        outputs={"level": {"unit": "m"}},
+        studies={"main": {"runs": 12}},
+    )
+    assert "The 95% quantile of level is 212.095 m" in page
+    assert "ependent" not in page
+    assert "ranking" not in page
+
+
+def test_a_sweep_of_a_regime_says_where_it_changes(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {"state": np.where(x["a"] > 0.6, "breached", "intact")},
+        inputs=uniform("a", "b"),
+        outputs={"state": {"regime": True}},
+        studies={"main": {"design": {"kind": "sweep", "values": 5}}},
+    )
+    assert "from intact to breached as a goes from 0.500 to 0.750" in page
+
+
+def test_a_few_runs_are_listed_without_probabilities(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {"y": x["a"]},
+        inputs=uniform("a", "b"),
+        outputs={"y": {}},
+        studies={"main": {"runs": 2}},
+    )
+    assert "With 2 runs, this study gives results but no probabilities" in page
+
+
+def test_a_constant_output_is_said_to_be_so(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {"y": 0 * x["a"]},
+        inputs=uniform("a", "b"),
+        outputs={"y": {}},
+        studies={"main": {"runs": 12}},
+    )
+    assert "No run moves y (0)" in page
+
+
+@pytest.mark.slow
+def test_sixty_inputs_and_only_a_yes_or_no(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {"fails": (2 * x["x7"] + x["x31"] > 1.7).astype(int)},
+        inputs=uniform(*(f"x{at}" for at in range(60))),
+        outputs={"fails": {"regime": True}},
+        events={"failure": {"output": "fails", "equals": 1}},
+        studies={"main": {"runs": 300}},
+    )
+    assert "failure is decided mostly by x7 and x31" in page
+
+
+@pytest.mark.slow
+def test_parts_are_ranked_before_and_after_averaging(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {f"margin_{at}": x["q"] - 2 * x[f"crest_{at}"] for at in "12"},
+        inputs=uniform("q", "crest_1", "crest_2", "idle"),
+        outputs={"margin_1": {}, "margin_2": {}},
+        events={f"over_{at}": {"output": f"margin_{at}", "above": 0} for at in "12"}
+        | {"never": {"output": "margin_1", "above": 5}},
+        analysis={
+            "parts": {
+                "dyke": {
+                    "events": ["over_1", "over_2"],
+                    "inputs": {"crest": ["crest_1", "crest_2"]},
+                }
+            }
+        },
+        studies={"main": {"runs": 80}},
+    )
+    assert "Rankings over the parts of dyke" in page
+    assert "Do not use the event probabilities marked †, of never" in page

@@ -1,0 +1,40 @@
+import pandas as pd
+import pytest
+
+from overbank.report.rankings import tiers
+from overbank.report.words import listed, number, percent, short
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1.4949, "1.49"),
+        (9.996, "10.0"),
+        (-0.5, "−0.500"),
+        (12345.6, "12\u202f346"),
+        (2e-7, "2.00e−07"),
+    ],
+)
+def test_numbers_keep_three_digits(value, text):
+    assert number(value) == text
+
+
+def test_a_share_is_never_rounded_to_all_or_nothing():
+    assert [percent(share) for share in (1e-5, 0.256, 0.999999)] == ["0.0010%", "26%", "99.99%"]
+
+
+def test_long_lists_and_names_are_cut():
+    assert listed("abcdef", 2) == "a, b and 4 more"
+    assert short("depth_at_the_left_bank_section_12") != short("depth_at_the_left_bank_section_13")
+
+
+def test_a_ranking_is_cut_only_where_it_is_settled():
+    ranking = pd.DataFrame(
+        {
+            "rank": range(5),
+            "input": list("abcde"),
+            "settled": [True, False, True, False, False],
+            "negligible": [False] * 4 + [True],
+        }
+    )
+    assert tiers(ranking) == [["a"], ["b", "c"], ["d"]]
