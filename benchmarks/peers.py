@@ -14,7 +14,7 @@ from common import WORK
 DICE = """
 arguments <- commandArgs(TRUE)
 suppressMessages(library(DiceKriging))
-set.seed(1)
+set.seed(1)  # each fit starts from other random points
 for (case in readLines(arguments[2])) {
   read <- function(part) read.table(paste0(case, part))
   x <- read(".x"); y <- read(".y"); points <- read(".points")

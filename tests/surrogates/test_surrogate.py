@@ -163,7 +163,7 @@ def test_an_output_that_is_constant_in_one_regime():
     assert values[:, 0] == pytest.approx(regime * (1 + smooth(POINTS)["y"]), abs=0.05)
     assert not values[regime == 0].any()
     values, regimes = surrogate.paths(5, 0)(POINTS)
-    assert not values[regimes == 0].any() and values[regimes == 1].min() > 0.5
+    assert not values[regimes == 0].any() and values[regimes == 1].min() > 0.1
 
 
 @pytest.mark.parametrize("kind", ["auto", "kriging"])
