@@ -15,18 +15,21 @@ from toy import Toy
 
 # Holds a lock while it runs, which the kernel frees at its death: a second copy would find it held.
 MODEL = """\
-import fcntl, glob, json, time
+import fcntl, pathlib, time
+from overbank.campaign.store import run_name
 
 def evaluate(x):
-    with open(f"{x['starts']}.{x['a']}", "w") as lock, open(x["starts"], "a", 1) as starts:
+    staged = pathlib.Path.cwd().parent
+    case = staged.name.partition(".")[0]
+    run = run_name(case, {"a": x["a"], "b": x["b"]})
+    with open(f"{x['starts']}.{run}", "w") as lock, open(x["starts"], "a", 1) as starts:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
-            print("twice", x["a"], file=starts)
-        records = glob.glob(glob.escape(x["store"]) + "/runs/*/*.json")
-        if any(json.load(open(record))["inputs"]["a"] == x["a"] for record in records):
-            print("repeated", x["a"], file=starts)
-        print("start", x["a"], file=starts)
+            print("twice", run, file=starts)
+        if (staged.parents[1] / "runs" / case / f"{run}.json").exists():
+            print("repeated", run, file=starts)
+        print("start", run, file=starts)
         time.sleep(x["sleep"])
     return {"y": x["a"] + 2 * x["b"] ** 2}
 """
@@ -38,7 +41,6 @@ KINDS = (*_SIGNALS, "cancel", "kill a job", "time-out", "lose the node")
 def disturbed_campaign(folder: Path, faults: int, runs: int, seed: int, kinds=KINDS):
     """The study after its faults and a last, undisturbed command; and the faults by kind."""
     toy = Toy(folder, runs=runs, files={"model.py": MODEL}, sleep=0.5)
-    toy.config["model"]["constants"]["store"] = str(toy.folder / "store")
     toy.save()
     options = [*PROFILE, "--overbank-job-cores", 2, "--overbank-batch-size", runs // 4, "--jobs", 2]
     chance, done, snakemake = random.Random(seed), Counter(), None
@@ -73,6 +75,7 @@ def undisturbed_table(toy):
 
 def misdeeds(toy):
     """Runs that executed twice at once, or started again after they were stored."""
+    assert {line.split()[1] for line in toy.starts()} == set(toy.runs()["run"])
     return [line for line in toy.starts() if not line.startswith("start")]
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from support import ROOT
 from toy import MODEL, Toy
 
 TARGETS = [f"results/main/{name}.csv" for name in ("quantiles", "indices")]
@@ -95,3 +96,12 @@ def test_no_clean_up_loses_a_run_and_runs_csv_fits_nothing(toy):
     toy.snakemake("results/main/runs.csv", "--forceall")
     assert (toy.started, toy.rules) == (0, {"collect"})
     assert toy.runs().equals(before)
+
+
+def test_the_example_of_the_python_api_runs(finished, monkeypatch):
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(finished.folder)
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["plain"].q2["y"] > 0.99
+    assert names["indices"].shapley.sum() == pytest.approx(1)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from overbank.errors import OverbankError
@@ -15,8 +15,16 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000  # counted with aliases expanded
 
 
+class _DatesAsText(SafeConstructor):
+    """Settings travel as JSON, which has no dates."""
+
+
+_DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
 def read_document(path: Path) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)  # YAML 1.2: 1e-4 is a number, and `no` is a word
+    yaml.Constructor = _DatesAsText
     yaml.max_depth = MAX_DEPTH
     try:
         document = yaml.load(read_text(path, MAX_BYTES))
