@@ -1,6 +1,5 @@
 """chains.nc, in the layout of ArviZ's InferenceData."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -58,8 +57,5 @@ def _dataset(study: Study, columns: Mapping[str, np.ndarray], shape: tuple[int, 
             attributes["units"] = study.inputs[name].unit
         if name in study.choices:
             attributes["choices"] = ", ".join(study.choices[name])
-        allowed = re.sub(r"^\W|/|\s$", "_", name)
-        while allowed in dataset.variables:
-            allowed += "_"
-        dataset[allowed] = DIMENSIONS, values.reshape(shape), attributes
+        dataset[name + "_" * (name in DIMENSIONS)] = DIMENSIONS, values.reshape(shape), attributes
     return dataset

@@ -20,7 +20,7 @@ from overbank.surrogates.model import Surrogate
 
 MAX_COMPONENTS = 12
 VARIANCE_LEFT = 1e-5
-MAX_RANK = 30  # of the error that observations share; what is left counts as independent
+MAX_RANK = 16  # of the error that observations share; what is left counts as independent
 FOLDS = 5
 
 
@@ -83,13 +83,11 @@ class Emulator:
 
 
 def _factors(correlation: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The correlation as FFᵀ + diag(own), shrunk, since few runs make it look too singular."""
-    shrinkage = len(correlation) / (len(correlation) + runs)
-    values, vectors = np.linalg.eigh((1 - shrinkage) * correlation)
-    if len(correlation) <= MAX_RANK:
-        return vectors * np.sqrt(values + shrinkage), np.zeros(len(values))
-    shared = (vectors * np.sqrt(values.clip(0)))[:, -MAX_RANK:]
-    return shared, 1 - np.vecdot(shared, shared)
+    """The correlation as FFᵀ + diag(own), with a ridge: few runs make it look too singular."""
+    ridge = min(len(correlation), MAX_RANK) / (MAX_RANK + runs)
+    values, vectors = np.linalg.eigh(correlation + ridge * np.eye(len(correlation)))
+    factors = vectors * np.sqrt(values)
+    return factors[:, -MAX_RANK:], (factors[:, :-MAX_RANK] ** 2).sum(axis=1)
 
 
 def _components(name: str, values: np.ndarray) -> _Part:

@@ -1,7 +1,9 @@
 """How probable the observations are, given what a model or its surrogate predicts.
 
-The surrogate's error is one more Gaussian error, shared between the observations and integrated
-out (Kennedy and O'Hagan 2001, JRSS B 63, 425-464). Regimes make the likelihood a mixture.
+The surrogate's error is one more error, shared between the observations and integrated out
+(Kennedy and O'Hagan 2001, JRSS B 63, 425-464). Its size is known only from few runs and varies
+from place to place, so it follows a Student law and not a Gaussian one (Lange, Little and Taylor
+1989, JASA 84, 881-896). Regimes make the likelihood a mixture.
 """
 
 from collections.abc import Sequence
@@ -15,6 +17,11 @@ from overbank.calibration.residuals import LOG_ROOT_2PI, Record, Whitened, lags_
 from overbank.config.calibration import Errors
 from overbank.config.outputs import Output
 
+# Student's law with four degrees of freedom, as a mixture of Gaussians of these variances.
+VARIANCES = np.geomspace(0.3, 60, 8)
+SHARES = np.exp(-2 / VARIANCES) / VARIANCES**2
+SHARES /= SHARES.sum()
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -22,7 +29,7 @@ class Prediction:
 
     mean: np.ndarray
     log_probability: np.ndarray | float = 0.0  # of each regime: (regimes, points)
-    basis: np.ndarray | None = None  # the surrogate's error is basis @ standard normals,
+    basis: np.ndarray | None = None  # the surrogate's error is basis @ Student variables,
     variance: np.ndarray | float = 0.0  # plus independent errors of this variance
 
 
@@ -84,7 +91,8 @@ class Likelihood:
             )
         variance = self.sd**2 + np.broadcast_to(prediction.variance, prediction.mean.shape)[drawn]
         if prediction.basis is not None:
-            variance += np.vecdot(prediction.basis, prediction.basis)[drawn]
+            size = rng.choice(VARIANCES, (len(simulated), 1), p=SHARES)
+            variance += size * np.vecdot(prediction.basis, prediction.basis)[drawn]
         return simulated, replicated + np.sqrt(variance) * rng.standard_normal(simulated.shape)
 
     def _by_regime(self, prediction: Prediction, coordinates: np.ndarray) -> np.ndarray:
@@ -116,13 +124,14 @@ class Likelihood:
 
 
 def _shared_error(parts: Sequence[Whitened]) -> np.ndarray:
-    """What a covariance I + BBᵀ in place of I adds, by Woodbury's identity."""
+    """What a covariance I + variance · BBᵀ in place of I adds, by Woodbury's identity."""
     basis = np.concatenate([part.basis for part in parts if part.basis is not None], axis=-2)
     residuals = np.concatenate([part.residuals for part in parts], axis=-1)
-    inner = basis.mT @ basis + np.eye(basis.shape[-1])
-    projected = basis.mT @ residuals[..., None]
-    explained = (projected * np.linalg.solve(inner, projected)).sum(axis=(-2, -1))
-    return (explained - np.linalg.slogdet(inner).logabsdet) / 2
+    values, vectors = np.linalg.eigh(np.nan_to_num(basis.mT @ basis))
+    projected = residuals[..., None, :] @ basis @ vectors
+    growth = 1 + VARIANCES[:, None] * np.maximum(values, 0)[..., None, :]
+    added = (VARIANCES[:, None] * projected**2 / growth - np.log(growth)).sum(axis=-1) / 2
+    return np.logaddexp.reduce(added + np.log(SHARES), axis=-1)
 
 
 def _record(entry: Errors, members: Sequence[Observed], outputs: dict[str, Output]) -> Record:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 from overbank.config.calibration import Errors, Moment, Times
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
-from overbank.tables import read_table
+from overbank.tables import column_kinds, read_table
+from overbank.tables.layout import folded
 
 MAX_OBSERVATIONS = 200_000
 COLUMNS = ("output", "value", "sd", "time", "date")
@@ -148,14 +150,20 @@ def _long_table(study: Study, path: Path) -> pd.DataFrame:
         return table.rename(columns=names)
 
     numeric = [n for n, output in study.outputs.items() if not output.regime and n not in COLUMNS]
-    spelt = list(heading.values())
-    present = read_table(path, text=spelt, optional=spelt, blanks=spelt)
-    wide = [name for name in numeric if heading[name] in present]
-    if heading["output"] in present or not wide:
-        return read(["value", "sd"], ["output"], ["output", "value"])
+    present = set(map(folded, column_kinds(path)))
+    wide = [name for name in numeric if folded(heading[name]) in present]
+    if folded(heading["output"]) in present or not wide:
+        table = read(["value", "sd"], ["output"], ["output", "value"])
+        return table.assign(output=table["output"].map(cache(lambda name: _output(study, name))))
     table = read([*wide, "sd"], [], wide)
     shared = [name for name in table if name not in wide]
     return table.melt(shared, wide, "output", "value", ignore_index=False)
+
+
+def _output(study: Study, name: str) -> str:
+    """A survey names its marks, and the outputs made from it are called PREFIX_name."""
+    marks = [full for full, out in study.outputs.items() if out.at and full.endswith(f"_{name}")]
+    return marks[0] if len(marks) == 1 and name not in study.outputs else name
 
 
 def _observed(study: Study, name: str, rows: pd.DataFrame, errors: Errors | None) -> Observed:

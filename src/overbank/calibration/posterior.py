@@ -56,8 +56,8 @@ class Posterior:
     def _draw_prior(self, count: int, rng: np.random.Generator) -> np.ndarray:
         x = self.law.sample(count, int(rng.integers(2**31)))
         x = x + self._choices * rng.uniform(-0.5, 0.5, x.shape)
-        bounds = self.likelihood.bounds
-        return np.hstack([x, rng.uniform(*bounds.T, (count, len(bounds)))])
+        low, high = self.likelihood.bounds.T
+        return np.hstack([x, rng.uniform(low, high, (count, len(low)))])
 
     def _log_prior(self, points: np.ndarray) -> np.ndarray:
         inside = ((points > self.limits[:, 0]) & (points < self.limits[:, 1])).all(axis=1)

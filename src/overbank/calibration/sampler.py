@@ -7,9 +7,12 @@ import numpy as np
 from overbank.calibration.chains import MIN_ESS, Chains
 from overbank.calibration.tempering import temper
 from overbank.calibration.walkers import Target, Walkers
+from overbank.config.calibration import SamplerName
 
-WARM_UP = (100, 200)  # steps between updates of the proposal
-FIRST_CHECK = 1000
+CHAINS = 32
+CHAINS_ONE_BY_ONE = 4  # where a model gains nothing from being called at many points at once
+WARM_UP = (50, 100)  # steps between updates of the proposal
+FIRST_CHECK = 700
 GROWTH = 1.4  # of the chains, between two checks
 KEPT = 1000  # a chain is thinned to between this many draws and twice as many
 
@@ -21,26 +24,29 @@ class Sampler:
         self,
         target: Target,
         chains: int,
-        method: str = "dram",
+        method: SamplerName = "dram_with_jumps",
         seed: int = 0,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
         rng = np.random.default_rng(seed)
         size = target.draw_prior(1, rng).shape[1]
-        self.walkers = Walkers(target, max(8 * chains, 20 * size), method == "dram", rng)
-        self._progress = progress
+        self.walkers = Walkers(target, max(8 * chains, 20 * size), method, rng)
+        self._progress, self._next_lesson = progress, FIRST_CHECK
         temper(self.walkers, progress)
+        self._population = self.walkers.x.copy()
         self.walkers.select(np.tile(np.arange(chains), (target.problems, 1)))
         for steps in WARM_UP:
             self._forget()
             self._walk(steps, tuning=0.1)
-            self.walkers.learn(np.stack(self._draws, axis=2))
+            self._learn()
         self._forget()
 
     def extend(self, steps: int) -> None:
-        """Adaptation goes on between extensions, ever more slowly, which keeps the chains valid."""
+        """Adaptation goes on, ever more rarely and slowly, which keeps the chains valid."""
+        if self._walked >= self._next_lesson:
+            self._learn()
+            self._next_lesson = 2 * self._walked
         self._walk(steps, tuning=0.1 * FIRST_CHECK / (FIRST_CHECK + 10 * self._walked))
-        self.walkers.learn(np.stack(self._draws, axis=2))
 
     def chains(self, problem: int = 0) -> Chains:
         return Chains(
@@ -60,6 +66,9 @@ class Sampler:
                 return chains
             self._state = f", R-hat {chains.r_hat.max():.3f}, ESS {chains.ess_bulk.min():.0f}"
             length = round(length * GROWTH)
+
+    def _learn(self) -> None:
+        self.walkers.learn(np.stack(self._draws, axis=2), self._population)
 
     def _forget(self) -> None:
         self._draws: list[np.ndarray] = []

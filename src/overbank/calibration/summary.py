@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from overbank.calibration.chains import Chains
+from overbank.calibration.observations import Observed
 from overbank.calibration.posterior import Posterior
 from overbank.config.study import Study
 
@@ -79,6 +80,12 @@ def sample_table(study: Study, x: np.ndarray) -> pd.DataFrame:
     return table[[name for name in study.inputs if name in table]]
 
 
+def _times(observed: Observed) -> list[str]:
+    if observed.times is None:
+        return [""] * len(observed.values)
+    return list(observed.shown(observed.times).astype(str))
+
+
 def fit_table(
     posterior: Posterior, points: np.ndarray, interval: float, rng: np.random.Generator
 ) -> pd.DataFrame:
@@ -91,13 +98,9 @@ def fit_table(
     low, high = np.quantile(replicated, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
     misfit = np.where(likelihood.measured, likelihood.values - simulated.mean(axis=0), np.nan)
     observed = posterior.observed
-    times = [
-        [None] * len(o.values) if o.times is None else o.shown(o.times).astype(str)
-        for o in observed
-    ]
     columns = [
         [one.output for one in observed for _ in one.values],
-        np.concatenate(times),
+        [time for one in observed for time in _times(one)],
         likelihood.values,
         np.where(likelihood.sd > 0, likelihood.sd, np.nan),
         np.median(simulated, axis=0),

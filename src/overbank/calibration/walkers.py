@@ -4,7 +4,6 @@ Arrays are (problems, chains, dimensions). A study has one problem; many problem
 events of a simulation experiment, share the calls and nothing else.
 
 DRAM: Haario, Laine, Mira and Saksman (2006), Statistics and Computing 16, 339-354.
-Jumps: ter Braak and Vrugt (2008), Statistics and Computing 18, 435-446.
 """
 
 from collections.abc import Callable
@@ -12,8 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from overbank.calibration.jumps import Jumps
+from overbank.config.calibration import SamplerName
+
 SECOND_TRY = 0.4  # size of the proposal that follows a rejection, relative to the first
-JUMP_EVERY = 5
+JUMP_DRAWS = 2000  # past draws that shape the jumps
 ACCEPTANCE = 0.234
 
 
@@ -28,10 +30,13 @@ class Target:
 
 
 class Walkers:
-    """DRAM, or plain Metropolis: one try, and proposals that ignore correlations."""
+    """Plain Metropolis makes one try, with proposals that ignore correlations."""
 
-    def __init__(self, target: Target, count: int, dram: bool, rng: np.random.Generator) -> None:
-        self.target, self.dram, self.rng = target, dram, rng
+    def __init__(
+        self, target: Target, count: int, method: SamplerName, rng: np.random.Generator
+    ) -> None:
+        self.target, self.rng = target, rng
+        self._dram, self._jumping = method != "metropolis", method == "dram_with_jumps"
         self.steps = 0
         self.evaluations = np.zeros(target.problems, int)
         self.x = target.draw_prior(target.problems * count, rng).reshape(target.problems, count, -1)
@@ -51,40 +56,44 @@ class Walkers:
         self.x, self.prior = self.x[rows, index], self.prior[rows, index]
         self.likelihood = self.likelihood[rows, index]
 
-    def learn(self, draws: np.ndarray) -> None:
-        """Shape the proposals after these draws (problems, chains, draws, dimensions)."""
+    def learn(self, draws: np.ndarray, *others: np.ndarray) -> None:
+        """Shape the proposals after these draws (problems, chains, draws, dimensions).
+
+        Jumps also reach `others` (problems, count, dimensions), even in modes that no chain holds.
+        """
         problems, _, _, size = draws.shape
         centred = (draws - draws.mean(axis=2, keepdims=True)).reshape(problems, -1, size)
         covariance = centred.mT @ centred / centred.shape[1]
         diagonal = (covariance.diagonal(axis1=1, axis2=2) + self._floor)[:, None] * np.eye(size)
         self._factor = np.linalg.cholesky(
-            covariance + 1e-9 * diagonal if self.dram else diagonal
+            covariance + 1e-9 * diagonal if self._dram else diagonal
         ).mT
-        self._archive = draws.reshape(problems, -1, size).copy()
+        if self._jumping:
+            some = self.rng.permutation(centred.shape[1])[:JUMP_DRAWS]
+            known = np.concatenate([draws.reshape(problems, -1, size)[:, some], *others], axis=1)
+            self._jumps = Jumps(known, self._floor, self.rng)
 
     def step(self, tuning: float = 0.0) -> None:
         """Move every chain once. `tuning` is how fast the proposals' size follows acceptance."""
         self.steps += 1
-        if self.dram and self.steps % JUMP_EVERY == 0:
+        if self._jumping and self.steps % 2:
             self._jump()
             return
         first = self.rng.standard_normal(self.x.shape)
         here = self.log_density
-        there, taken = self._try(self.scale * (first @ self._factor), here)
-        if self.dram:
+        there, taken = self._try(self.x + self.scale * (first @ self._factor), here)
+        if self._dram:
             self._try_again(first, here, there, ~taken)
         if tuning:
             self.scale *= np.exp(tuning * (taken.mean(axis=1) - ACCEPTANCE))[:, None, None]
 
     def _jump(self) -> None:
-        """The difference of two past draws carries a chain from one mode to another."""
-        problems, chains, _ = self.x.shape
-        index = self.rng.integers(self._archive.shape[1], size=(2, problems, chains))
-        start, end = self._archive[np.arange(problems)[:, None], index]
-        self._try(end - start, self.log_density)
+        proposed = self._jumps.draw(self.x.shape[1], self.rng)
+        both = self._jumps.log_density(np.concatenate([proposed, self.x], axis=1))
+        forth, back = both.reshape(len(both), 2, -1).swapaxes(0, 1)
+        self._try(proposed, self.log_density + forth - back)
 
-    def _try(self, move: np.ndarray, here: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        proposed = self.x + move
+    def _try(self, proposed: np.ndarray, here: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         prior, likelihood = self._evaluate(proposed, np.ones(here.shape, bool))
         there = prior + self.power * likelihood
         return there, self._accept(proposed, prior, likelihood, there - here)

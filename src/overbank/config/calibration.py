@@ -10,6 +10,7 @@ from overbank.config.base import Block
 ErrorModelName = Literal[
     "constant", "weighted", "log", "box_cox_0.2", "box_cox_0.5", "box_cox", "log_sinh"
 ]
+SamplerName = Literal["dram_with_jumps", "dram", "metropolis"]
 Moment = float | datetime
 
 
@@ -71,8 +72,9 @@ class Calibration(Block):
     period: tuple[Moment, Moment] | None = Field(
         default=None, description="The first and last time or date of the series that count."
     )
-    sampler: Literal["dram", "metropolis"] = Field(
-        default="dram", description="DRAM, or plain Metropolis for comparison."
+    sampler: SamplerName = Field(
+        default="dram_with_jumps",
+        description="DRAM alternating with jumps between modes, DRAM alone, or plain Metropolis.",
     )
     chains: int | None = Field(
         default=None,

@@ -16,7 +16,7 @@ from overbank.calibration.direct import Direct
 from overbank.calibration.observations import Observed, interpolate, read_observed, seconds
 from overbank.calibration.posterior import Posterior
 from overbank.calibration.refinement import runs_in_posterior
-from overbank.calibration.sampler import Sampler
+from overbank.calibration.sampler import CHAINS, CHAINS_ONE_BY_ONE, Sampler
 from overbank.campaign.case import open_runs, staged_model
 from overbank.config.models import PythonSpec
 from overbank.config.study import Study
@@ -29,10 +29,10 @@ QUIET_SECONDS = 3
 
 
 def run(study: Study, folder: Path) -> None:
-    settings, count = study.calibration, 32
+    settings, count = study.calibration, CHAINS
     if isinstance(study.model, PythonSpec) and not study.runs:
         posterior = _direct(study)
-        count = count if study.model.vectorised else 4
+        count = count if study.model.vectorised else CHAINS_ONE_BY_ONE
     else:
         posterior = _emulated(study, read_runs(study, folder), folder / "surrogate.nc")
     with located(f"studies.{study.name}"):

@@ -90,8 +90,8 @@ def _columns(group: xr.DataTree | xr.DataArray) -> pd.DataFrame:
 
 def _method(tree: xr.DataTree) -> str:
     chains = tree["posterior" if tree.attrs["converged"] else "warmup_posterior"].sizes["chain"]
-    sampler = {"dram": "DRAM", "metropolis": "Metropolis"}[tree.attrs["sampler"]]
-    return f"{chains} {sampler} chains took {counted(tree.attrs['steps'], 'step')} each."
+    sampler = tree.attrs["sampler"].capitalize().replace("Dram", "DRAM").replace("_", " ")
+    return f"{chains} chains of {sampler} took {counted(tree.attrs['steps'], 'step')} each."
 
 
 def _unconverged(tree: xr.DataTree, section: Section) -> None:

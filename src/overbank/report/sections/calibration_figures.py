@@ -1,5 +1,7 @@
 """The figures of a calibration."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -68,7 +70,7 @@ def pairs(study: Study, draws: pd.DataFrame, names: list[str]) -> Figure:
     width = min(WIDTH, 1.5 + 1.5 * size)
     figure = new_figure(0.85 * width, width)
     grid = figure.add_gridspec(size, size)
-    for row, column in zip(*np.tril_indices(size), strict=True):
+    for row, column in np.column_stack(np.tril_indices(size)).tolist():
         across, up = names[column], names[row + 1]
         panel = figure.add_subplot(grid[row, column])
         panel.plot(
@@ -141,7 +143,7 @@ def draw_band(panel: Axes, table: pd.DataFrame, label: str) -> None:
     steps = table.index.to_series().diff()
     gaps = steps[steps > 3 * steps.median()]
     table = table.reindex(table.index.union(gaps.index - gaps / 2))
-    dense = {"rasterized": len(table) > DOTS}
+    dense: dict[str, Any] = {"rasterized": len(table) > DOTS}
     panel.fill_between(
         table.index, table["low"], table["high"], color=SKY, alpha=0.4, lw=0, label=label, **dense
     )

@@ -1,0 +1,141 @@
+"""The calibration step and its section of the report, on studies whose answers are known."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import qmc
+from support import make_study
+
+from overbank.campaign.plan import Plan
+from overbank.config.study import Study
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.sections import calibration
+from overbank.steps import calibrate
+
+UNIT = {"law": "uniform", "min": 0, "max": 1}
+NORMAL = {"law": "normal", "mean": 0, "sd": 1}
+RESULTS = Path("results/found")
+
+pytestmark = pytest.mark.filterwarnings(r"ignore:\s*ArviZ is undergoing")
+
+
+@pytest.fixture
+def calibrated(tmp_path, monkeypatch):
+    """Calibrate a vectorised model directly, and return posterior.csv."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(returned, inputs, observed, dependence=(), **settings):
+        config = {
+            "model": {"kind": "python", "function": "model.py:evaluate", "vectorised": True},
+            "inputs": inputs,
+            "dependence": dependence,
+            "outputs": {name: {} for name in returned},
+            "studies": {"found": {"observed": "seen.csv", "calibration": settings}},
+        }
+        body = ", ".join(f"{name!r}: {formula}" for name, formula in returned.items())
+        model = f"import numpy as np\ndef evaluate(x):\n    return {{{body}}}\n"
+        make_study(tmp_path, config, {"model.py": model, "seen.csv": observed})
+        plan = Plan()
+        plan.check()
+        plan.store.create()
+        assert plan.study("found").case.staged_spec
+        calibrate.run(plan.study("found").study, RESULTS)
+        return pd.read_csv(RESULTS / "posterior.csv", index_col="input")
+
+    return run
+
+
+def section():
+    """Its headlines, as one text."""
+    built = Section("Calibration", RESULTS / "figures")
+    calibration.build(
+        StudyResults(Plan().study("found").study, RESULTS, ["posterior.csv", "fit.csv"]), built
+    )
+    return [
+        " ".join(item["headline"] for item in items) for items in (built.findings, built.warnings)
+    ]
+
+
+def test_a_linear_gaussian_posterior_with_a_copula_is_exact(calibrated):
+    import arviz
+
+    copula = [{"pair": ["b", "a"], "copula": "gaussian", "parameters": [0.8]}]
+    inputs = {"b": NORMAL | {"unit": "m"}, "a": NORMAL, "draw": UNIT}
+    table = calibrated({"y": "2 * x['a']"}, inputs, "output,value,sd\ny,2,0.5", copula, ess=4000)
+    mean, variance = 16 / 17, 1 / 17
+    exact = pd.DataFrame(
+        {"mean": [0.8 * mean, mean], "sd": np.sqrt([0.36 + 0.64 * variance, variance])}, ["b", "a"]
+    )
+    exact = exact.assign(mode=exact["mean"], low=exact["mean"] - 1.645 * exact["sd"])
+    error = (table.loc[exact.index, exact.columns] - exact).div(exact["sd"], axis=0).abs()
+    assert (error.max() < [0.05, 0.04, 0.2, 0.1]).all()
+    assert list(table.columns[:5]) == ["mean", "sd", "mode", "low", "high"]
+    assert table["determined"].to_dict() == {"b": True, "a": True, "draw": False}
+    assert pd.read_csv(RESULTS / "posterior_samples.csv").shape == (4000, 3)
+
+    chains = arviz.from_netcdf(RESULTS / "chains.nc")
+    assert chains.posterior["b"].attrs["units"] == "m"
+    assert float(arviz.rhat(chains)["a"]) == pytest.approx(table["r_hat"]["a"])
+    assert float(arviz.ess(chains)["b"]) == pytest.approx(table["ess_bulk"]["b"])
+    findings, warnings = section()
+    assert "cannot determine draw" in findings and not warnings
+
+
+def test_unconverged_chains_put_no_estimate_in_any_file(calibrated, capsys):
+    import arviz
+
+    table = calibrated({"y": "x['a']"}, {"a": UNIT}, "y,sd\n0.5,0.1", chains=4, max_steps=100)
+    assert table.loc["a", "mean":"determined"].isna().all() and not table["converged"]["a"]
+    assert pd.read_csv(RESULTS / "posterior_samples.csv").empty
+    assert pd.read_csv(RESULTS / "fit.csv").empty
+    assert "posterior" not in arviz.from_netcdf(RESULTS / "chains.nc").groups()
+    assert "did not converge" in capsys.readouterr().err
+    assert section() == ["", "The calibration did not converge, so it gives no estimate."]
+
+
+def test_a_choice_gets_its_exact_probabilities(calibrated):
+    site = {"law": "choice", "values": ["north", "east", "south"], "weights": [0.5, 0.3, 0.2]}
+    table = calibrated(
+        {"y": "x['a'] + 2 * (x['site'] == 'south')"}, {"site": site, "a": NORMAL}, "y,sd\n2.5,1"
+    )
+    odds = np.array(site["weights"]) * np.exp(-(np.array([2.5, 2.5, 0.5]) ** 2) / 4)
+    shares = pd.read_csv(RESULTS / "posterior_samples.csv")["site"].value_counts(normalize=True)
+    assert list(shares[site["values"]]) == pytest.approx(odds / odds.sum(), abs=0.03)
+    assert table["mode"]["site"] == "south"
+    assert "site at south (probability 5" in section()[0]
+
+
+def test_observations_that_the_model_cannot_reach_are_flagged(calibrated):
+    formula = "np.where(x['a'] < 0.2, np.nan, x['a'])"
+    calibrated({"y": formula}, {"a": UNIT}, "y,sd\n1.5,0.05")
+    warnings = section()[1]
+    assert all(
+        said in warnings for said in ("cannot explain", "very end of the prior", "no number")
+    )
+
+
+def test_an_unknown_error_is_inferred_with_the_inputs(calibrated):
+    values = np.random.default_rng(0).normal(5, 0.4, 30)
+    wide = {"a": {"law": "uniform", "min": 0, "max": 10}}
+    observed = "\n".join(["y", *map(str, values)])
+    table = calibrated({"y": "x['a']"}, wide, observed, errors={"model": "constant"})
+    student_sd = values.std(ddof=1) / np.sqrt(30) * np.sqrt(29 / 27)
+    assert table["mean"]["a"] == pytest.approx(values.mean(), abs=0.005)
+    assert table["sd"]["a"] == pytest.approx(student_sd, rel=0.05)
+
+
+def test_a_round_of_runs_goes_where_the_posterior_lies(tmp_path):
+    (tmp_path / "seen.csv").write_text("y,z,sd\n0.7,0.09,0.005")
+    study = Study(
+        inputs={"a": UNIT, "b": UNIT},
+        ranges={"a": (0, 1), "b": (0, 1)},
+        outputs={"y": {}, "z": {}},
+        observed=str(tmp_path / "seen.csv"),
+    )
+    runs = pd.DataFrame(qmc.LatinHypercube(2, rng=0).random(20), columns=["a", "b"])
+    x = calibrate.propose(study, runs.assign(y=runs["a"], z=runs["b"] ** 2), 6, seed=0)
+    assert len(np.unique(x, axis=0)) == 6
+    assert np.abs(x - [0.7, 0.3]).max() < 0.05
