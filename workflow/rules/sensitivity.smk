@@ -16,6 +16,21 @@ rule sensitivity:
         step("sensitivity")
 
 
+rule reference_indices:
+    """On request only: the indices by Li and Mahadevan's estimator and by random permutations."""
+    input:
+        settings=settings(*LAWS),
+        surrogate="results/{study}/surrogate.nc",
+    output:
+        indices="results/{study}/reference_indices.csv",
+    log:
+        "logs/{study}/reference_indices.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        step("reference_indices")
+
+
 rule classifiers:
     """Rank the inputs for each event by classifiers tuned on the runs."""
     input:

@@ -13,10 +13,12 @@ sampled by independent Sobol' sequences, which grow until their spread meets the
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from overbank.analysis.coalitions import Coalitions
+from overbank.analysis.focus import Focus
 from overbank.analysis.main_effects import MainEffects
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
@@ -107,10 +109,12 @@ class _Game:
             term[:, :, players] += coalitions.indices(change * (change / 2 - 2 * residual[:, None]))
         return term
 
-    def residual_term(self, noise: np.ndarray) -> np.ndarray:
-        z, _, residual = self._start(noise)
+    def _variations(
+        self, z: np.ndarray, noise: np.ndarray
+    ) -> tuple[Coalitions, np.ndarray, np.ndarray]:
+        """The function and its fitted part (points, coalitions, k), with each coalition held."""
         coalitions = Coalitions(self.players, len(z), self.rng, self._share)
-        shape = coalitions.held.shape[:2]
+        shape = (*coalitions.held.shape[:2], -1)
         rows = np.arange(len(z)).repeat(shape[1])
         x = np.empty((len(rows), z.shape[1]))
         fitted = np.tile(self.effects.constant, (len(rows), 1))
@@ -123,8 +127,24 @@ class _Game:
             moved = self._redraw(factor, z, noise, rows[first], held[first])
             x[:, at] = self.law.factors[factor].values(moved)[key]
             fitted += self.effects(factor, moved)[key]
-        change = (self.function(x) - fitted).reshape(*shape, -1) - residual[:, None]
-        return coalitions.indices(change**2 / 2)
+        return coalitions, self.function(x).reshape(shape), fitted.reshape(shape)
+
+    def residual_term(self, noise: np.ndarray) -> np.ndarray:
+        z, _, residual = self._start(noise)
+        coalitions, varied, fitted = self._variations(z, noise)
+        return coalitions.indices((varied - fitted - residual[:, None]) ** 2 / 2)
+
+    def focused_term(self, focus: Focus, noise: np.ndarray) -> np.ndarray:
+        """The whole of ½ E[(ΔY)²], as E[−Y ΔY]: only points where Y is not 0 count."""
+        shifted = focus.shift(noise[:, : len(self.law.names)], self.rng)
+        z = self.law.scores(shifted, self.rng)
+        y = self.function(self.law.values(z))
+        term = np.zeros((3, len(z), self.players, y.shape[1]))
+        if (hit := y.any(axis=1)).any():
+            coalitions, varied, _ = self._variations(z[hit], noise[hit])
+            left = y[hit, None] * (y[hit, None] - varied)
+            term[:, hit] = coalitions.indices(focus.weights(shifted[hit])[:, None, None] * left)
+        return term
 
 
 class _Average:
@@ -153,7 +173,7 @@ class _Average:
 
 def _normalise(terms: Sequence[_Average], level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Shares of the variance, and the sampling variance that each term gives them."""
-    mean = sum(term.means.mean(axis=0) for term in terms)
+    mean = np.sum([term.means.mean(axis=0) for term in terms], axis=0)
     variance = mean[2].sum(axis=0)
     variance = np.where(variance > (1e-12 * level) ** 2, variance, np.nan)
     values = mean / variance
@@ -171,10 +191,12 @@ def estimate_indices(
     effort: Effort = PRECISE,
     players: Sequence[Sequence[str]] | None = None,
     progress: Callable[[str], None] = lambda message: None,
+    focus: Focus | None = None,
 ) -> Indices:
     """`function` maps points (n, inputs) to outputs (n, k), for any k.
 
     `players` splits the inputs into groups; by default each plays alone, in the law's order.
+    A `focus` serves a function that is 0 outside a rare region.
     """
     groups = players or [[name] for name in law.names]
     player_of = {name: index for index, group in enumerate(groups) for name in group}
@@ -185,11 +207,14 @@ def estimate_indices(
         max(effort.rows // 4, 64 * len(law.names)),
         np.random.default_rng(seed),
     )
-    starts = np.array([effort.rows, effort.residual_rows])
-    terms = [
-        _Average(game, game.main_term, starts[0]),
-        _Average(game, game.residual_term, starts[1]),
-    ]
+    if focus:
+        terms = [_Average(game, partial(game.focused_term, focus), 4 * effort.residual_rows)]
+    else:
+        terms = [
+            _Average(game, game.main_term, effort.rows),
+            _Average(game, game.residual_term, effort.residual_rows),
+        ]
+    starts = np.array([term.rows for term in terms])
     while True:
         values, variances = _normalise(terms, game.level)
         errors = np.sqrt(variances.sum(axis=0))

@@ -19,6 +19,16 @@ def bounds(value: np.ndarray, draws: np.ndarray, interval: float) -> tuple[np.nd
     return np.minimum(low, value), np.maximum(high, value)
 
 
+def symmetric_bounds(value: np.ndarray, draws: np.ndarray, interval: float) -> np.ndarray:
+    """Low and high, with the longer arm of `bounds` on both sides of the value.
+
+    Draws are rougher than the surrogate and so lean one way, whereas its error goes either way.
+    """
+    low, high = bounds(value, draws, interval)
+    arm = np.maximum(value - low, high - value)
+    return np.array([value - arm, value + arm])
+
+
 def standard_error(replicates: np.ndarray) -> np.ndarray:
     return replicates.std(axis=0, ddof=1) / np.sqrt(len(replicates))
 

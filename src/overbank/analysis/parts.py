@@ -9,7 +9,7 @@ from overbank.config.analysis import Parts
 
 
 def worse_than_usual(outcomes: np.ndarray) -> np.ndarray:
-    """One yes or no per run, from (parts, runs): it happened in more parts than in the median run."""
+    """From (parts, runs) to a yes or no per run: more parts had it than in the median run."""
     share = outcomes.mean(axis=0)
     median = np.median(share)
     return share > median if median < share.max() or median == 0 else share >= median

@@ -6,11 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from overbank.analysis.indices import REPLICATES
-from overbank.analysis.intervals import bounds, path_count, standard_error, with_sampling_error
+from overbank.analysis.intervals import (
+    path_count,
+    standard_error,
+    symmetric_bounds,
+    with_sampling_error,
+)
 from overbank.laws.joint import JointLaw
 from overbank.surrogates.model import Surrogate
 
-ROWS = 2**16
+ROWS = 2**15
 TAIL_ROWS = 50  # the fewest points beyond a quantile
 PATH_NUMBERS = 20_000_000
 
@@ -28,7 +33,7 @@ class Sample:
 def respond_at_random(
     surrogate: Surrogate, x: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Outputs with the regime drawn by its probability: jumps stay, and neither side is favoured."""
+    """Outputs with the regime drawn by its probability: jumps stay, and no side is favoured."""
     values, likeliest = surrogate.respond(x)
     if len(surrogate.regimes) == 1:
         return values, likeliest
@@ -63,7 +68,7 @@ def path_batches(
 
 def _quantiles(values: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
     """From (samples, n, outputs) to (samples, probabilities, outputs)."""
-    ordered = np.ascontiguousarray(values.swapaxes(1, 2))
+    ordered = values.swapaxes(1, 2).copy()
     ordered.sort(axis=2)  # several times faster than np.quantile's selection
     return ordered[:, :, (np.array(probabilities) * values.shape[1]).astype(int)].swapaxes(1, 2)
 
@@ -77,8 +82,9 @@ def quantiles(
     error = standard_error(_quantiles(replicates, probabilities))
     batches = path_batches(surrogate, sample.x, interval, seed)
     draws = np.vstack([_quantiles(values, probabilities) for values, _ in batches])
-    # Sampling error must not carry a draw past a bound of the output.
+    ends = symmetric_bounds(value, with_sampling_error(draws, error, seed), interval)
+    # No end may pass a bound of the output.
     lowest = np.minimum(sample.values.min(axis=0), draws.min(axis=0))
     highest = np.maximum(sample.values.max(axis=0), draws.max(axis=0))
-    draws = with_sampling_error(draws, error, seed).clip(lowest, highest)
-    return value, *bounds(value, draws, interval)
+    low, high = ends.clip(lowest, highest)
+    return value, low, high

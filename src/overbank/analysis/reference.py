@@ -6,6 +6,11 @@ from overbank.analysis.indices import Function
 from overbank.laws.joint import JointLaw
 
 
+def _variance(y: np.ndarray) -> np.ndarray:
+    """NaN for a constant output, which has no indices."""
+    return np.where(np.ptp(y, axis=0) > 0, y.var(axis=0, ddof=1), np.nan)
+
+
 def given_data_first_order(x: np.ndarray, y: np.ndarray, bins: int | None = None) -> np.ndarray:
     """First-order indices (inputs, k) from one sample of the law (Li and Mahadevan 2016).
 
@@ -20,8 +25,7 @@ def given_data_first_order(x: np.ndarray, y: np.ndarray, bins: int | None = None
         groups = [y[label == each] for each in np.unique(label)]
         squares = sum(((group - group.mean(axis=0)) ** 2).sum(axis=0) for group in groups)
         within[i] = squares / (len(x) - len(groups))
-    variance = y.var(axis=0, ddof=1)
-    return 1 - within / np.where(np.ptp(y, axis=0) > 0, variance, np.nan)
+    return 1 - within / _variance(y)
 
 
 def random_permutation_shapley(
@@ -36,7 +40,8 @@ def random_permutation_shapley(
     def draw(count: int) -> np.ndarray:
         return law.scores(rng.standard_normal((count, size)), rng)
 
-    variance = function(law.values(draw(permutations * inner))).var(axis=0, ddof=1)
+    y = function(law.values(draw(permutations * inner)))
+    variance = _variance(y)
     ranks = rng.random((permutations, size)).argsort(axis=1)
     effects = np.zeros((size, len(variance)))
     previous = np.zeros((permutations, len(variance)))
@@ -48,7 +53,11 @@ def random_permutation_shapley(
             noise = rng.standard_normal(z.shape)
             for factor, at in zip(law.factors, law.columns, strict=True):
                 z[:, at] = factor.redraw(z[:, at], held[:, at], noise[:, at], rng)
-            current = function(law.values(z)).reshape(permutations, inner, -1).var(axis=1, ddof=1)
+            current = (
+                function(law.values(z))
+                .reshape(permutations, inner, len(variance))
+                .var(axis=1, ddof=1)
+            )
         effects += (ranks == length - 1).T @ (current - previous)
         previous = current.copy()
     return effects / (permutations * variance)

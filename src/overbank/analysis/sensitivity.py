@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from overbank.analysis.focus import Focus
 from overbank.analysis.indices import PRECISE, Effort, estimate_indices
-from overbank.analysis.intervals import bounds, path_count, with_sampling_error
+from overbank.analysis.intervals import path_count, symmetric_bounds, with_sampling_error
 from overbank.laws.joint import JointLaw
 from overbank.surrogates.model import Surrogate
 
@@ -44,6 +45,7 @@ def surrogate_indices(
     quantities: Quantities = lambda values, regime: values,
     effort: Effort = PRECISE,
     progress: Callable[[str], None] = lambda message: None,
+    focus: Focus | None = None,
 ) -> Sensitivity:
     count = path_count(interval)
     paths = surrogate.paths(count, seed)
@@ -54,11 +56,11 @@ def surrogate_indices(
     def versions(x: np.ndarray) -> np.ndarray:
         return np.hstack([central(x), *quantities(*paths(x))])
 
-    found = estimate_indices(central, law, seed, effort, players, progress)
-    rough = estimate_indices(versions, law, seed, PATH_EFFORT, players).values
+    found = estimate_indices(central, law, seed, effort, players, progress, focus)
+    rough = estimate_indices(versions, law, seed, PATH_EFFORT, players, focus=focus).values
     rough = np.array(np.split(rough, count + 1, axis=2))
     draws = with_sampling_error(found.values + rough[1:] - rough[0], found.errors, seed).clip(0, 1)
-    low, high = bounds(found.values, draws, interval)
+    low, high = symmetric_bounds(found.values, draws, interval).clip(0, 1)
     # An event so rare that the rough sample misses it could have any indices.
     unknown = np.isnan(low) & ~np.isnan(found.values)
     low[unknown], high[unknown] = 0, 1

@@ -87,6 +87,6 @@ def _check_constraint(study: Study, text: str) -> None:
             raise OverbankError(
                 f"{value!r} is not a value of '{name}', in quotes. {nearest(str(value), labels)}"
             )
-    trial = {name: (study.inputs[name].values or [1.0])[0] for name in names}
+    trial = {name: next(iter(study.inputs[name].values or ()), 1.0) for name in names}
     if not satisfied([text], trial | study.fixed) and set(names) <= study.fixed.keys():
         raise OverbankError(f"the fixed values break '{text}'. Change them, or the constraint")

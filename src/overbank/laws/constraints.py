@@ -31,10 +31,10 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Not: np.logical_not,
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": lambda x: np.abs(x),
-    "sqrt": lambda x: np.sqrt(x),
-    "exp": lambda x: np.exp(x),
-    "log": lambda x: np.log(x),
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "log": np.log,
     "min": lambda *x: reduce(np.minimum, x),
     "max": lambda *x: reduce(np.maximum, x),
 }
@@ -102,7 +102,8 @@ def _evaluate(node: ast.expr, columns: Mapping[str, Any]) -> Any:
             holds = [OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops)]
             return reduce(np.logical_and, holds)
         case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
-            return FUNCTIONS[name[1:]](*each(*args))
+            if len(args) == 1 or name in ("_min", "_max"):
+                return FUNCTIONS[name[1:]](*each(*args))
     raise TypeError
 
 

@@ -21,8 +21,7 @@ from overbank.laws.structure import linked
 
 MAX_SCORE = 6.0  # a value on a bound of its law has an infinite score
 MIN_ACCEPTED = 0.01
-MAX_TRIES = 3000
-MAX_REDRAWS = 200
+PATIENCE = 60  # tries at meeting the constraints, in units of the number that it takes on average
 POSTERIOR_ROWS = 8000
 
 
@@ -120,19 +119,14 @@ class Factor:
         return drawn[:, : len(self.names)]
 
     def redraw(
-        self,
-        z: np.ndarray,
-        held: np.ndarray,
-        noise: np.ndarray,
-        rng: np.random.Generator,
-        tries: int = MAX_REDRAWS,
+        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """New scores for what is not `held` in each row, given what is, from normal `noise`."""
         drawn = self._unconstrained(z, held, noise, rng)
         if not self._constraints:
             return drawn
         rows = np.arange(len(z))
-        for _ in range(tries):
+        for _ in range(round(PATIENCE / self.accepted_share)):
             rows = rows[~self._allowed(self.values(drawn[rows]))]
             if not len(rows):
                 break
@@ -149,7 +143,7 @@ class Factor:
                 "may be. Check its direction and units, or narrow the laws"
             )
         blank = np.full(noise.shape, np.nan)
-        return self.redraw(blank, np.zeros(noise.shape, bool), noise, rng, MAX_TRIES)
+        return self.redraw(blank, np.zeros(noise.shape, bool), noise, rng)
 
     @cached_property
     def accepted_share(self) -> float:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from overbank.analysis.events import happens
+from overbank.analysis.events import RARE, focus_for, happens
+from overbank.analysis.focus import Focus
 from overbank.analysis.indices import Effort
 from overbank.analysis.parts import average_results
 from overbank.analysis.sensitivity import players_of, surrogate_indices
@@ -16,7 +17,7 @@ from overbank.steps.analysed import for_both_laws, say, support_of
 from overbank.surrogates.model import Surrogate
 from overbank.tables import read_result, write_table
 
-EFFORT = Effort(tolerance=0.005, growth=8)  # a yes or no is all jump, and only ranks are wanted
+EFFORT = Effort(tolerance=0.005, growth=4)  # a yes or no is all jump, and only ranks are wanted
 COLUMNS = "event method input value low high law noise noise_level"
 PARTS_COLUMNS = "parts averaging method law input value noise"
 
@@ -29,7 +30,16 @@ def run(study: Study, folder: Path) -> None:
         support = support_of(study, folder, surrogate, law)
         poor = {name for name, event in study.events.items() if support.of_surrogate(event.output)}
         shapley = partial(_shapley, study, surrogate, law, poor)
-        tables = [shapley("event", {name: [name] for name in study.events}, players_of({}, names))]
+        players = players_of({}, names)
+        response = surrogate.respond(law.sample(4096, study.seed))
+        common, tables = {}, []
+        for name, event in study.events.items():
+            if happens(event, surrogate, *response).mean() >= RARE:
+                common[name] = [name]
+            else:
+                focus = focus_for(event, surrogate, law, study.seed)
+                tables.append(shapley("event", {name: [name]}, players, focus))
+        tables += [shapley("event", common, players)] if common else []
         tables += [
             shapley("parts", {name: parts.events}, players_of(parts.inputs, names))
             for name, parts in study.analysis.parts.items()
@@ -39,7 +49,7 @@ def run(study: Study, folder: Path) -> None:
     by_law = for_both_laws(study, "Shapley effects of events", analyse)
     tables = [table.assign(method="shapley", law=law) for law, table in by_law.items()]
     learnt = read_result(folder / "classifiers.csv", text=["event", "parts", "input"])
-    everything = pd.concat([*tables, learnt]).astype({"noise": bool})
+    everything = pd.concat([*tables, learnt], ignore_index=True).astype({"noise": bool})
     position = {name: i for i, name in enumerate(names)}
     importance = everything[everything["event"].notna()].sort_values(
         "input", key=lambda column: column.map(position), kind="stable"
@@ -61,6 +71,7 @@ def _shapley(
     key: str,
     subjects: dict[str, list[str]],
     players: dict[str, list[str]],
+    focus: Focus | None = None,
 ) -> pd.DataFrame:
     """For each subject, the effects on the share of its events that happen."""
 
@@ -80,6 +91,7 @@ def _shapley(
         shares,
         EFFORT,
         partial(say, study),
+        focus,
     )
     value, low, high = (array[2].T.ravel() for array in (found.values, found.low, found.high))
     doubtful = np.repeat([bool(poor & set(events)) for events in subjects.values()], len(players))
@@ -90,8 +102,7 @@ def _shapley(
             "value": value,
             "low": low,
             "high": high,
-            # Every path gives some effect even to an idle input, so `low` above 0 proves nothing.
-            "noise": doubtful | ~(value > (high - low) / 2),
-            "noise_level": (high - low) / 2,
+            "noise": doubtful | ~(low > 0),
+            "noise_level": np.maximum(high - value, value - low),
         }
     )

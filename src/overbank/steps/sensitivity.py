@@ -37,7 +37,9 @@ def run(study: Study, folder: Path) -> None:
         if not surrogate.outputs:
             return tables
         support = support_of(study, folder, surrogate, law)
-        wanted = {"indices": {}} | ({"group_indices": study.groups} if study.groups else {})
+        wanted: dict[str, dict[str, list[str]]] = {"indices": {}}
+        if study.groups:
+            wanted["group_indices"] = study.groups
         for table, groups in wanted.items():
             players = players_of(groups, names)
             found = surrogate_indices(
@@ -63,7 +65,7 @@ def _index_rows(
     found: Sensitivity, players: list[str], outputs: list[str], support: Support
 ) -> Iterator[Row]:
     for k, i, j in np.ndindex(len(outputs), len(INDICES), len(players)):
-        error = found.errors[i, j, k]
+        error = float(found.errors[i, j, k])
         caution = join(
             support.of_whole_law(outputs[k]),
             error > MAX_ERROR and f"sampling left a standard error of {error:.3f}",

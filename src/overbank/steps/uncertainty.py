@@ -80,7 +80,7 @@ def _quantile_rows(study: Study, surrogate: Surrogate, sample: Sample, support: 
     value, low, high = quantiles(
         surrogate, sample, probabilities, study.analysis.interval, study.seed
     )
-    outside = surrogate.space.outside(sample.x).any(axis=1)
+    outside = surrogate.space.outside(sample.x).sum(axis=1) > 0
     rows: Rows = []
     for k, output in enumerate(surrogate.outputs):
         for i, p in enumerate(probabilities):
