@@ -189,6 +189,23 @@ def test_duplicates_constants_and_extreme_scales(kind):
     assert (surrogate.paths(3, 0)(POINTS * scale)[0][..., 3] == 0.1).all()
 
 
+def test_an_input_that_spans_decades():
+    def spread_out(x):
+        return np.column_stack([10 ** (12 * x[:, 0] - 6), x[:, 1:]])
+
+    x, ranges = design(40), RANGES | {"a": (1e-6, 1e6)}
+    surrogate = fit_surrogate(spread_out(x), smooth(x), {"y": Output()}, ranges)
+    errors = surrogate.predict(spread_out(POINTS))[0][:, 0] - smooth(POINTS)["y"]
+    assert errors.std() < 0.02
+
+
+def test_a_grid_of_runs_does_not_mislead_the_choice_of_form():
+    grid = np.reshape(np.meshgrid(*[np.linspace(0, 1, 4)] * 3), (3, -1)).T
+    assert error(fitted(smooth, grid), smooth) < 1.05 * error(
+        fitted(smooth, grid, "kriging"), smooth
+    )
+
+
 def test_choices_have_no_order():
     x = design(48)
     x[:, 2] = np.arange(48) % 4

@@ -25,6 +25,10 @@ def predict(
     extrapolate: Annotated[
         bool, typer.Option("--extrapolate", help="Also answer outside the ranges of the runs.")
     ] = False,
+    map_file: Annotated[
+        Path | None,
+        typer.Option("--map", help="Also write the flood map of a one-row table: .nc or .slf."),
+    ] = None,
 ) -> None:
     """Print CSV: the inputs, then each output NAME and its standard deviation NAME_sd."""
     import pandas as pd
@@ -36,6 +40,10 @@ def predict(
     if not extrapolate:
         with located(points):
             _refuse_outside(table, x, surrogate)
+    if map_file:
+        from overbank.commands.scenario import write_scenario
+
+        write_scenario(study, surrogate, table, x, map_file)
     answers = []
     for start in range(0, len(x), ROWS_AT_ONCE):
         if start:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import log_ndtr
 
-from overbank.surrogates.censoring import maximise_censored, uncensor
+from overbank.surrogates.censoring import LARGEST_NOISE, maximise_censored, uncensor
 from overbank.surrogates.covariance import Covariance, Term
 from overbank.surrogates.kriging import Kriging
 from overbank.surrogates.likelihood import loss
@@ -31,6 +31,14 @@ class Edge:
         """The same form, on these runs."""
         raw, side = self.observed(unit, inside, margin)
         return replace(self, kriging=uncensor(raw, side))
+
+    def lightened(self) -> "Edge":
+        """Without the runs too far from the edge to move it, which only slow predictions."""
+        model = self.kriging
+        assert model.noise is not None
+        rows = model.noise < max(LARGEST_NOISE / 10, 2 * model.noise.min())
+        kept = (values[rows] for values in (model.unit, model.y, model.states, model.noise))
+        return replace(self, kriging=Kriging(model.covariance, *kept))
 
     def score(self, unit: np.ndarray) -> np.ndarray:
         """The standard normal quantile of the probability of being inside."""

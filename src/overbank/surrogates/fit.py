@@ -48,11 +48,7 @@ class Training:
         }
         self.x = np.asarray(x, dtype=float)
         labels, codes, margins = _regime_columns(table, outputs, len(x))
-        y = (
-            np.array([table[name] for name in self.outputs], float)
-            .reshape(len(self.outputs), len(x))
-            .T
-        )
+        y = np.column_stack([np.empty((len(x), 0)), *(table[name] for name in self.outputs)])
         if not (np.isfinite(y).all() and np.isfinite(self.x).all()):
             raise OverbankError("the runs hold blank or infinite values. Leave those runs out.")
 

@@ -11,6 +11,7 @@ from overbank.surrogates.covariance import EVERY_STATE, Covariance, Term
 from overbank.surrogates.likelihood import maximise
 from overbank.surrogates.parts import Conditioned, Form
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, Runs, spread_over
+from overbank.surrogates.space import evening_warp, is_grid
 
 ADDITIVE, GAUSSIAN, SMOOTH, ROUGH = "additive", "Gaussian", "Matérn 5/2", "Matérn 3/2"
 ALIKE = 0.9  # outputs this correlated start with shared length scales
@@ -26,6 +27,7 @@ class Candidate:
     own: tuple[str, ...]  # kernels within each
     warped: bool
     linear_trend: bool = False
+    nugget: float = 1e-5
 
     def prior(self, size: int, counts: np.ndarray) -> Covariance:
         """The first kernel is for the broad shape, and later ones for the detail."""
@@ -36,16 +38,17 @@ class Candidate:
             states = [EVERY_STATE] if rank < len(self.shared) else range(len(counts))
             terms += [Term(kernel, rates, detail**rank, state) for state in states]
         shifted = tuple(int(state) for state in np.flatnonzero(counts > 2)[1:])
-        nuggets = np.full(len(counts), 1e-5)
+        nuggets = np.full(len(counts), self.nugget)
         return Covariance(terms, np.zeros(size), nuggets, self.linear_trend, shifted)
 
 
 PLAIN = Candidate(("tensor Matérn 5/2",), (), warped=False, linear_trend=True)
+GRID = Candidate((GAUSSIAN,), (SMOOTH,), warped=False, linear_trend=True)
 CANDIDATES = [
     Candidate((GAUSSIAN,), (SMOOTH,), warped=True),
     Candidate((ADDITIVE,), (GAUSSIAN,), warped=True),
     Candidate((ADDITIVE,), (SMOOTH,), warped=False),
-    Candidate((), (ROUGH,), warped=False, linear_trend=True),
+    Candidate((), (ROUGH,), warped=False, linear_trend=True, nugget=0.1),
 ]
 REGIME_CANDIDATES = [
     Candidate((), (SMOOTH,), warped=True),
@@ -130,7 +133,10 @@ def _start(
     if len(counts) == 1:
         candidate = replace(candidate, shared=candidate.shared + candidate.own, own=())
     spread = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
-    return Form(columns, candidate.prior(size, counts), limits, y.mean(axis=0), spread, log)
+    prior = candidate.prior(size, counts)
+    if candidate.warped:
+        prior = replace(prior, warp=evening_warp(runs.unit))
+    return Form(columns, prior, limits, y.mean(axis=0), spread, log)
 
 
 def _fit(form: Form, prior: Covariance, runs: Runs, warped: bool, steps: int = 60) -> Form:
@@ -163,7 +169,11 @@ def _search(runs: Runs, columns: list[int], limits: np.ndarray) -> Trial:
         form = _start(runs, columns, limits, candidate, log)
         return _try(form, form.covariance, runs, candidate.warped)
 
-    trials = {c: attempt(c) for c in (CANDIDATES if limits.shape[1] == 1 else REGIME_CANDIDATES)}
+    candidates = CANDIDATES if limits.shape[1] == 1 else REGIME_CANDIDATES
+    if is_grid(runs.unit):
+        # Runs left out of a grid cannot show which form is right between its lines.
+        candidates = [GRID]
+    trials = {candidate: attempt(candidate) for candidate in candidates}
     winner = min(trials, key=lambda candidate: trials[candidate].score)
     best, y = trials[winner], runs.y[:, columns]
     used = runs.take(best.form.informative(runs))

@@ -13,7 +13,7 @@ from scipy.optimize import OptimizeResult, minimize
 from overbank.surrogates.covariance import Covariance
 from overbank.surrogates.kernels import KERNELS
 from overbank.surrogates.kriging import Kriging
-from overbank.surrogates.space import bend
+from overbank.surrogates.space import MOST_WARP, bend
 
 # Standard deviations of the normal priors: on the warps, and on the logarithms of the rest.
 RATE_SD, COMMON_RATE_SD, VARIANCE_SD, NUGGET_SD, WARP_SD = 1.5, 2.0, 3.0, 6.0, 1.0
@@ -80,7 +80,9 @@ def maximise(start: Kriging, prior: Covariance, warped: bool, steps: int = 60) -
     size = len(prior.warp)
     centre, precision = _pack(prior), _prior_precision(prior)
     bounds = ([(-9.0, 4.5)] * size + [(-16.0, 16.0)]) * len(prior.terms)
-    bounds += [(-25.0, 3.0)] * prior.state_count + [(-5.0, 5.0) if warped else (0.0, 0.0)] * size
+    bounds += [(-25.0, 3.0)] * prior.state_count + [
+        (-MOST_WARP, MOST_WARP) if warped else (0.0, 0.0)
+    ] * size
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(replace(start, covariance=_unpack(prior, vector)), warped)

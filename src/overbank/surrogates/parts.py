@@ -24,9 +24,9 @@ class Form:
     censored: bool = False
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        return (
-            (np.log(np.maximum(y, 1e-300)) if self.logarithmic else y) - self.centre
-        ) / self.spread
+        if self.logarithmic:  # a run held out for validation may be zero
+            y = np.log(np.maximum(y, np.exp(self.centre - 12 * self.spread)))
+        return (y - self.centre) / self.spread
 
     def decode(self, latent: np.ndarray) -> np.ndarray:
         """Values of every state, (states, points, columns), in their units and within limits."""

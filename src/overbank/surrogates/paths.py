@@ -19,7 +19,10 @@ class Paths:
         self.parts = []
         for part in predictor.parts:
             loadings = _loadings(correlation[np.ix_(part.form.columns, part.form.columns)])
-            self.parts.append((loadings, part.kriging.errors(count * loadings.shape[1], rng)))
+            errors = part.kriging.errors(count * loadings.shape[1], rng)
+            self.parts.append((part, loadings, errors))
+        kriged = (part.form.columns for part in predictor.parts)
+        self.still = set(range(len(correlation))).difference(*kriged)
 
     def __call__(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = np.empty((self.predictor.constants.shape[1], self.count, len(unit)))
@@ -47,13 +50,9 @@ class Paths:
         def pick(per_state: np.ndarray) -> np.ndarray | float:
             return per_state[0] if (per_state == per_state[0]).all() else per_state.take(state)
 
-        for column in set(range(len(values))).difference(
-            *(p.form.columns for p in predictor.parts)
-        ):
+        for column in self.still:
             values[column] = pick(predictor.constants[:, column])
-        for part, latent, (loadings, errors) in zip(
-            predictor.parts, latents, self.parts, strict=True
-        ):
+        for latent, (part, loadings, errors) in zip(latents, self.parts, strict=True):
             factors = errors(unit).reshape(-1, loadings.shape[1]).take(cell, axis=0)
             mixed = np.tensordot(loadings, factors * self.sizes[:, :, None], (1, 2))
             form = part.form

@@ -130,7 +130,7 @@ def fit_classifier(runs: Runs, hinted: np.ndarray, counts: list[int]) -> Classif
             edge = fit_edge(
                 hinted[rows], hinted.shape[1] - runs.unit.shape[1], inside, margin[rows]
             )
-            questions.append(Question(output, label, edge))
+            questions.append(Question(output, label, edge.lightened()))
             rows = rows[~inside]
         questions.append(Question(output, last, None))
     return Classifier(counts, questions)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+MOST_WARP = 28.0  # twelve decades
+
 
 @dataclass(frozen=True)
 class Space:
@@ -51,3 +53,16 @@ def bend(unit: np.ndarray, warp: np.ndarray) -> np.ndarray:
     inside = np.clip(unit, 0, 1)
     warp = np.where(np.abs(warp) < 1e-9, 1e-9, warp)
     return np.log1p(np.expm1(warp) * inside) / warp + (unit - inside) - 0.5
+
+
+def evening_warp(unit: np.ndarray) -> np.ndarray:
+    """The warp that centres the runs of an input, where they crowd one end as over decades."""
+    median = np.median(unit, axis=0)
+    crowded = (np.abs(median - 0.5) > 0.45) & (median > 0) & (median < 1)
+    median = np.where(crowded, median, 0.5)
+    return (2 * np.log((1 - median) / median)).clip(-MOST_WARP, MOST_WARP)
+
+
+def is_grid(unit: np.ndarray) -> bool:
+    """Whether some input takes a few values over and over. Two may be those of a choice."""
+    return any(2 < len(np.unique(column)) <= min(8, len(unit) / 2) for column in unit.T)

@@ -27,6 +27,7 @@ class Validation:
     sds: dict[str, np.ndarray]
     probabilities: np.ndarray  # (runs, regimes), by k-fold
     residuals: np.ndarray  # (runs, outputs): errors in deviations, in the run's regime; or NaN
+    errors: np.ndarray  # the same, in the outputs' units
     edge_scores: np.ndarray  # of all edges; positive where the answer was right
 
 
@@ -36,7 +37,7 @@ def cross_validate(recipe: Recipe, runs: Runs, tell: Callable[[str], None]) -> V
     folds = [np.sort(order[fold::FOLDS]) for fold in range(min(FOLDS, len(runs)))]
     means = {method: np.empty_like(runs.y) for method in ("loo", "kfold")}
     sds = {method: np.empty_like(runs.y) for method in means}
-    residuals, chances, scores = np.empty_like(runs.y), [], []
+    residuals, errors, chances, scores = np.empty_like(runs.y), np.empty_like(runs.y), [], []
     for rows in folds:
         predictor = recipe.fit(runs.take(np.setdiff1d(order, rows)))
         held_out = predictor.predict(runs.unit[rows])
@@ -44,13 +45,13 @@ def cross_validate(recipe: Recipe, runs: Runs, tell: Callable[[str], None]) -> V
         chances.append(held_out[0] if recipe.labels else np.ones((len(rows), 1)))
 
         seen = as_seen_by(predictor, runs)
-        *moments, residuals[rows] = _outputs_left_out(predictor, seen, rows)
+        *moments, residuals[rows], errors[rows] = _outputs_left_out(predictor, seen, rows)
         probabilities, answered = _regimes_left_out(predictor, seen, rows)
         means["loo"][rows], sds["loo"][rows] = mix(predictor.regimes, probabilities, *moments)
         scores += answered
         tell(f"validated fold {len(chances)} of {len(folds)}")
     probabilities = np.vstack(chances)[np.argsort(np.concatenate(folds))]
-    return Validation(means, sds, probabilities, residuals, np.concatenate([[], *scores]))
+    return Validation(means, sds, probabilities, residuals, errors, np.concatenate([[], *scores]))
 
 
 def calibrate(predictor: Predictor, runs: Runs, validation: Validation) -> Predictor:
@@ -58,10 +59,16 @@ def calibrate(predictor: Predictor, runs: Runs, validation: Validation) -> Predi
     squares = np.minimum(validation.residuals**2, 100)
     known, squares = np.isfinite(squares), np.nan_to_num(squares)
     overall = (squares.sum(axis=0) + 2) / (known.sum(axis=0) + 2)
-    member = np.eye(predictor.regimes.state_count)[as_seen_by(predictor, runs).states].T
+    seen = as_seen_by(predictor, runs)
+    member = np.eye(predictor.regimes.state_count)[seen.states].T
     inflation = np.sqrt((member @ squares + PRIOR_RUNS * overall) / (member @ known + PRIOR_RUNS))
     # Never narrower than kriging says: runs left out lie among the others, not out in corners.
     inflation = np.maximum(inflation, 1)
+    # The final form may claim smaller errors than any fold achieved, by luck or by its extra
+    # runs. There is no telling which, so go half way.
+    claimed = _outputs_left_out(predictor, seen, np.arange(len(runs)))[3]
+    ratio = np.abs(validation.errors).sum(axis=0) / (np.abs(claimed).sum(axis=0) + 1e-300)
+    inflation = np.maximum(inflation, np.sqrt(inflation * ratio.clip(1, 9)))
     parts = [replace(part, inflation=inflation[:, part.form.columns]) for part in predictor.parts]
 
     # Few runs lie near an edge, so a prior holds the factor near one.
@@ -89,7 +96,7 @@ def scores(simulated: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
 
 def _outputs_left_out(
     predictor: Predictor, runs: Runs, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     means, sds = predictor.blank(len(rows))
     residuals, own = np.full(means.shape[1:], np.nan), (runs.states[rows], np.arange(len(rows)))
     for part in predictor.parts:
@@ -99,7 +106,7 @@ def _outputs_left_out(
         error = form.encode(runs.y[rows][:, columns]) - latent[own]
         free = (form.sides(runs.take(rows)) == 0) & np.less(*form.limits)[own[0]]
         residuals[:, columns] = np.where(free, error / (sd[own] + 1e-150), np.nan)
-    return means, sds, residuals
+    return means, sds, residuals, runs.y[rows] - means[own]
 
 
 def _regimes_left_out(
