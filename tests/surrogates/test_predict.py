@@ -19,6 +19,7 @@ STUDY = Study(
     outputs={"depth": {"min": 0, "unit": "m"}, "breached": {"regime": True}},
     ranges={"flow": (100, 500), "site": (0, 1)},
     choices={"site": ["amont", "aval"]},
+    fixed={"ks": 15},
     max_failed=0.1,
 )
 
@@ -78,6 +79,7 @@ def test_predict_prints_inputs_then_outputs(folder):
             "line 2: 'avl' is not a value of site. Did you mean 'aval'",
         ),
         ("main", "flow\n200\n", "site"),
+        ("main", "flow,site,ks\n200,aval,15\n200,aval,20\n", "line 3: ks is 20.0, but .* fixes it"),
         ("mian", "flow,site\n200,aval\n", "no surrogate .* Did you mean 'main'"),
     ],
 )

@@ -1,7 +1,9 @@
 rule surrogate:
     """Fit the surrogate and validate it."""
     input:
-        settings=settings("seed", "ranges", "choices", "outputs", "surrogate", "max_failed"),
+        settings=settings(
+            "seed", "ranges", "choices", "fixed", "outputs", "surrogate", "max_failed"
+        ),
         runs="results/{study}/runs.csv",
     output:
         surrogate="results/{study}/surrogate.nc",

@@ -69,9 +69,17 @@ def _load(study: str) -> Surrogate:
 def _read_points(path: Path, surrogate: Surrogate) -> tuple[pd.DataFrame, np.ndarray]:
     from overbank.tables import read_table
 
-    choices = surrogate.space.choices
-    numbers = [name for name in surrogate.inputs if name not in choices]
-    table = read_table(path, numbers=numbers, labels=list(choices))[surrogate.inputs]
+    choices, fixed = surrogate.space.choices, surrogate.space.fixed
+    labels = [*choices, *(name for name, value in fixed.items() if isinstance(value, str))]
+    numbers = [name for name in [*surrogate.inputs, *fixed] if name not in labels]
+    table = read_table(path, numbers=numbers, labels=labels, optional=list(fixed))
+    for name, value in fixed.items():
+        if name in table and len(other := table[name][table[name] != value]):
+            raise OverbankError(
+                f"{path}: line {other.index[0]}: {name} is {other.iloc[0]}, but this study fixes "
+                f"it at {value}. Remove the column, or ask a study in which {name} varies."
+            )
+    table = table[surrogate.inputs]
     coded = table.copy()
     for name, values in choices.items():
         coded[name] = table[name].map({value: index for index, value in enumerate(values)})

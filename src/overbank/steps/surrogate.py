@@ -21,7 +21,7 @@ VALIDATION = ["output", "method", "rmse", "mae", "q2"]
 def run(study: Study, folder: Path) -> None:
     require_enough_runs(study, folder)
     runs, checks = read_runs(study, folder), read_runs(study, folder, role="check")
-    space = Space(study.ranges, study.choices)
+    space = Space(study.ranges, study.choices, study.fixed)
     with located(f"studies.{study.name}"):
         x = input_array(study, runs)
         training = Training(x, runs, study.outputs, space, study.surrogate, study.seed)

@@ -75,14 +75,15 @@ def fit_edge(unit: np.ndarray, hints: int, inside: np.ndarray, margin: np.ndarra
         priors |= dict.fromkeys([(1, -1), (-1,), (1,)], _prior(unit.shape[1] - hints, margin=True))
 
     def fit(edge: Edge, *runs: np.ndarray) -> Edge:
-        warped = bool(edge.trusted)
         raw, side = edge.observed(*runs)
-        covariance = maximise_censored(raw, side, priors[edge.trusted], warped, 10 if warped else 6)
+        covariance = maximise_censored(raw, side, priors[edge.trusted], warped=False, steps=8)
         return replace(edge, kriging=uncensor(replace(raw, covariance=covariance), side))
 
     def surprise(edge: Edge) -> float:
         score = edge.left_out_score(np.arange(len(few)))
-        return -log_ndtr(np.where(inside[few], score, -score)).clip(-7).sum()
+        total = -log_ndtr(np.where(inside[few], score, -score)).clip(-7).sum()
+        # A fit to labels alone bends to them and flatters itself: it must win clearly.
+        return total if edge.trusted else 2 * total + 5
 
     nothing = np.empty(0)
     starts = [Edge(Kriging(p, nothing, nothing, nothing), t, scale) for t, p in priors.items()]
@@ -98,8 +99,10 @@ def fit_edge(unit: np.ndarray, hints: int, inside: np.ndarray, margin: np.ndarra
 def _prior(size: int, margin: bool) -> Covariance:
     """Long scales make an edge nearly flat unless the runs show otherwise."""
     if margin:
-        rates = np.full(size, 1 / size**0.5)
-        terms = [Term("Gaussian", rates, 4.0), Term("Matérn 5/2", rates, 0.4)]
+        terms = [
+            Term("Gaussian", np.full(size, 0.1), 100.0),
+            Term("Matérn 3/2", np.full(size, 0.5)),
+        ]
     else:
         terms = [Term("Matérn 3/2", np.full(size, 0.15), 100.0)]
     return Covariance(terms, np.zeros(size), np.array([1e-4]))

@@ -1,6 +1,6 @@
 """The inputs as kriging sees them: numbers in the unit box, which a fit may bend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ MOST_WARP = 28.0  # twelve decades
 class Space:
     ranges: dict[str, tuple[float, float]]
     choices: dict[str, list[str]]
+    fixed: dict[str, float | str] = field(default_factory=dict)  # the same in every run
 
     @property
     def names(self) -> list[str]:
