@@ -1,6 +1,7 @@
 """The `overbank` command."""
 
 import importlib
+import sys
 
 import typer
 
@@ -22,6 +23,8 @@ COMMANDS = (
 
 
 def main() -> None:
+    # Units such as m³/s must not stop a command on a login node whose locale is ASCII.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     app = typer.Typer(
         help="Uncertainty and sensitivity of hydraulic models whose inputs depend on each other. "
         "`snakemake` runs a study; these commands make one, watch it and use its results.",

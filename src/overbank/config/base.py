@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from overbank.errors import nearest
 
@@ -25,3 +25,8 @@ class Block(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'. {nearest(str(key), cls.model_fields)}")
         return data
+
+    @field_validator("law", "copula", "statistic", mode="before", check_fields=False)
+    @classmethod
+    def _in_any_letter_case(cls, word: Any) -> Any:
+        return word.lower() if isinstance(word, str) else word

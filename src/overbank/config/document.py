@@ -36,8 +36,9 @@ def read_document(path: Path) -> dict[str, Any]:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise OverbankError(
-            f"{path}, line {mark.line + 1}: not valid YAML ({error.problem}). Indent with spaces, "
-            f"not tabs, close each bracket and quote, and nest at most {MAX_DEPTH} levels."
+            f"{path}, line {mark.line + 1}: not valid YAML ({error.problem}). Use plain spaces, "
+            "not tabs or no-break spaces, close each bracket and quote, and nest at most "
+            f"{MAX_DEPTH} levels."
         ) from None
     except (YAMLError, ValueError, TypeError) as error:
         raise OverbankError(f"{path}: not valid YAML ({error}). Save it as plain text.") from None
