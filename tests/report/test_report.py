@@ -32,7 +32,8 @@ CONFIG = {
         "today": {"runs": 50, "checks": 8, "max_failed": 0.2},
         "wetter": {"runs": 30, "inputs": {"q": {"mean": 0.6}}, "outputs": {"h": {"unit": "m"}},
                    "max_failed": 0.2},
-        "sweep": {"design": {"kind": "sweep", "values": 5, "inputs": {"q": [0, 0.5, 0.8], "d": [0, 0.5, 1]}}},
+        "sweep": {"design": {"kind": "sweep", "values": 5,
+                             "inputs": {"q": [0, 0.5, 0.8], "d": [0, 0.5, 1]}}},
     },
 }  # fmt: skip
 
@@ -98,7 +99,7 @@ def test_what_the_runs_leave_out_is_told(page_file, statements):
 
 
 def test_studies_are_compared(page_file, statements):
-    assert said(statements, "Against today, wetter raises the 95% quantile of h from")
+    assert said(statements, "From today to wetter, the 95% quantile of h rises from")
     assert "the law of q" in page_file.read_text(encoding="utf-8")
 
 

@@ -32,7 +32,7 @@ def test_a_sweep_of_a_regime_says_where_it_changes(tmp_path):
         outputs={"state": {"regime": True}},
         studies={"main": {"design": {"kind": "sweep", "values": 5}}},
     )
-    assert "from intact to breached as a goes from 0.500 to 0.750" in page
+    assert "from intact to breached as a goes from 0.50 to 0.75" in page
 
 
 def test_a_few_runs_are_listed_without_probabilities(tmp_path):

@@ -20,7 +20,7 @@ def test_numbers_keep_three_digits(value, text):
 
 
 def test_a_share_is_never_rounded_to_all_or_nothing():
-    assert [percent(share) for share in (1e-5, 0.256, 0.999999)] == ["0.0010%", "26%", "99.99%"]
+    assert [percent(share) for share in (1e-5, 0.256, 0.999999)] == ["0.0010%", "26%", "99.9999%"]
 
 
 def test_long_lists_and_names_are_cut():

@@ -55,6 +55,7 @@ def fit(
     from overbank.tables import write_table
 
     out = out or Path(f"{file.stem}_fit")
+    typer.echo(f"Reading {file}", err=True)
     source, floods, thresholds = Source(file), None, {}
     for_record = scale != 1 or any(
         given is not None for given in (flow, threshold, base, separation)

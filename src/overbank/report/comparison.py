@@ -112,15 +112,15 @@ def _finding(
             clauses.append(_clause(f"the probability of {event}", pair, values))
     if clauses:
         section.finding(
-            f"Against {names[0]}, {names[1]} {clauses[0]}.",
-            f"It {listed(clauses[1:])}." if clauses[1:] else "",
+            f"From {names[0]} to {names[1]}, {clauses[0]}.",
+            " ".join(f"T{clause[1:]}." for clause in clauses[1:]),
         )
 
 
 def _clause(what: str, pair: list[Any], values: list[str]) -> str:
     if verb := phrases.direction(*pair):
-        return f"{verb} {what} from {values[0]} to {values[1]}"
-    return f"makes no clear change to {what} ({values[0]}, then {values[1]})"
+        return f"{what} {'rises' if verb == 'raises' else 'falls'} from {values[0]} to {values[1]}"
+    return f"{what} does not clearly change ({values[0]}, then {values[1]})"
 
 
 def _draw_quantiles(section: Section, rows: pd.DataFrame, outputs: dict[str, StudyResults]) -> None:

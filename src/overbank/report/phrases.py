@@ -53,11 +53,11 @@ def years(period: float) -> str:
 
 
 def estimate(row: Any, say: Any = number) -> str:
-    """A table's cell: the value, its interval, and a mark if it must not be used."""
+    """A table's cell: the value, marked if it must not be used, over its interval."""
     if math.isnan(row.value):
         return "–"
     mark = "" if row.reliable else f" {DAGGER}"
-    return f"{say(row.value)} ({say(row.low)}\u00a0to\u00a0{say(row.high)}){mark}"
+    return f"{say(row.value)}{mark}\n{say(row.low)} to {say(row.high)}"
 
 
 def condition(results: StudyResults, event: Event) -> str:

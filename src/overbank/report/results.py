@@ -142,18 +142,16 @@ class StudyResults:
         return f"{name} ({self.unit(name)})" if self.unit(name) else name
 
     def quantity(self, name: str, value: float, digits: int | None = None) -> str:
-        return with_unit(number(value, digits or self.digits(name, value)), self.unit(name))
+        text = number(value, digits) if digits else self.rounded(name, value)
+        return with_unit(text, self.unit(name))
 
-    def digits(self, name: str, value: float) -> int:
-        """Three, or more for a level of 212.46 m that varies by centimetres."""
-        spread = self._spreads.get(name, 0)
-        if not (spread > 0 and abs(value) > spread):
-            return 3
-        return int(np.clip(np.floor(np.log10(abs(value))) - np.floor(np.log10(spread)) + 2, 3, 9))
-
-    @cached_property
-    def _spreads(self) -> pd.Series:
-        return self.finished.select_dtypes("number").std()
+    def rounded(self, name: str, value: float) -> str:
+        """To three digits of the largest run, or finer for a level like 212.46 m."""
+        values = self.finished[name]
+        if not (value and np.isfinite(value) and values.std() > 0):
+            return number(value)
+        size, largest, spread = np.floor(np.log10([abs(value), values.abs().max(), values.std()]))
+        return number(value, int(np.clip(size - min(largest - 3, spread - 2), 2, 9)))
 
     def by_unit(self, outputs: Sequence[str]) -> list[tuple[str, list[str]]]:
         """Outputs that can share an axis. A few with no unit each get their own."""

@@ -39,7 +39,7 @@ class Section:
         self.blocks.append({"kind": "code", "text": text, "caption": caption, "folded": folded})
 
     def table(self, table: pd.DataFrame, caption: str, folded: bool | None = None) -> None:
-        """Floats get three digits. A long table is folded away until the reader opens it."""
+        """Floats get three digits; a cell's second line is small. A long table starts folded."""
         if len(table) > MOST_ROWS:
             caption += f" The first {MOST_ROWS} of {len(table)} rows."
         rows = [[_cell(value) for value in row] for row in table.head(MOST_ROWS).to_numpy(object)]

@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 WIDTH = 7.2  # inches
 DPI = 200
+STEPS = [1, 2, 5, 10]  # between ticks
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, PURPLE, SKY, RED = (
@@ -81,8 +82,8 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     for panel in axes[:count]:
-        panel.xaxis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 5, 10]))
-        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_major_locator(MaxNLocator({1: 7, 2: 7, 3: 5}.get(columns, 4), steps=STEPS))
+        panel.yaxis.set_major_locator(MaxNLocator(6, steps=STEPS))
     return figure, axes[:count]
 
 

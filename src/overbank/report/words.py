@@ -25,7 +25,7 @@ def fixed(value: float, decimals: int = 2) -> str:
 def percent(share: float) -> str:
     """Two digits, and never 0% or 100% for a share that is not."""
     if 0.99 < share < 1:
-        return f"{min(100 * share, 99.99):.4g}%"
+        return f"{100 * share:.{math.ceil(-math.log10(100 * (1 - share)) - 1e-6) or 1}f}%"
     return f"{number(100 * share, 2)}%"
 
 

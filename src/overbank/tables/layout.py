@@ -14,11 +14,12 @@ from overbank.tables.results import unprotect
 SEPARATORS = ";\t,| "
 HEAD_LINES = 200  # the header is sought in these
 HEAD_CHARACTERS = 1_000_000
+LONGEST_HEADING = 300
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/'eEdDTZ+-]*")
-_NAME_AND_UNIT = re.compile(r"(.+?)\s*[(\[](.*)[)\]]")
+_NAME_AND_UNIT = re.compile(r"([^(\[]+)[(\[](.*)[)\]]")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°³²].*|-|[cmk]?m|s|h|min|units?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|totaux|sum|somme|mean|average|moyenne)\s*:?", re.I)
 
@@ -32,7 +33,7 @@ def folded(name: str) -> str:
 def split_unit(heading: str) -> tuple[str, str]:
     """'Q (m3/s)' is the column Q, in m3/s."""
     match = _NAME_AND_UNIT.fullmatch(heading)
-    return (match[1], match[2]) if match else (heading, "")
+    return (match[1].rstrip(), match[2]) if match else (heading, "")
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
@@ -52,7 +53,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 
 def _headings(cells: list[str]) -> list[str]:
-    headings = [unprotect(cell.strip()) for cell in cells]
+    headings = [unprotect(cell.strip()[:LONGEST_HEADING]) for cell in cells]
     headings[0] = headings[0].lstrip("# ")
     while headings and not headings[-1]:
         headings.pop()

@@ -59,7 +59,7 @@ def _judge(results: StudyResults, section: Section, q2: pd.Series) -> None:
     elif len(q2 := q2[q2.index.isin(results.outputs)]):
         worst = q2.idxmin()
         section.finding(
-            f"The surrogate predicts {min(q2[worst], 0.999):.1%} of the variance of runs it has not seen",
+            f"The surrogate predicts {min(q2[worst], 0.999):.1%} of the variance of unseen runs",
             f"(Q² of {worst}, its worst output)." if len(q2) > 1 else "(Q²).",
             minor=True,
         )
@@ -146,7 +146,7 @@ def _compare_checks(
     worse = rmse.index[matters & (rmse > WORSE_ON_CHECKS * expected.reindex(rmse.index))]
     if len(worse) and count >= FEWEST_CHECKS:
         section.warning(
-            f"Checking runs find the surrogate worse than cross-validation does, for {listed(worse)}.",
+            f"Checking runs find larger errors than cross-validation, for {listed(worse)}.",
             f"Its error on {worse[0]} is {results.quantity(worse[0], rmse[worse[0]])} where the "
             "inputs are likely, so its intervals may be too narrow. Add runs there with an "
             "adaptive design.",

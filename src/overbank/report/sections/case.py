@@ -52,7 +52,7 @@ def draw_case(mesh: Any, places: dict[tuple[float, float], str], polygons: list[
     grid, scale = Triangulation(mesh.x, mesh.y, mesh.triangles), Normalize()
     for panel, view in zip(axes, views, strict=True):
         bed = panel.tripcolor(
-            grid, mesh.bed, shading="gouraud", cmap="YlGnBu_r", norm=scale, rasterized=True
+            grid, mesh.bed, shading="gouraud", cmap="BrBG_r", norm=scale, rasterized=True
         )
         if len(mesh.triangles) <= MOST_EDGES_DRAWN and panel is axes[-1]:
             panel.triplot(grid, color=INK, linewidth=0.15, alpha=0.4, rasterized=True)

@@ -67,8 +67,6 @@ def _line(results: StudyResults, name: str, rows: dict[tuple[str, str], Any]) ->
         line[heading] = phrases.estimate(rows[name, law], chance)
     stated = rows[name, "dependent"]
     if results.study.analysis.floods_per_year:
-        low, high = years(stated.return_period_low), years(stated.return_period_high)
-        line["Return period"] = f"{years(stated.return_period)} ({low} to {high})".replace(
-            " years to", " to"
-        )
+        ends = (years(stated.return_period_low), years(stated.return_period_high))
+        line["Return period"] = f"{years(stated.return_period)}\n{' to '.join(ends)}"
     return line | {"Runs with it": stated.runs}

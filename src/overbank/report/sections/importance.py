@@ -78,12 +78,13 @@ def _finding(section: Section, event: str, shares: pd.DataFrame) -> None:
     firsts, method = shares.idxmax(), shares.columns[0]
     leading = shares[method].dropna().nlargest(TOP).index
     dissent = [
-        f"{name} puts {first} first" for name, first in firsts.items() if first != leading[0]
+        f"{listed(methods.index)} put{'s' * (len(methods) == 1)} {first} first"
+        for first, methods in firsts[firsts != leading[0]].groupby(firsts)
     ]
     agreement = f"All {len(firsts)} methods put {leading[0]} first." if len(firsts) > 1 else ""
     section.finding(
         f"{event} is decided mostly by {listed(leading)}",
-        f"(by {method}). " + (f"{listed(dissent)}." if dissent else agreement),
+        f"(by {method}). " + (f"{'; '.join(dissent)}." if dissent else agreement),
     )
 
 

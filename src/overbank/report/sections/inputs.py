@@ -79,7 +79,9 @@ def _draw_pairs(results: StudyResults, section: Section) -> None:
     figure, axes = panels(len(pairs), 3 if len(pairs) < 7 else 4, 2.0 if len(pairs) > 2 else 2.8)
     for panel, (x, y) in zip(axes, pairs, strict=True):
         for law in results.laws:
-            drawn = results.samples[law].head(MOST_DOTS)
+            drawn = results.samples[law].sample(
+                MOST_DOTS, random_state=0
+            )  # no quasi-random lattice
             style = {"ms": 2, "mew": 0, "alpha": 0.6, "rasterized": True}
             panel.plot(drawn[x], drawn[y], "o", **style, **law_style(law, results.laws))
         panel.set(xlabel=results.label(x), ylabel=results.label(y))

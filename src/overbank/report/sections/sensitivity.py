@@ -56,7 +56,7 @@ def _leaders(section: Section, effects: pd.DataFrame) -> None:
     leaders = effects.loc[effects.groupby("output")["value"].idxmax(), "input"].value_counts()
     others = listed((f"{name} for {count}" for name, count in leaders[1:].items()), 4)
     section.finding(
-        f"{leaders.index[0]} is the leading input for {leaders.iloc[0]} of {leaders.sum()} outputs.",
+        f"{leaders.index[0]} leads for {leaders.iloc[0]} of the {leaders.sum()} outputs.",
         f"Elsewhere it is {others}." if others else "",
     )
 
@@ -88,7 +88,7 @@ def _order_finding(
     if (gain := (tied - free).dropna()).max() > WORTH_SAYING:
         name = gain.idxmax()
         details.append(
-            f"Dependence lifts {name} from {max(free[name], 0):.0%} to {tied[name]:.0%} of the variance."
+            f"Dependence lifts the share of {name} from {abs(free[name]):.0%} to {tied[name]:.0%}."
         )
     section.finding(headline, " ".join(details))
 

@@ -8,7 +8,7 @@ from overbank.config.designs import Sweep
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.style import COLOURS, GREY, legend, panels
-from overbank.report.words import axis_label, listed, number, short
+from overbank.report.words import axis_label, listed, short
 
 MOST_PANELS = 12
 MOST_UNITS = 3
@@ -70,8 +70,8 @@ def _regime_changes(
     for name, curve in curves.items():
         labels, values = curve[regime].to_numpy(), curve[name].to_numpy()
         changes += [
-            f"from {labels[at]} to {labels[at + 1]} as {name} goes from {number(values[at])} to "
-            f"{results.quantity(name, values[at + 1])}"
+            f"from {labels[at]} to {labels[at + 1]} as {name} goes from "
+            f"{results.rounded(name, values[at])} to {results.quantity(name, values[at + 1])}"
             for at in np.flatnonzero(labels[1:] != labels[:-1])[:2]
         ]
     return changes

@@ -1,0 +1,112 @@
+"""The quantiles in plain words: their values, what dependence does to them, what drives them."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from overbank.report import phrases
+from overbank.report.rankings import drivers, shapley_rows
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.words import listed
+
+FINDINGS_AMONG_MANY = 2
+
+
+def state_quantiles(results: StudyResults, section: Section) -> None:
+    """Outputs with the same story share one finding. Unreliable ones get none."""
+    quantiles, probability = results.quantiles, phrases.headline_probability(results)
+    rows = {
+        (row.output, row.law): row
+        for row in quantiles[quantiles["probability"] == probability].itertuples()
+    }
+    constant = results.constant
+    varying = [name for name in results.outputs if name not in constant]
+    usable = [name for name in varying if all(rows[name, law].reliable for law in results.laws)]
+    told = [name for name in results.featured if name in usable]
+    if results.many_outputs and usable:
+        _overview(results, section, rows, usable)
+    alike: dict[tuple[str, str], list[str]] = {}
+    leaders = shapley_rows(results).sort_values("value").groupby("output")["input"].last()
+    for name in told[:FINDINGS_AMONG_MANY] if results.many_outputs else told:
+        verb = phrases.direction(rows[name, "independent"], rows[name, "dependent"])
+        alike.setdefault((verb, leaders.get(name, name)), []).append(name)
+    for (verb, _), (first, *others) in alike.items():
+        headline, detail = _finding(results, rows[first, "independent"], rows[first, "dependent"])
+        if others:
+            before = {
+                name: results.rounded(name, rows[name, "independent"].value) for name in others
+            }
+            values = (
+                f"{name} ({f'{before[name]} to ' * bool(verb)}"
+                f"{results.quantity(name, rows[name, 'dependent'].value)})"
+                for name in others
+            )
+            detail += f" Much the same holds for {listed(values)}."
+        section.finding(headline, detail)
+    if told and len(results.laws) > 1:
+        _larger_shift(results, section, told[0])
+    if constant:
+        values = (f"{n} ({results.quantity(n, results.finished[n].iloc[0])})" for n in constant)
+        section.finding(f"No run moves {listed(values, 4)}.", minor=True)
+
+
+def _finding(results: StudyResults, free: Any, stated: Any) -> tuple[str, str]:
+    name, say = stated.output, partial(results.quantity, stated.output)
+    what = phrases.quantile_name(results, name, stated.probability)
+    low = results.rounded(name, stated.low)
+    notes = [phrases.interval(results, low, say(stated.high))]
+    if results.study.analysis.floods_per_year:
+        notes.append(f"exceeded about once in {phrases.years(stated.return_period)}")
+    if len(results.laws) > 1 and (verb := phrases.direction(free, stated)):
+        headline = f"Dependence {verb} the {what} from {say(free.value)} to {say(stated.value)}"
+    else:
+        headline = f"The {what} is {say(stated.value)}"
+        if len(results.laws) > 1:
+            notes.append(f"independent inputs give much the same, {say(free.value)}")
+    effects = shapley_rows(results)
+    effects = effects[effects["output"] == name]
+    detail = f"({'; '.join(notes)})."
+    if len(effects) > 1 and effects["reliable"].all():
+        detail += f" It is driven by {drivers(effects)}."
+    return headline, detail
+
+
+def _larger_shift(results: StudyResults, section: Section, output: str) -> None:
+    """Dependence may leave the upper tail alone and still move the body."""
+    rows = results.quantiles[results.quantiles["output"] == output]
+    free, tied = (rows[rows["law"] == law].set_index("probability") for law in results.laws)
+    shift = (tied["value"] - free["value"]).abs().where(free["reliable"] & tied["reliable"])
+    at = shift.idxmax()
+    verb = phrases.direction(free.loc[at], tied.loc[at])
+    if verb and shift[at] > 3 * shift[phrases.headline_probability(results)]:
+        before, after = (results.quantity(output, table["value"][at]) for table in (free, tied))
+        section.finding(
+            f"Dependence matters more for the {phrases.quantile_name(results, output, at)},",
+            f"which it {verb} from {before} to {after}.",
+        )
+
+
+def _overview(results: StudyResults, section: Section, rows: Any, usable: list[str]) -> None:
+    probability = phrases.headline_probability(results)
+    unit, names = max(results.by_unit(usable), key=lambda group: len(group[1]))
+    values = pd.Series({name: rows[name, "dependent"].value for name in names})
+    low, high = (
+        f"{results.quantity(n, values[n])} ({n})" for n in (values.idxmin(), values.idxmax())
+    )
+    headline = (
+        f"Over {len(names)} outputs{f' in {unit}' if unit else ''}, the "
+        f"{phrases.level(probability)} quantile goes from {low} to {high}."
+    )
+    detail = ""
+    if len(results.laws) > 1:
+        moves = [phrases.direction(rows[n, "independent"], rows[n, "dependent"]) for n in names]
+        change = values - pd.Series({name: rows[name, "independent"].value for name in names})
+        most = change.abs().idxmax()
+        detail = (
+            f"Dependence raises it for {moves.count('raises')} of them and lowers it for "
+            f"{moves.count('lowers')}; it moves {most} most, by "
+            f"{results.quantity(most, abs(change[most]), 2)}."
+        )
+    section.finding(headline, detail)
