@@ -38,7 +38,7 @@ def _draw_mesh(plan: StudyPlan) -> None:
     from overbank.models.telemac.model import TelemacModel
 
     if plan.case and isinstance(model := plan.case.model, TelemacModel):
-        from overbank.report.sections.case import draw_case as draw_case
+        from overbank.report.sections.case import draw_case
         from overbank.report.style import save_figure
 
         outputs, mesh = plan.study.outputs, model.mesh()

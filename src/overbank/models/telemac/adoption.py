@@ -24,6 +24,10 @@ def scale_friction(run, friction_factor):
     friction = run.field("BOTTOM FRICTION")
     run.set_field("BOTTOM FRICTION", friction * friction_factor)
 """
+_WRITTEN_FOR_V8 = (
+    "So this case was written before v9, where some defaults differ (TREATMENT OF NEGATIVE DEPTHS "
+    "above all). To keep an earlier calibration, put those lines back and set `version: v8p5r0`."
+)
 _ZONE_LAW = re.compile(
     r"^([^*\n]*?\b(?:HAAL|CHEZ|STRI|MANN|NIKU|LOGW|COWH)[ \t]+)([\d.]+(?:[ED][-+]?\d+)?)",
     re.MULTILINE | re.IGNORECASE,
@@ -63,6 +67,8 @@ class _Adoption:
         self.blank = Steering(solver.dictionary())
         self.text = Source(path).text
         dropped = self._drop_switches()
+        if self.adopted.notes:
+            self.adopted.notes.append(_WRITTEN_FOR_V8)
         with located(path):
             self.steering = Steering.parse(self.text, solver.dictionary())
         self.case = Case(spec.model_copy(update={"keywords": dropped}), path.parent, solver)

@@ -8,13 +8,19 @@ from pathlib import Path
 
 from overbank.files import atomic_folder, digest
 from overbank.models.base import RunPlace
-from overbank.models.process import run_process
-from overbank.models.telemac import mpi, partition
+from overbank.models.telemac import listing, mpi, partition
 from overbank.models.telemac.deck import BOUNDARIES, USER_FORTRAN, Deck
 from overbank.models.telemac.launcher import compile_fortran
 from overbank.models.telemac.solver import MODULE, Solver
 
 _PROGRAM = "solver"
+
+
+def write_start_files(deck: Deck, ranks: int, folder: Path) -> None:
+    for steering in deck.steerings.values():
+        (folder / steering.keyword("DICTIONARY").file).symlink_to(steering.dictionary.path)
+    (folder / "CONFIG").write_text(f"{1 if deck.main.french else 2}\n6\n")
+    (folder / "PARAL").write_text(f"{ranks}\n2\n./\n")  # a relative path: any folder name will do
 
 
 class DirectStart:
@@ -40,17 +46,14 @@ class DirectStart:
         """The solver's exit status, and the seconds that it took."""
         folder, ranks = place.folder, place.ranks
         program = self.prepare(deck, ranks, folder)
-        for steering in deck.steerings.values():
-            (folder / steering.keyword("DICTIONARY").file).symlink_to(steering.dictionary.path)
-        (folder / "CONFIG").write_text(f"{1 if deck.main.french else 2}\n6\n")
-        (folder / "PARAL").write_text(f"{ranks}\n2\n./\n")
+        write_start_files(deck, ranks, folder)
         starter, environment = mpi.launch(ranks, place.mpi, self.solver.environment)
         # Lone copies of the solver would each compute the whole run; without this file they stop.
         whole, aside = folder / deck.main.text(BOUNDARIES), folder / "boundaries"
         if ranks > 1:
             whole.rename(aside)
         started = time.monotonic()
-        status = run_process([*starter, str(program)], folder, place.log, environment)
+        status = listing.run_watched([*starter, str(program)], place, environment)
         if ranks > 1:
             aside.rename(whole)
         return status, time.monotonic() - started

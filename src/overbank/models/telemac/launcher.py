@@ -27,14 +27,9 @@ def run_through_launcher(solver: Solver, place: RunPlace) -> tuple[int, float]:
         # Several runs share the job, so none may bind to its first core.
         environment = mpi.UNBOUND | environment
     with _plain_name(place.folder) as folder:
-        # With --mpi it runs here, and does not submit a job of its own.
-        options = [f"--ncsize={place.ranks}", "-w", str(folder / _WORK), "--use-link", "--mpi"]
-        status = run_process(
-            [LAUNCHER, "T2DCAS", *options[: None if _has_mpi(solver) else -1]],
-            place.folder,
-            place.log,
-            environment,
-        )
+        command = [LAUNCHER, "T2DCAS", f"--ncsize={place.ranks}", "-w", str(folder / _WORK)]
+        here = ["--mpi"] * _has_mpi(solver)  # or a site's launcher submits a job of its own
+        status = listing.run_watched([*command, "--use-link", *here], place, environment)
     said = listing.tail_of(place.log)
     if status and "Could not" in said:
         raise RunFailed(f"{LAUNCHER} stopped: {listing.last_words(said)}")

@@ -1,10 +1,19 @@
 """What the solver's listing says of a run. Its exit status alone says too little."""
 
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from overbank.models.base import RunFailed, RunInterrupted, RunPlace
+from overbank.models.process import run_process
 
+WATCH_SECONDS = 10
+_DIVERGED = "PRECISION: *NaN"
+# Once its numbers are NaN the solver goes on to its final time, a hundred times more slowly.
+_WATCH = (
+    '(while sleep "$1"; do tail -c 4000 "$2" | grep -q "$3" && kill -ALRM 0; done) 2>&- & '
+    'shift 3; exec "$@"'
+)
 _EDGE_BYTES = 50_000
 _STARTED = re.compile(r"MASTER PROCESSOR NUMBER +0 +OF THE GROUP OF +(\d+)")
 _MACHINE = re.compile(
@@ -23,9 +32,17 @@ _HINTS = {
 }
 
 
+def run_watched(command: Sequence[str], place: RunPlace, environment: Mapping[str, str]) -> int:
+    """Run the solver, and stop it if its listing shows that it has diverged."""
+    watch = ["sh", "-c", _WATCH, "sh", str(WATCH_SECONDS), str(place.log.absolute()), _DIVERGED]
+    return run_process([*watch, *command], place.folder, place.log, environment)
+
+
 def judge(place: RunPlace, status: int) -> bool:
     """Raise unless the run ended well. True if it stopped early at a steady state, as asked."""
     ranks, (head, tail) = place.ranks, _edges(place.log)
+    if re.search(_DIVERGED, tail):
+        raise RunFailed(f"the run diverged{_when(tail)}. A shorter TIME STEP may cure it.")
     if trouble := _MACHINE.search(tail):
         raise RunInterrupted(f"the machine stopped TELEMAC: {trouble[0]}")
     groups = [int(size) for size in _STARTED.findall(head)]

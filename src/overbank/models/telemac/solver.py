@@ -81,6 +81,6 @@ def _activated(prefix: Path, environment: dict[str, str]) -> dict[str, str]:
         "PATH": f"{scripts}:{prefix / 'bin'}:{environment.get('PATH', os.defpath)}",
         "PYTHONPATH": str(scripts),
         "PYTHONNOUSERSITE": "1",
-        "LD_LIBRARY_PATH": str(build / "lib"),
+        "LD_LIBRARY_PATH": f"{build / 'lib'}:{prefix / 'lib'}",
         "LIBRARY_PATH": str(prefix / "lib"),
     }
