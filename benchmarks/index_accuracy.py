@@ -146,6 +146,7 @@ record(
     "Numerical error of the indices",
     "The largest error among all first-order, total and Shapley indices, and CPU time. The "
     f"four-input vine is set, over {len(SEEDS)} seeds, against sums on a grid of {NODES}⁴ points "
-    "weighted by vinecopulib's density; the long vine against its transition matrices; the rest against a closed form.",
+    "weighted by vinecopulib's density; the long vine "
+    "against its transition matrices; the rest against a closed form.",
     [vine_against_grid(), long_vine(), many_inputs(20)],
 )

@@ -18,6 +18,7 @@ DESIGNS = int(sys.argv[1]) if len(sys.argv) > 1 else 200
 RUNS = 50
 PROBABILITIES = [0.05, 0.2, 0.5, 0.95, 0.99]
 NON_ZERO = 0.01
+EFFORT = Effort(tolerance=0.004)
 INPUTS = {
     "crest": {"law": "uniform", "min": 52, "max": 54.5},
     "ks": {"law": "normal", "mean": 30, "sd": 7.5, "min": 15, "max": 50},
@@ -56,7 +57,9 @@ def measure(name, model, outputs):
         found["quantiles"].append(
             np.squeeze(quantiles(surrogate, sample, PROBABILITIES, 0.9, seed))
         )
-        indices = surrogate_indices(surrogate, law, [[n] for n in law.names], 0.9, seed)
+        indices = surrogate_indices(
+            surrogate, law, [[n] for n in law.names], 0.9, seed, effort=EFFORT
+        )
         rows = np.reshape([indices.values, indices.low, indices.high], (3, -1))
         found["non-zero indices"].append(rows[:, true_indices > NON_ZERO])
     truths = true_quantiles, true_indices[true_indices > NON_ZERO]
@@ -82,7 +85,8 @@ record(
     "Coverage of the 90% intervals",
     f"{DESIGNS} Latin hypercubes of {RUNS} runs on each of two five-input river models with "
     "dependent inputs: a smooth overflow height, and a depth that jumps when the dyke breaches. "
-    "Each design gets the default surrogate and analyses. The truth comes from millions of "
+    "Each design gets the default surrogate and analyses, except that indices are sampled to a "
+    f"standard error of {EFFORT.tolerance} to save time. The truth comes from millions of "
     f"evaluations of the model itself. Indices of all three kinds count if above {NON_ZERO}.",
     [
         *measure("Smooth", overflow, {"y": {}}),

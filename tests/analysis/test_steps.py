@@ -205,3 +205,15 @@ def test_refusals(blocks, message):
     outputs = {"y": {}, "r": {"regime": True}}
     with pytest.raises((OverbankError, ValidationError), match=message):
         check_analysis(study_of(dict.fromkeys("ab", UNIT), outputs=outputs, **blocks))
+
+
+def test_a_single_input(tmp_path):
+    events = {"high": {"output": "y", "above": 0.25}}
+    study = study_of({"a": UNIT}, outputs={"y": {"min": 0}}, events=events)
+    x = box_points(study, 16, 0)
+    steps = "uncertainty", "sensitivity", "classifiers", "importance"
+    read = analyse(tmp_path, study, x, {"y": np.fmax(x[:, 0] - 0.3, 0)}, *steps)
+    assert (read("quantiles")["low"] >= 0).all()
+    assert read("events")["value"].tolist() == pytest.approx([0.45, 0.45], abs=0.01)
+    assert read("indices")["value"].tolist() == pytest.approx([1] * 6)
+    assert read("importance")["value"].tolist() == pytest.approx([1] * 5)

@@ -37,7 +37,7 @@ PEERS = [
     (
         {"law": "tabulated", "points": [[0, 0], [1, 0.5], [4, 1]]},
         "Histogram",
-        ([0, 1, 4], [0.5, 0.5 / 3]),
+        ([0, 1, 4], [1, 1]),
     ),
 ]
 
@@ -166,6 +166,7 @@ def group(matrix):
         ({"dependence": [group(np.eye(3).tolist()), pair("a", "b", "joe", 2)]}, "no other entry"),
         ({"dependence": [pair("a", "b", "joe", 2)], "fixed": {"a": 3}}, "outside its law"),
         ({"constraints": ["a > b + 1"]}, "rejects 100"),
+        ({"constraints": ["a > b + 0.3"], "dependence": [pair("a", "b", "gumbel", 9)]}, "rejects"),
         ({"constraints": ["a + b"]}, "comparison"),
         ({"constraints": ["a.real < 1"]}, "cannot read"),
         ({"constraints": ["print(a) < 1"]}, "cannot read"),

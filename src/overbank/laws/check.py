@@ -1,4 +1,4 @@
-"""Refuse impossible laws before any run. This runs at every start, so it builds no vine."""
+"""Refuse impossible laws before any run. It runs at every start, so it seldom builds a vine."""
 
 from collections.abc import Iterable
 
@@ -17,9 +17,12 @@ MAX_VINE = 200
 
 def check_laws(study: Study) -> None:
     """Reads `inputs`, `fixed`, `dependence` and `constraints`."""
-    for name, spec in study.inputs.items():
-        if not spec.study:  # another study's posterior may not exist yet
-            margin(spec, name)
+    # Another study's posterior may not exist yet.
+    known = {
+        n: s for n, s in study.inputs.items() if not any(f.startswith("results/") for f in s.files)
+    }
+    for name, spec in known.items():
+        margin(spec, name)
     for index, edge in enumerate(study.dependence):
         with located(f"dependence[{index}]"):
             _check_edge(study, edge)
@@ -29,10 +32,11 @@ def check_laws(study: Study) -> None:
     for index, text in enumerate(study.constraints):
         with located(f"constraints[{index}]"):
             _check_constraint(study, text)
-    if study.constraints and not any(spec.study for spec in study.inputs.values()):
-        law = JointLaw(study, dependent=False)
-        if law.names:
-            law.sample(1, seed=0)
+    if study.constraints and len(known) == len(study.inputs) > len(study.fixed):
+        constrained = set().union(*map(names_in, study.constraints))
+        tied = any(constrained & set(edge.members) for edge in study.dependence)
+        for dependent in sorted({False, tied}):
+            JointLaw(study, dependent).sample(1, seed=0)
 
 
 def _check_names(study: Study, names: Iterable[str]) -> None:
@@ -47,7 +51,10 @@ def _check_edge(study: Study, edge: Dependence) -> None:
         spec = study.inputs[name]
         if spec.law in ("choice", "posterior"):
             why = "its values have no order" if spec.values else "it brings its own dependence"
-            raise OverbankError(f"'{name}' is a {spec.law}, and {why}. Remove this entry")
+            raise OverbankError(
+                f"'{name}' is a {spec.law}, and {why}. Remove this entry, "
+                "or give this study a `dependence` of its own"
+            )
         if name in study.fixed and not set(edge.members) <= study.fixed.keys():
             low, high = margin(spec, name).ppf([0.0, 1.0])
             if not low <= float(study.fixed[name]) <= high:

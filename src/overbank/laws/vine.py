@@ -15,7 +15,7 @@ from overbank.laws.structure import Names, complete_vine
 EDGE = 1e-10  # vinecopulib trims its arguments this far from 0 and 1
 ROUND_STEPS = 4
 MAX_ROUNDS = 12
-MAX_UNMOVED = 0.002
+MAX_UNMOVED = 0.005  # a chain that never moves hides its variance; such chains hold little of it
 CHUNK = 16384
 
 Conditionals = dict[tuple[str, Names], np.ndarray]
@@ -115,9 +115,9 @@ class Vine:
     @cached_property
     def _proposal(self) -> Mixture:
         size = len(self.names)
-        noise = NormalSequence(size, np.random.default_rng(0)).take(4096)
+        noise = NormalSequence(size, np.random.default_rng(0)).take(1024 * min(size + 1, 12))
         z = self.redraw(noise, np.zeros(noise.shape, bool), noise, np.random.default_rng(0))
-        fit = Mixture.fit(z, (1, 8))
+        fit = Mixture.fit(z, (1, min(4 * size - 4, 32)))
         if len(fit.weights) == 1:
             return fit
         # A wide component keeps chains from sticking in tails that the fit misses.
