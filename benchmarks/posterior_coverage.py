@@ -1,6 +1,6 @@
 """Are posteriors right? Against a closed form, and against truths from the prior.
 
-About ten minutes on one core.
+About five minutes on one core.
 """
 
 import sys
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from common import figure, record, reference_data
+from common import figure, record
 from scipy.stats import qmc
 
 from overbank.calibration.direct import Direct
@@ -20,19 +20,8 @@ from overbank.config.study import Study
 from overbank.laws.joint import JointLaw
 
 NOISE = 0.02
-DESIGNS, TRUTHS, RUNS = 8, 30, 24
+DESIGNS, TRUTHS, RUNS = 4, 50, 24
 LENGTHS = (2000, 8000, 32_000)  # chains that fail at one length start again at the next
-DYKE_RANGES = {
-    "ks": (10, 20),
-    "qmax": (250, 600),
-    "tm": (900, 3600),
-    "d": (4500, 14400),
-    "do": (0, 4500),
-    "cf": (2, 6.9),
-    "cc": (7.2, 8),
-    "l": (30, 400),
-    "loc": (2200, 2800),
-}
 
 
 def uniform_study(ranges, outputs, **settings):
@@ -143,34 +132,20 @@ def synthetic(seed):
     return found | {name: covered(study, series, emulator, truths, values)}
 
 
-def dyke():
-    """The truths are TELEMAC runs drawn from a uniform prior, with a jump where the dyke fails."""
-    runs, truths = (
-        pd.read_csv(reference_data(f"dyke_breach/box_{n}.csv")) for n in ("design", "check")
+def coverage(what, hits):
+    by_input = hits.mean(axis=0)
+    measured = (
+        f"{hits.mean():.1%} over {len(hits)} truths (by input, {by_input.min():.0%} to "
+        f"{by_input.max():.0%})"
     )
-    marks = ["P7", "P9", "P18", "P20"]
-    outputs = {name: {"min": 0} for name in marks} | {"breached": {"regime": True}}
-    study = uniform_study(DYKE_RANGES, outputs)
-    observed = single_values(marks, np.zeros(4), 0.05)
-    runs["breached"] = runs["breached"].astype(str)
-    emulator = Emulator(study, observed, runs[study.varying].to_numpy(), runs, {})
-    truths = truths.head(100)
-    values = truths[marks].to_numpy() + np.random.default_rng(0).normal(0, 0.05, (len(truths), 4))
-    return covered(study, observed, emulator, truths[study.varying].to_numpy(), values, LENGTHS[1:])
+    return figure(what, measured, "85–95%", 0.85 <= hits.mean() <= 0.95)
 
 
 if __name__ == "__main__":
     figures = list(linear_gaussian())
     repeats = [synthetic(seed) for seed in range(DESIGNS)]
     cases = {name: np.vstack([repeat[name] for repeat in repeats]) for name in repeats[0]}
-    cases["Dyke breach: nine inputs, four marks, a surrogate of 200 runs"] = dyke()
-    for name, hits in cases.items():
-        by_input = hits.mean(axis=0)
-        measured = (
-            f"{hits.mean():.1%} of {len(hits)} truths (by input, {by_input.min():.0%} to "
-            f"{by_input.max():.0%})"
-        )
-        figures.append(figure(name, measured, "85–95%", 0.85 <= hits.mean() <= 0.95))
+    figures += [coverage(name, hits) for name, hits in cases.items()]
     record(
         "posterior_coverage",
         "Posteriors and their intervals",

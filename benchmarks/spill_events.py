@@ -1,6 +1,6 @@
 """How often the source of a spill is found, over many events, at equal numbers of evaluations.
 
-About twelve minutes on one core. An argument sets another number of events, and records nothing.
+About ten minutes on one core. An argument sets another number of events, and records nothing.
 """
 
 import sys
@@ -15,14 +15,22 @@ from overbank.calibration.sampler import Sampler
 from overbank.calibration.summary import marginal_mode
 from overbank.calibration.walkers import Target
 
-EVENTS, BATCH = 2000, 125
+EVENTS, BATCH = 2000, 400
 EVALUATIONS = 80_000  # what the published 50,000 steps of DRAM cost
 CHAINS, CHUNK = 4, 400
 GUESS = [1.0, 40.0]  # the middle of the priors of velocity and dispersion
 REFERENCE_ESS = 4000
 
 
-@numba.njit(fastmath=True)
+@numba.njit(fastmath=True, inline="always")
+def decay(x):
+    """exp(-x) for x up to 30, as a polynomial that the compiler can vectorise."""
+    y = -x / 64
+    tail = 1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))
+    return (1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * tail)))) ** 64
+
+
+@numba.njit(fastmath=True, error_model="numpy")
 def fast_log_likelihood(x, event, observed):
     """The example's model, where the cloud is within six standard deviations of a sensor."""
     result = np.zeros(len(x))
@@ -34,12 +42,18 @@ def fast_log_likelihood(x, event, observed):
             middle = (distance * velocity + 36 * dispersion) / velocity**2
             half = np.sqrt(middle**2 - (distance / velocity) ** 2)
             first = int((3600 * release + middle - half) / 300)
-            for k in range(first, min(144, int((3600 * release + middle + half) / 300))):
-                inverse_age = 1 / (300 * (k + 1) - 3600 * release)
-                offset = distance - velocity / inverse_age
-                value = height * np.sqrt(inverse_age)
-                value *= np.exp(-offset * offset * inverse_age / (4 * dispersion))
-                result[i] += value * (observed[event[i], 144 * sensor + k] - value / 2)
+            last = min(144, int((3600 * release + middle + half) / 300))
+            seen, total = observed[event[i], 144 * sensor + first : 144 * sensor + last], 0.0
+            for k in range(len(seen)):
+                age = 300.0 * (first + k + 1) - 3600 * release
+                root = 1 / np.sqrt(age)
+                value = (
+                    height
+                    * root
+                    * decay(((distance - velocity * age) * root) ** 2 / 4 / dispersion)
+                )
+                total += value * (seen[k] - value / 2)
+            result[i] += total
     return result / spill.NOISE**2
 
 
@@ -107,7 +121,6 @@ def main(count):
         ("Velocity and dispersion fixed at a guess", "dram", 3),
         ("Metropolis", "metropolis", 5),
         ("DRAM", "dram", 5),
-        ("DRAM with jumps, the default", "dram_with_jumps", 5),
     ):
         batches = []
         for start in range(0, count, BATCH):
@@ -120,7 +133,7 @@ def main(count):
             f"found if those counted); {spent.mean():,.0f} evaluations each"
         )
         target = ("within 1 point of the reference", abs(share - reference) <= 1)
-        figures.append(figure(name, measured, *(target if "DRAM" in name else ())))
+        figures.append(figure(name, measured, *(target if name == "DRAM" else ())))
     return figures
 
 

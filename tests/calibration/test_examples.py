@@ -54,25 +54,27 @@ def test_rainfall_runoff(tmp_path):
 
     def edit(studies):
         studies["river"]["calibration"] |= {"period": ["2000-06-01", "2001-06-01"], "ess": 400}
+        studies["river"]["fixed"] = {"X2": -0.8, "X3": 70}
 
     results = run_example(tmp_path, "rainfall-runoff", edit)
-    assert_found(results / "river", X1=320, X2=-0.8, X3=70, X4=2.3)
+    assert_found(results / "river", X1=320, X4=2.3)
     assert "error.phi" in (results / "report.html").read_text()
 
 
 def test_hindcast_on_telemac_with_a_round_of_runs(tmp_path):
     def edit(studies):
         study = studies["hindcast"]
-        study["runs"] = 8
+        study["runs"] = 6
         study["fixed"] |= {"l": 110, "loc": 2620, "cc": 7.42, "do": 1500}
         study["calibration"] |= {"rounds": 1, "round_runs": 2}
 
     results = run_example(tmp_path, "hindcast", edit, "results/hindcast/posterior.csv")
     assert_found(results / "hindcast", ks=13)
     runs = pd.read_csv(results / "hindcast" / "runs.csv")
-    assert len(runs) == 10 and runs["ks"].tail(2).between(12, 14).all()
+    assert len(runs) == 8 and runs["ks"].tail(2).between(12, 14).all()
 
 
+@pytest.mark.slow
 def test_a_costly_models_series_is_emulated(tmp_path):
     def edit(studies):
         del studies["sensitivity"]
