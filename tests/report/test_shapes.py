@@ -91,3 +91,14 @@ def test_parts_are_ranked_before_and_after_averaging(tmp_path):
     )
     assert "Rankings over the parts of dyke" in page
     assert "Do not use the event probabilities marked †, of never" in page
+
+
+def test_a_sweep_whose_runs_all_failed_says_so(tmp_path):
+    page = page_of(
+        tmp_path,
+        lambda x: {"y": np.nan * x["a"]},
+        inputs=uniform("a", "b"),
+        outputs={"y": {}},
+        studies={"main": {"design": {"kind": "sweep", "values": 3}}},
+    )
+    assert "6 of 6 runs failed" in page

@@ -79,7 +79,7 @@ REFUSED = {
     "four digits for the year": FRENCH.replace("/2024", "/68"),
     "'45293' is not a date": "date,débit,site\n45293,1,A\n",
     "line 5 is a row of 'Total'": CLEAN + "Total,1241.25,\n",
-    "has no column 'date'": "a" + " (" * 60_000 + ",b\n1,2\n",
+    "has no column 'débit', 'site'": "a" + " (" * 60_000 + ",b\n1,2\n",
     "line 2 holds a cell of over": 'date,débit,site\n"' + "x" * 200_000,
 }
 

@@ -22,9 +22,9 @@ rule report:
         "results/report.html",
     log:
         "logs/report.log",
-    params:
-        order=list(PLAN.studies),
     conda:
         ENVIRONMENT
+    params:
+        order=list(PLAN.studies),
     shell:
         PYTHON + " -m overbank.steps.report {input.parts:q} " + LOGGED

@@ -47,7 +47,7 @@ class FittedLaw:
             inputs[name] = spec.model_dump(exclude_defaults=True) | unit
         edges = [fit.edge.model_dump(mode="json", exclude_defaults=True) for fit in self.edges]
         per_year = self.request.per_year
-        blocks = {
+        blocks: dict[str, Any] = {
             "inputs": inputs,
             "dependence": [{"pair": [], "given": []} | edge for edge in edges],
             "constraints": list(self.request.constraints),

@@ -50,7 +50,7 @@ def extract_floods(
 
     edges = np.diff(np.concatenate([[0], flow > base, [0]]))
     bounds = zip(np.flatnonzero(edges == 1), np.flatnonzero(edges == -1), strict=True)
-    spells = [(first, end) for first, end in bounds if flow[first:end].max() > threshold]
+    spells = [(int(first), int(end)) for first, end in bounds if flow[first:end].max() > threshold]
     if not spells:
         raise OverbankError(
             f"no flow passes the threshold of {threshold:g}; the largest is {flow.max():g}. "

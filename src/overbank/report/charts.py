@@ -1,6 +1,7 @@
 """Kinds of chart that several sections draw."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,12 @@ from overbank.report.words import short
 MOST_ROWS = 15
 MOST_NAMED_COLUMNS = 40
 RANKS_CAPTION = (
-    "Numbers are ranks, and colour is each input's share. A grey cell with a dot is only noise: "
+    "Colour is an input's share, and a number its rank. A grey cell with a dot is only noise: "
     "its rank means nothing."
 )
 
 
-def law_style(law: str, laws: Sequence[str]) -> dict[str, str]:
+def law_style(law: str, laws: Sequence[str]) -> dict[str, Any]:
     """A lone law needs no legend."""
     return {"color": LAW_COLOURS[law]} | ({"label": f"{law} inputs"} if len(laws) > 1 else {})
 
@@ -31,7 +32,8 @@ def offsets(count: int, width: float = 0.76) -> np.ndarray:
 
 def name_rows(panel: Axes, names: Sequence[str], shown: bool = True) -> None:
     panel.set_ylim(len(names) - 0.4, -0.6)
-    panel.set_yticks(*((range(len(names)), map(short, names)) if shown else ([],)))
+    labels = [short(name) for name in names] if shown else []
+    panel.set_yticks(range(len(labels)), labels)
     panel.tick_params(axis="y", length=0)
 
 
@@ -83,7 +85,10 @@ def ranks_chart(shares: pd.DataFrame, noise: pd.DataFrame) -> Figure:
     figure = new_figure(0.9 + 0.21 * max(len(names), 3), width)
     panel = figure.subplots()
     edges = np.arange(shares.shape[1] + 1) - 0.5, np.arange(len(names) + 1) - 0.5
-    lines = {"edgecolors": "white", "linewidth": 1.0 if shares.shape[1] < 40 else 0.2}
+    lines: dict[str, Any] = {
+        "edgecolors": "white",
+        "linewidth": 1.0 if shares.shape[1] < 40 else 0.2,
+    }
     top = max(0.1, shares.max().max())
     panel.pcolormesh(*edges, noise.where(noise).astype(float), cmap=ListedColormap([PALE]), **lines)
     cells = panel.pcolormesh(*edges, shares.mask(noise), cmap="YlGnBu", vmin=0, vmax=top, **lines)

@@ -24,9 +24,7 @@ def headline_probability(results: StudyResults) -> float:
 
 def quantile_name(results: StudyResults, output: str, probability: float) -> str:
     """'95% depth at P7', or '95% quantile of y'."""
-    spec = results.study.outputs[output]
-    variable = spec.variable or "depth"
-    if spec.at and spec.statistic in (None, "max") and variable in ("depth", "level", "speed"):
+    if variable := results.variable(output):
         return f"{level(probability)} {variable} at {output}"
     return f"{level(probability)} quantile of {output}"
 

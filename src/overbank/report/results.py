@@ -113,9 +113,10 @@ class StudyResults:
             return moving[:MOST_IN_DETAIL]
         telling = [name for name in moving if name not in self.too_poor] or moving
         ranked = self.finished[telling].mean().sort_values(ascending=False).index
-        spread = ranked[np.linspace(0, len(ranked) - 1, STANDING_FOR_ALL).round().astype(int)]
-        watched = [event.output for event in self.study.events.values() if event.output in ranked]
-        return list(dict.fromkeys([*watched[:2], *spread]))[:STANDING_FOR_ALL]
+        named = dict.fromkeys(event.output for event in self.study.events.values())
+        watched = [name for name in named if name in ranked][:2]
+        steps = np.linspace(0, len(ranked) - 1, STANDING_FOR_ALL - len(watched))
+        return list(dict.fromkeys([*watched, *ranked[steps.round().astype(int)]]))
 
     @cached_property
     def too_poor(self) -> list[str]:
@@ -134,6 +135,23 @@ class StudyResults:
         """For an axis or a panel."""
         return axis_label(name, self.unit(name)) + f" {DAGGER}" * (name in self.too_poor)
 
+    def variable(self, output: str) -> str:
+        """'depth', 'level' or 'speed' for the maximum of one at a point; otherwise blank."""
+        spec = self.study.outputs[output]
+        variable = spec.variable or "depth"
+        plain = (
+            spec.at and spec.statistic in (None, "max") and variable in ("depth", "level", "speed")
+        )
+        return variable if plain else ""
+
+    def shared_label(self, outputs: Sequence[str]) -> str:
+        """For an axis that outputs of one unit share."""
+        if len(outputs) == 1:
+            return self.label(outputs[0])
+        variable, *others = {self.variable(name) for name in outputs}
+        name = f"Maximum {variable}" if variable and not others else "Output"
+        return axis_label(name, self.unit(outputs[0]))
+
     def name_marked(self, name: str) -> str:
         return short(name, 18) + f" {DAGGER}" * (name in self.too_poor)
 
@@ -147,7 +165,7 @@ class StudyResults:
 
     def rounded(self, name: str, value: float) -> str:
         """To three digits of the largest run, or finer for a level like 212.46 m."""
-        values = self.finished[name]
+        values = self.finished.get(name, pd.Series(dtype=float))
         if not (value and np.isfinite(value) and values.std() > 0):
             return number(value)
         size, largest, spread = np.floor(np.log10([abs(value), values.abs().max(), values.std()]))

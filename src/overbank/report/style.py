@@ -4,12 +4,13 @@ import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 WIDTH = 7.2  # inches
@@ -33,7 +34,7 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's name or unit is a dollar sign
     "font.size": 8,
     "text.color": INK,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
     "axes.linewidth": 0.6,
@@ -87,6 +88,15 @@ def panels(
     return figure, axes[:count]
 
 
+def in_rows(axes: list[Axes], columns: int) -> list[list[Axes]]:
+    return [axes[start : start + columns] for start in range(0, len(axes), columns)]
+
+
+def dots(size: float, alpha: float = 0.6, dense: bool = True) -> dict[str, Any]:
+    """The look of a cloud of points. A dense one is a picture inside the PDF."""
+    return {"ms": size, "mew": 0, "alpha": alpha, "rasterized": dense}
+
+
 def legend(figure: Figure, axes: Sequence[Axes], marker_scale: float = 1) -> None:
     """One legend above the panels, with each label once."""
     entries: dict[str, Any] = {}
@@ -95,7 +105,7 @@ def legend(figure: Figure, axes: Sequence[Axes], marker_scale: float = 1) -> Non
             entries.setdefault(label, handle)
     if entries:
         columns = min(len(entries), 5 if figure.get_figwidth() == WIDTH else 3)
-        place = "outside upper center"
+        place: Final = "outside upper center"
         figure.legend(entries.values(), entries, loc=place, ncols=columns, markerscale=marker_scale)
 
 

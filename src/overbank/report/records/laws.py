@@ -11,7 +11,18 @@ from overbank.laws.margins import default_range, margin
 from overbank.records.fit import FittedLaw
 from overbank.records.margins import MarginFit
 from overbank.report.section import Section
-from overbank.report.style import BLUE, COLOURS, GREY, INK, PALE, SKY, legend, log_scale, panels
+from overbank.report.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    PALE,
+    SKY,
+    dots,
+    legend,
+    log_scale,
+    panels,
+)
 from overbank.report.words import axis_label, fixed, listed, number, percent, with_unit
 
 LEVEL = 0.9
@@ -143,10 +154,9 @@ def dependence(section: Section, fitted: FittedLaw) -> None:
     pairs = sorted(combinations(events, 2), key=lambda pair: -abs(observed.loc[pair]))[:MOST_PAIRS]
     figure, axes = panels(len(pairs), 3, 2.2)
     for panel, (x, y) in zip(axes, pairs, strict=True):
-        dots = {"markeredgewidth": 0, "rasterized": True}
-        panel.plot(drawn[x], drawn[y], "o", color=SKY, ms=2, alpha=0.5, label="fitted law", **dots)
+        panel.plot(drawn[x], drawn[y], "o", color=SKY, label="fitted law", **dots(2, 0.5))
         size = 2.5 if len(events) < 300 else 1.2
-        panel.plot(events[x], events[y], "o", color=INK, ms=size, label="observed", **dots)
+        panel.plot(events[x], events[y], "o", color=INK, label="observed", **dots(size, 1))
         panel.set(xlabel=_label(fitted, x), ylabel=_label(fitted, y))
         panel.set(xlim=_view(events[x]), ylim=_view(events[y]))
         taus = f"τ = {fixed(observed.loc[x, y])}, fitted {fixed(simulated.loc[x, y])}"

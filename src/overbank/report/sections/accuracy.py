@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.style import BLUE, GREY, RED, legend, new_figure, panels
+from overbank.report.style import BLUE, GREY, RED, dots, legend, new_figure, panels
 from overbank.report.words import counted, fixed, listed, number, percent, short
 
 METHODS = {"loo": "leave-one-out", "kfold": "k-fold"}
@@ -89,7 +89,7 @@ def _draw_predictions(results: StudyResults, section: Section, predictions: pd.D
 
 def _points(panel: Axes, rows: pd.DataFrame, colour: str, marker: str, label: str) -> None:
     if len(rows):
-        style = {"ms": 2.8, "mew": 0, "alpha": 0.6, "rasterized": len(rows) > 1000}
+        style = dots(2.8, dense=len(rows) > 1000)
         panel.plot(rows["simulated"], rows["predicted"], marker, color=colour, label=label, **style)
 
 
@@ -99,11 +99,12 @@ def _draw_scores(results: StudyResults, section: Section, q2: pd.Series) -> None
     panel = figure.subplots()
     colours = [RED if name in results.too_poor else BLUE for name in q2.index]
     panel.scatter(np.arange(1, len(q2) + 1), q2.clip(lower=0), c=colours, s=12, linewidths=0)
+    panel.axhline(max(0, results.study.analysis.min_q2), color=RED, linestyle="--", linewidth=0.7)
     panel.set(xlabel="Outputs, from the worst predicted to the best", ylabel="Q²")
     panel.grid(axis="y")
     worst = listed(short(name) for name in q2.index[:3])
     section.figure(
-        figure, "q2", f"Q² of every output; red if too poor to conclude. The lowest are {worst}."
+        figure, "q2", f"Q² of every output, too poor below the line. The lowest are {worst}."
     )
 
 

@@ -73,5 +73,5 @@ def _mark(panel: Axes, places: dict[tuple[float, float], str], named: bool) -> N
     halo = [patheffects.withStroke(linewidth=2, foreground="white")]
     for at, name in places.items():
         if name and named:
-            offset = {"xytext": (4, 4), "textcoords": "offset points"}
+            offset: dict[str, Any] = {"xytext": (4, 4), "textcoords": "offset points"}
             panel.annotate(short(name), at, weight="bold", path_effects=halo, **offset)

@@ -7,7 +7,7 @@ from scipy import stats
 from overbank.report.charts import name_rows
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.style import GREY, RED, legend, new_figure
+from overbank.report.style import GREY, RED, dots, legend, new_figure
 from overbank.report.words import counted, listed, percent
 
 WORTH_A_WARNING, WORTH_A_FINDING = 0.01, 0.001  # probability beyond the ranges
@@ -97,8 +97,9 @@ def _draw_failures(section: Section, values: pd.DataFrame, failed: np.ndarray) -
     rows = np.arange(values.shape[1]) + np.random.default_rng(0).uniform(-0.25, 0.25, scaled.shape)
     figure = new_figure(0.9 + 0.26 * values.shape[1])
     panel = figure.subplots()
-    dots = {"color": GREY, "ms": 2, "mew": 0, "alpha": 0.5, "rasterized": True}
-    panel.plot(scaled[~failed].ravel(), rows[~failed].ravel(), "o", label="finished", **dots)
+    panel.plot(
+        scaled[~failed].ravel(), rows[~failed].ravel(), "o", c=GREY, label="finished", **dots(2)
+    )
     panel.plot(scaled[failed].ravel(), rows[failed].ravel(), "x", color=RED, ms=4, label="failed")
     name_rows(panel, list(values.columns))
     panel.set_xticks([0, 0.5, 1], ["lowest", "middle", "highest"])

@@ -10,7 +10,6 @@ from overbank.report.phrases import headline_probability, level
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.style import INK, LAW_COLOURS, WIDTH, legend, log_scale, new_figure, panels
-from overbank.report.words import axis_label, short
 
 BINS = 45
 MOST_UNITS = 6
@@ -61,27 +60,30 @@ def boxes(results: StudyResults, section: Section, names: list[str]) -> None:
         axes, inches = figure.subplots(len(groups), squeeze=False)[:, 0], np.full(len(groups), 6.4)
     else:
         figure = new_figure(2.4, WIDTH if len(names) > 2 else 0.62 * WIDTH)
-        axes = figure.subplots(1, len(groups), squeeze=False, width_ratios=counts)[0]
+        axes = figure.subplots(1, len(groups), squeeze=False, width_ratios=list(counts))[0]
         inches = (figure.get_figwidth() - 0.7 * len(groups)) * counts / counts.sum()
-    for panel, (unit, group), room in zip(axes, groups, inches, strict=True):
+    for panel, (_, group), room in zip(axes, groups, inches, strict=True):
         thick = min(22, 72 * 0.62 * room / len(group) / len(results.laws))
         pitch = min(0.8, 1.3 * thick * len(results.laws) * len(group) / (72 * room))
         for law, offset in zip(results.laws, offsets(len(results.laws), pitch), strict=True):
             levels = np.quantile(results.samples[law][group], [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
             at, colour = np.arange(len(group)) + offset, LAW_COLOURS[law]
-            whisker = min(1.2, thick / 3)
-            panel.vlines(at, levels[0], levels[4], lw=whisker, **law_style(law, results.laws))
-            panel.vlines(at, levels[1], levels[3], color=colour, linewidth=thick)
+            alpha = 1 if thick > 4 else 0.4  # among many boxes, the upper ends draw the profile
+            panel.vlines(at, levels[0], levels[4], colour, lw=min(1.2, thick / 3), alpha=alpha)
+            panel.vlines(at, levels[1], levels[3], colour, lw=thick, alpha=alpha)
+            panel.plot(
+                at, levels[4], "o", ms=min(4, 1.8 * thick), mew=0, **law_style(law, results.laws)
+            )
             panel.plot(at, levels[2], "_", color=INK, markersize=thick, markeredgewidth=1.2)
         name_columns(panel, group, room)
-        panel.set_ylabel(axis_label("Output", unit) if len(group) > 1 else short(unit))
+        panel.set_ylabel(results.shared_label(group))
         panel.grid(axis="y")
-    legend(figure, axes)
+    legend(figure, list(axes), marker_scale=2)
     section.figure(
         figure,
         "boxes",
         "Box plots. A box holds the middle half of the floods, around the median; its whiskers "
-        "reach the 5% and 95% quantiles.",
+        "reach the 5% quantile and, at the dot, the 95% one.",
     )
 
 

@@ -8,7 +8,7 @@ from overbank.report.charts import RANKS_CAPTION, ranks_chart
 from overbank.report.rankings import shares_and_noise
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.style import BLUE, GREY, legend, panels
+from overbank.report.style import BLUE, GREY, in_rows, legend, panels
 from overbank.report.words import fixed, listed, short
 
 METHODS = {"shapley": "Shapley", "boosting": "Boosting", "forest": "Forest", "svm": "Linear SVM"}
@@ -96,7 +96,7 @@ def _draw_against(section: Section, rows: pd.DataFrame, events: list[str]) -> No
     if not events:
         return
     figure, axes = panels(len(events) * len(others), len(others), 2.0)
-    for line, event in zip(np.reshape(axes, (len(events), -1)), events, strict=True):
+    for line, event in zip(in_rows(axes, len(others)), events, strict=True):
         shares, noise = shares_and_noise(rows[rows["event"] == event], "method")
         for panel, method in zip(line, others, strict=True):
             pair = ["shapley", method]

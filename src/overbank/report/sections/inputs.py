@@ -12,7 +12,7 @@ from overbank.report.charts import law_style
 from overbank.report.rankings import shapley_rows
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.style import BLUE, GREEN, GREY, INK, PURPLE, RED, legend, panels
+from overbank.report.style import BLUE, GREEN, GREY, INK, PURPLE, RED, dots, in_rows, legend, panels
 from overbank.report.words import counted, fixed, listed, number, short
 
 MOST_PAIRS, MOST_COLUMNS, MOST_DOTS = 8, 5, 1200
@@ -82,8 +82,7 @@ def _draw_pairs(results: StudyResults, section: Section) -> None:
             drawn = results.samples[law].sample(
                 MOST_DOTS, random_state=0
             )  # no quasi-random lattice
-            style = {"ms": 2, "mew": 0, "alpha": 0.6, "rasterized": True}
-            panel.plot(drawn[x], drawn[y], "o", **style, **law_style(law, results.laws))
+            panel.plot(drawn[x], drawn[y], "o", **dots(2), **law_style(law, results.laws))
         panel.set(xlabel=results.label(x), ylabel=results.label(y))
         panel.set_title(f"ρ = {fixed(tied.loc[x, y])}", fontweight="normal")
     legend(figure, axes, marker_scale=3)
@@ -108,10 +107,10 @@ def _draw_runs(results: StudyResults, section: Section) -> None:
     regime = results.regimes[0] if results.regimes and results.outputs else None
     if regime and runs[regime].nunique() > len(REGIME_COLOURS):
         regime = None
-    for row, output in zip(np.reshape(axes, (len(outputs), -1)), outputs, strict=True):
+    for row, output in zip(in_rows(axes, len(leading)), outputs, strict=True):
         for panel, name in zip(row, leading, strict=True):
             x, y = _placed(panel, "x", runs[name]), _placed(panel, "y", runs[output])
-            style = {"ms": 2.4, "mew": 0, "alpha": 0.75, "rasterized": len(runs) > 500}
+            style = dots(2.4, 0.75, dense=len(runs) > 500)
             if not regime:
                 panel.plot(x, y, "o", color=INK, **style)
             labels = sorted(runs[regime].unique()) if regime else ()

@@ -1,6 +1,5 @@
 """Which inputs cause the uncertainty, and how sure their order is."""
 
-import numpy as np
 import pandas as pd
 
 from overbank.report import phrases
@@ -8,7 +7,7 @@ from overbank.report.charts import RANKS_CAPTION, name_rows, paired_bars, ranks_
 from overbank.report.rankings import drivers, shapley_rows, shares_and_noise, tiers
 from overbank.report.results import DAGGER, StudyResults
 from overbank.report.section import Section
-from overbank.report.style import legend, panels
+from overbank.report.style import in_rows, legend, panels
 from overbank.report.words import fixed, listed
 
 INDICES = {"first": "First-order", "total": "Total", "shapley": "Shapley"}
@@ -98,7 +97,7 @@ def _draw_indices(results: StudyResults, section: Section, outputs: list[str]) -
     weight = rows[rows["index"] == "shapley"].groupby("input")["value"].max()
     names = list(weight.nlargest(MOST_BARS).index)
     figure, axes = panels(3 * len(outputs), 3, 0.4 + 0.15 * max(4, len(names)), sharex=True)
-    for line, output in zip(np.reshape(axes, (-1, 3)), outputs, strict=True):
+    for line, output in zip(in_rows(axes, 3), outputs, strict=True):
         for panel, (index, title) in zip(line, INDICES.items(), strict=True):
             own = rows[(rows["output"] == output) & (rows["index"] == index)]
             paired_bars(panel, own, names, results.laws)

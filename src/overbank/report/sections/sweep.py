@@ -8,7 +8,7 @@ from overbank.config.designs import Sweep
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.style import COLOURS, GREY, legend, panels
-from overbank.report.words import axis_label, listed, short
+from overbank.report.words import listed, short
 
 MOST_PANELS = 12
 MOST_UNITS = 3
@@ -84,7 +84,7 @@ def _draw(
     held: dict[str, float],
     swings: pd.DataFrame,
 ) -> None:
-    for index, (unit, outputs) in enumerate(results.by_unit(results.featured)[:MOST_UNITS]):
+    for index, (_, outputs) in enumerate(results.by_unit(results.featured)[:MOST_UNITS]):
         largest = swings.loc[outputs].max().nlargest(MOST_PANELS).index
         names = [name for name in curves if name in largest]
         figure, axes = panels(len(names), 3 if len(names) < 10 else 4, 1.6, sharey=True)
@@ -93,7 +93,7 @@ def _draw(
             panel.axvline(held[name], color=GREY, linestyle=":", linewidth=0.9, label="held value")
             panel.set_xlabel(results.label(name))
             panel.grid(axis="y")
-        figure.supylabel(axis_label(outputs[0] if len(outputs) == 1 else "Output", unit))
+        figure.supylabel(results.shared_label(outputs))
         legend(figure, axes)
         chosen = f" Only the {len(names)} inputs with most effect." * (len(names) < len(curves))
         section.figure(
