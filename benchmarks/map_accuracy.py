@@ -1,0 +1,138 @@
+"""Maps and series of the dyke study against TELEMAC runs that the emulators never saw."""
+
+import contextlib
+import warnings
+
+import numpy as np
+from common import figure, record
+from dyke_maps import FOLDER, RESULTS, STUDY, make, scikit_learn_process
+from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
+
+from overbank.analysis.fields import sample_statistics
+from overbank.api import Surrogate, load_study
+from overbank.report.results import StudyResults
+from overbank.report.sections.maps import MapFile, at_points
+from overbank.steps.maps_emulators import MapEmulator, SeriesEmulator
+from overbank.steps.maps_fit import read_depths, read_strips
+from overbank.steps.maps_series_fit import read_series
+from overbank.steps.run_table import input_array, read_runs
+from overbank.surrogates.fields.fit import METHODS, Fitter, design_of
+
+DEPTHS, WET, REPEATS = [0.1, 0.5, 1.0], 0.01, 16
+
+
+def rmse(errors):
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def usual_recipe(unit, values, new):
+    """(points, locations), from components that hold 99.9% of the variance."""
+    components = PCA(0.999, svd_solver="full")
+    scores = components.fit_transform(values.T.astype(float))
+    with warnings.catch_warnings(action="ignore"):
+        fitted = [scikit_learn_process(unit.shape[1]).fit(unit, score) for score in scores.T]
+    return components.inverse_transform(np.column_stack([f.predict(new) for f in fitted])).clip(0)
+
+
+def compare(what, chosen, fit, predict, baseline, error, target):
+    """Rows for the default, then for each method forced."""
+    ours, theirs = error(predict(chosen)), error(baseline)
+    text = f"{ours / theirs:.2f} ({ours:.3f} m by `{chosen.method}`, against {theirs:.3f} m)"
+    goal = ("≤ 0.7, aim 0.5", ours <= 0.7 * theirs) if target else ()
+    yield figure(f"{what}: RMSE against the usual recipe's", text, *goal)
+    errors = (f"`{method}` {error(predict(fit(method))):.3f} m" for method in METHODS)
+    yield figure(f"{what}: RMSE by method", ", ".join(errors))
+
+
+def map_figures(study, surrogate, runs, checks):
+    x, new = input_array(study, runs), input_array(study, checks)
+    design, rows = design_of(surrogate, x, runs)
+    depths, truth = read_depths(study, runs["run"].iloc[rows]), read_depths(study, checks["run"]).T
+    field, strips = MapEmulator.load(RESULTS).field, read_strips(study, runs["run"].iloc[rows])
+    baseline = usual_recipe(design.unit, depths, surrogate.space.unit(new))
+    wet = (truth >= WET).any(axis=0)
+    yield from compare(
+        f"Map, {wet.sum()} wet nodes",
+        field,
+        lambda method: Fitter(WET).fit(design, depths.copy(), method, strips),
+        lambda field: field.predict(surrogate, new)[0],
+        baseline,
+        lambda predicted: rmse((predicted - truth)[:, wet]),
+        target=True,
+    )
+    mean, sd = field.predict(surrogate, new)
+    found = f"{rmse(sd[:, wet]):.3f} m expected, {rmse((mean - truth)[:, wet]):.3f} m found"
+    yield figure("The map's own estimate of its error", found)
+    films = [np.mean(values[truth < WET] >= WET) for values in (mean, baseline)]
+    yield figure("Dry ground shown as wet", "{:.1%}, against {:.1%}".format(*films))
+
+    # Each point comes several times, since its regime is drawn.
+    above = sample_statistics(field, surrogate, new.repeat(REPEATS, 0), [], DEPTHS, study.seed)[3]
+    for depth, ours in zip(DEPTHS, field.everywhere(above), strict=True):
+        direct = (truth > depth).mean(axis=0)
+        open_ = (direct > 0.02) & (direct < 0.98)
+        near, theirs = (
+            np.mean(np.abs(p - direct)[open_] <= 0.05 + 1e-6)
+            for p in (ours, (baseline > depth).mean(axis=0))
+        )
+        yield figure(
+            f"Nodes whose probability of passing {depth:g} m is within 0.05 of the runs'",
+            f"{near:.1%} of {open_.sum()} (usual recipe: {theirs:.1%})",
+            "≥ 95%",
+            near >= 0.95,
+        )
+
+
+def point_figures(study):
+    results = StudyResults(study, RESULTS, ["maps.nc", "quantiles.csv", "laws.csv"])
+    table = at_points(results, MapFile(results))
+    inside = table["map"].between(table["low"], table["high"])
+    beyond = (table["map"] - table["map"].clip(table["low"], table["high"])).abs().max()
+    yield figure(
+        "Quantiles of the map within the intervals of the four points, both laws",
+        f"{inside.sum()} of {len(table)}" + f"; the worst is {beyond:.3f} m out" * bool(beyond),
+        "all",
+        inside.all(),
+    )
+
+
+def series_figures(study, surrogate, runs, checks):
+    new, series = input_array(study, checks), SeriesEmulator.load(RESULTS)
+    design, rows = design_of(surrogate, input_array(study, runs), runs)
+    values = read_series(study, runs["run"].iloc[rows])[2].reshape(-1, len(rows))
+    truth = read_series(study, checks["run"])[2].reshape(-1, len(checks)).T
+    scale, fitter = series.scales.repeat(len(series.times)), Fitter(0.01, len(series.times))
+    yield from compare(
+        "Series at the four points",
+        series.field,
+        lambda method: fitter.fit(design, (values / scale[:, None]).astype(np.float32), method),
+        lambda field: field.predict(surrogate, new)[0] * scale,
+        usual_recipe(design.unit, values, surrogate.space.unit(new)),
+        lambda predicted: rmse(predicted - truth),
+        target=False,
+    )
+
+
+def main():
+    make("maps.nc", "series.nc", "quantiles.csv")
+    study, surrogate = load_study(STUDY, FOLDER), Surrogate.load(RESULTS / "surrogate.nc")
+    runs, checks = (read_runs(study, RESULTS, role) for role in ("design", "check"))
+    with contextlib.chdir(FOLDER), threadpool_limits(1):
+        figures = [
+            *map_figures(study, surrogate, runs, checks),
+            *point_figures(study),
+            *series_figures(study, surrogate, runs, checks),
+        ]
+    method = (
+        f"The dyke study's {len(runs)} runs over the ranges train every emulator, and "
+        f"{len(checks)} further TELEMAC runs from the dependent law judge them. A node is wet if "
+        "any of those puts 1 cm on it. The usual recipe is scikit-learn's principal components, to "
+        "99.9% of the variance, with a Gaussian process for each (Matérn 5/2, a length scale per "
+        "input, fitted noise), clipped at zero."
+    )
+    record("map_accuracy", "Accuracy of maps and series", method, figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""The flood over time at the points, and which inputs matter when."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from overbank.report.charts import law_style
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.sections.maps import describe_method
+from overbank.report.style import COLOURS, LAW_COLOURS, PALE, legend, panels
+from overbank.report.words import axis_label, listed, percent, short
+
+MOST_POINTS, MOST_INPUTS = 4, 7
+HOURS_FROM = 7200  # seconds
+
+
+def build(results: StudyResults, section: Section) -> None:
+    if not results.has("series.nc"):
+        return
+    every = xr.load_dataset(results.folder / "series.nc", decode_timedelta=False)
+    if "point" not in every.dims:
+        return
+    names = sorted(
+        every["point"].to_numpy().tolist(), key=lambda name: name not in results.featured
+    )
+    series = every.sel(point=names[:MOST_POINTS])
+    unit, seconds = ("h", 3600) if series["time"].max() >= HOURS_FROM else ("s", 1)
+    series = series.assign_coords(time=series["time"] / seconds)
+    stated = series.sel(law="dependent")
+    unexplained = (stated["error"] ** 2).sum("time") / (stated["sd"] ** 2).sum("time").clip(1e-30)
+    poor = unexplained["point"][unexplained > 1 - results.study.analysis.min_q2].to_numpy()
+    if len(poor):
+        section.warning(
+            f"Do not use the series at {listed(poor)}.",
+            f"Their emulator leaves up to {percent(min(float(unexplained.max()), 1))} of the "
+            "variance unexplained. Add runs.",
+        )
+    if len(names) > MOST_POINTS:
+        section.text(f"Of the {len(names)} points in series.nc, {MOST_POINTS} are drawn.")
+    section.figure(
+        _bands(results, series, f"Time ({unit})"),
+        "series_bands",
+        "The median over time, with the bands that hold 50% and 90% of floods at each moment.",
+    )
+    section.figure(
+        _influence(results, series, f"Time ({unit})"),
+        "series_influence",
+        "Each input's Shapley effect over time. It is blank while floods hardly differ.",
+    )
+    section.text(f"{describe_method(series.attrs, '')} Each series counts in its own deviations.")
+
+
+def _bands(results: StudyResults, series: xr.Dataset, time_label: str) -> Figure:
+    figure, axes = panels(series.sizes["point"], sharex=True)
+    for place, panel in enumerate(axes):
+        point = series.isel(point=place)
+        for law in results.laws:
+            at = point["quantiles"].sel(law=law)
+            for ends in ([0.05, 0.95], [0.25, 0.75]):
+                band = at.sel(probability=ends)
+                panel.fill_between(at["time"], *band, color=LAW_COLOURS[law], alpha=0.2, lw=0)
+            panel.plot(at["time"], at.sel(probability=0.5), **law_style(law, results.laws))
+        quantity = axis_label(point["quantity"].item(), point["unit"].item())
+        panel.set(title=short(point["point"].item()), xlabel=time_label, ylabel=quantity)
+    legend(figure, axes)
+    return figure
+
+
+def _influence(results: StudyResults, series: xr.Dataset, time_label: str) -> Figure:
+    shapley, count = series["shapley"].sel(law=results.laws), series.sizes["point"]
+    ranked = shapley["input"].sortby(-shapley.fillna(0).mean(["law", "point", "time"])).to_numpy()
+    leading, rest = ranked[:MOST_INPUTS], ranked[MOST_INPUTS:]
+    figure, axes = panels(count * len(results.laws), count, 1.6, sharex=True, sharey=True)
+    for panel, (row, place) in zip(axes, np.ndindex(len(results.laws), count), strict=True):
+        own = shapley.isel(law=row, point=place)
+        shares, labels = list(own.sel(input=leading)), list(map(short, leading))
+        if len(rest):
+            shares.append(own.sel(input=rest).sum("input", skipna=False))
+            labels.append("others")
+        colours = [*COLOURS[: len(leading)], PALE]
+        panel.stackplot(own["time"], *shares, labels=labels, colors=colours, lw=0)
+        law = f", {results.laws[row]}" * (len(results.laws) > 1)
+        title = short(own["point"].item(), 12 if law else 24) + law
+        panel.set(title=title, xlabel=time_label, ylabel="Shapley effect", ylim=(0, 1))
+        panel.set_xlim(*own["time"][[0, -1]])
+        panel.label_outer()
+    legend(figure, axes)
+    return figure

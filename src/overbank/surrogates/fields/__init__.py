@@ -1,0 +1,1 @@
+"""Emulators of a whole field: a map of depths, or series in time at several points."""

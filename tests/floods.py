@@ -1,0 +1,63 @@
+"""A valley whose flood is known in closed form, for the tests of maps."""
+
+from functools import cache
+
+import numpy as np
+from matplotlib.tri import Triangulation
+from scipy.stats import qmc
+
+from overbank.config.outputs import Output
+from overbank.config.study import Study
+from overbank.surrogates.fields.fit import Fitter, design_of
+from overbank.surrogates.fit import fit_surrogate
+
+RANGES = dict.fromkeys(("crest", "flow", "tide"), (0.0, 1.0))
+OUTPUTS = {"P": Output(at=(0, 0), min=0), "breached": Output(regime=True)}
+OUTPUTS["margin"] = Output(margin_of="breached")
+X, Y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 1000, 21), np.linspace(-100, 300, 17)))
+TRIANGLES = Triangulation(X, Y).triangles
+# The river is at y = 0, with a slope to its north and a polder to its south.
+POLDER, BED = Y < 0, Y.clip(0) / 100
+FILM = 0.01
+
+
+def margin(x):
+    return x[:, 1] - 0.3 - 0.5 * x[:, 0]
+
+
+def depths(x):
+    """(nodes, points). The flow sets the level upstream, and the tide downstream."""
+    _, flow, tide = x.T
+    share = X[:, None] / 1000
+    level = 0.4 + 1.5 * (1 - share) * flow**1.5 + share * np.sin(2 * tide)
+    depth = np.where(POLDER[:, None], level * (margin(x) > 0), level - BED[:, None])
+    return np.where(depth < FILM, 0, depth).astype(np.float32)
+
+
+def points(count, seed=0):
+    return qmc.Halton(3, seed=seed).random(count)
+
+
+def table(x):
+    at_origin = depths(x)[(X == 0) & (Y == 0)][0]
+    return {"P": at_origin, "breached": (margin(x) > 0).astype(int), "margin": margin(x)}
+
+
+def study(**keys):
+    inputs = {name: {"law": "uniform", "min": 0, "max": 1} for name in ("tide", "flow", "crest")}
+    return Study(inputs=inputs, ranges=RANGES, outputs=OUTPUTS, **keys)
+
+
+@cache
+def trained():
+    """The surrogate of the regime, the design and its points."""
+    x = points(50)
+    surrogate = fit_surrogate(x, table(x), OUTPUTS, RANGES)
+    design, rows = design_of(surrogate, x, table(x))
+    return surrogate, design, x[rows]
+
+
+@cache
+def fitted(method="subemulators"):
+    surrogate, design, x = trained()
+    return surrogate, Fitter(FILM).fit(design, depths(x), method)

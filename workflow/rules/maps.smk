@@ -1,0 +1,97 @@
+# Any analysed TELEMAC study can be asked for these files; a `maps` block makes them its default.
+MAPPED = {
+    plan.study.name: plan
+    for plan in PLAN.plan.studies
+    if plan.study.model.kind == "telemac" and plan.is_analysed
+}
+EMULATED = ("model", "outputs", "ranges", "choices")
+
+
+def map_setting(key):
+    """One key of the block, so that its other keys do not refit."""
+    return lambda wildcards: getattr(PLAN.studies[wildcards.study].maps or Maps(), key)
+
+
+def map_threads(wildcards):
+    return min(1 + len(MAPPED[wildcards.study].case.model.mesh().x) // 20_000, 16)
+
+
+rule map_emulator:
+    """Fit and validate the emulator of the maximum depth at every node."""
+    input:
+        settings=settings(*EMULATED),
+        runs="results/{study}/runs.csv",
+        surrogate="results/{study}/surrogate.nc",
+    output:
+        "results/{study}/map_emulator.nc",
+    log:
+        "logs/{study}/map_emulator.log",
+    wildcard_constraints:
+        study=one_of(MAPPED),
+    conda:
+        ENVIRONMENT
+    threads: map_threads
+    params:
+        method=map_setting("method"),
+        wet_depth=map_setting("wet_depth"),
+    shell:
+        step("maps_fit", "{params.method} {params.wet_depth} {threads}")
+
+
+rule maps:
+    """Map depth quantiles, probabilities, Shapley effects and errors under both laws."""
+    input:
+        settings=settings(*LAWS, "maps"),
+        surrogate="results/{study}/surrogate.nc",
+        emulator=rules.map_emulator.output,
+    output:
+        ugrid="results/{study}/maps.nc",
+        selafin="results/{study}/maps.slf",
+    log:
+        "logs/{study}/maps.log",
+    wildcard_constraints:
+        study=one_of(MAPPED),
+    conda:
+        ENVIRONMENT
+    threads: map_threads
+    shell:
+        step("maps", "{threads}")
+
+
+rule series_emulator:
+    """Fit and validate the emulator of the series at the declared points."""
+    input:
+        settings=settings(*EMULATED),
+        runs="results/{study}/runs.csv",
+        surrogate="results/{study}/surrogate.nc",
+    output:
+        "results/{study}/series_emulator.nc",
+    log:
+        "logs/{study}/series_emulator.log",
+    wildcard_constraints:
+        study=one_of(MAPPED),
+    conda:
+        ENVIRONMENT
+    params:
+        method=map_setting("method"),
+        wet_depth=map_setting("wet_depth"),
+    shell:
+        step("maps_series_fit", "{params.method} {params.wet_depth}")
+
+
+rule series:
+    """Bands and Shapley effects over time at each point, under both laws."""
+    input:
+        settings=settings(*LAWS, "maps"),
+        surrogate="results/{study}/surrogate.nc",
+        emulator=rules.series_emulator.output,
+    output:
+        "results/{study}/series.nc",
+    log:
+        "logs/{study}/series.log",
+    wildcard_constraints:
+        study=one_of(MAPPED),
+    conda:
+        ENVIRONMENT
+    shell:
+        step("maps_series")
