@@ -49,6 +49,11 @@ def test_a_gauge_record_is_read_by_its_own_headings_and_interpolated(study):
     assert list(predicted(made, {"q": [[0, 10, 20, 30]]})) == [15, 30]
 
 
+def test_a_column_of_times_may_hold_dates(study):
+    (q,) = read_observed(study("time,q,sd\n1970-01-01 00:05,1,1\n1970-01-01 00:10,2,1"))
+    assert q.dated and list(q.times) == [300, 600]
+
+
 def test_a_survey_may_name_its_marks_without_the_prefix(study):
     assert read_observed(study("output,value,sd\nA,1,0.1\n"))[0].output == "mark_A"
 
@@ -61,7 +66,7 @@ def test_a_survey_may_name_its_marks_without_the_prefix(study):
         ("output,value\ny,1", {}, "line 2: the error of 'y' is not known"),
         ("output,value,sd\ny,1,-1", {}, "Give a positive `sd`"),
         ("output,value,sd\ny,,1", {}, "0 values are left"),
-        ("name,level\ny,1", {}, "output"),
+        ("name,level\ny,1", {}, "needs the columns 'output' and 'value'"),
         ("output,value,sd\nq,1,1", {}, "needs a `time` or a `date`"),
         ("time,q,sd\n1,1,1\n1,2,1", {}, "line 3: 'q' was already given"),
         ("time,y,sd\n1,1,1\n2,2,1", {}, "statistic: series"),

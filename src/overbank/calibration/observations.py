@@ -136,6 +136,9 @@ def _long_table(study: Study, path: Path) -> pd.DataFrame:
     heading = {
         name: study.calibration.columns.get(name, name) for name in (*COLUMNS, *study.outputs)
     }
+    present = {folded(column): kind for column, kind in column_kinds(path).items()}
+    if present.get(folded(heading["time"])) == "dates" and folded(heading["date"]) not in present:
+        heading["time"], heading["date"] = heading["date"], heading["time"]
 
     def read(numbers: list[str], text: list[str], required: list[str]) -> pd.DataFrame:
         names = {heading[name]: name for name in (*numbers, *text, "time", "date")}
@@ -150,11 +153,16 @@ def _long_table(study: Study, path: Path) -> pd.DataFrame:
         return table.rename(columns=names)
 
     numeric = [n for n, output in study.outputs.items() if not output.regime and n not in COLUMNS]
-    present = set(map(folded, column_kinds(path)))
     wide = [name for name in numeric if folded(heading[name]) in present]
-    if folded(heading["output"]) in present or not wide:
+    if folded(heading["output"]) in present:
         table = read(["value", "sd"], ["output"], ["output", "value"])
         return table.assign(output=table["output"].map(cache(lambda name: _output(study, name))))
+    if not wide:
+        raise OverbankError(
+            f"{path} needs the columns '{heading['output']}' and '{heading['value']}', or one "
+            f"named after an output ({', '.join(heading[name] for name in numeric[:5])}). Rename "
+            "them, or give their headings under `calibration.columns`."
+        )
     table = read([*wide, "sd"], [], wide)
     shared = [name for name in table if name not in wide]
     return table.melt(shared, wide, "output", "value", ignore_index=False)

@@ -14,6 +14,7 @@ CHAINS_ONE_BY_ONE = 4  # where a model gains nothing from being called at many p
 WARM_UP = (50, 100)  # steps between updates of the proposal
 FIRST_CHECK = 700
 GROWTH = 1.4  # of the chains, between two checks
+STILL_ARRIVING = 1.1  # above this R-hat, the first half of the draws counts as warm-up
 KEPT = 1000  # a chain is thinned to between this many draws and twice as many
 
 
@@ -65,6 +66,9 @@ class Sampler:
             if chains.converged(ess) or length >= max_steps:
                 return chains
             self._state = f", R-hat {chains.r_hat.max():.3f}, ESS {chains.ess_bulk.min():.0f}"
+            if chains.r_hat.max() > STILL_ARRIVING:
+                half = len(self._draws) // 2
+                del self._draws[:half], self._densities[:half]
             length = round(length * GROWTH)
 
     def _learn(self) -> None:
