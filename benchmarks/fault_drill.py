@@ -1,23 +1,28 @@
 """A campaign on a real SLURM, disturbed at random, against an undisturbed one."""
 
+import re
 import shutil
+from collections import Counter
 
 from common import WORK, figure, record, require_cluster
 from drill import disturbed_campaign, misdeeds, undisturbed_table
 
-FAULTS, RUNS, SEED = 35, 2400, 0
+FAULTS, RUNS, SEED = 35, 3200, 0
 
 
 def main():
     work = WORK / "fault_drill"
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
-    with require_cluster():
+    with require_cluster() as cluster:
         toy, faults = disturbed_campaign(work, FAULTS, RUNS, SEED)
+        states = Counter(re.findall(r"JobState=(\w+)", (cluster / "jobs.log").read_text()))
     wrong, starts = misdeeds(toy), len(toy.starts())
     ended = (toy.folder / "results/main/runs.csv").read_text()
     same = ended == undisturbed_table(toy)
-    kinds = ", ".join(f"{kind} {count}" for kind, count in sorted(faults.items()))
+    kinds, ends = (
+        ", ".join(f"{key} {n}" for key, n in sorted(c.items())) for c in (faults, states)
+    )
     record(
         "fault_drill",
         "Fault drill",
@@ -30,6 +35,7 @@ def main():
                 "runs.csv against the undisturbed one", "same" if same else "differs", "same", same
             ),
             figure("Runs executed twice at once, or after finishing", len(wrong), "0", not wrong),
+            figure("How jobs ended, by SLURM's log", ends),
             figure("Runs cut short and started again", starts - RUNS),
         ],
     )

@@ -4,13 +4,12 @@ import contextlib
 import os
 import random
 import signal
-import subprocess
 import time
 from collections import Counter
 from pathlib import Path
 
-from cluster import live_jobs, slurm
-from support import ROOT, command
+from cluster import live_jobs, slurm, wait_until
+from support import ROOT
 from toy import Toy
 
 # Holds a lock while it runs, which the kernel frees at its death: a second copy would find it held.
@@ -49,13 +48,7 @@ def disturbed_campaign(folder: Path, faults: int, runs: int, seed: int, kinds=KI
     with (folder / "snakemake.log").open("w") as log:
         while order and not (toy.folder / "results/main/runs.csv").exists():
             if not snakemake or snakemake.poll() is not None:
-                snakemake = subprocess.Popen(
-                    command("snakemake", "runs", *options),
-                    cwd=toy.folder,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
+                snakemake = toy.start("runs", *options, log=log)
             time.sleep(chance.uniform(0.2, 3))
             if jobs := live_jobs("RUNNING"):
                 _strike(order[0], snakemake, chance.choice(jobs))
@@ -90,6 +83,7 @@ def _strike(kind, snakemake, job):
         slurm("scancel", "--full", "--signal=KILL", job)
     elif kind == "time-out":
         slurm("scontrol", "update", f"JobId={job}", "EndTime=now+1")
+        wait_until(lambda: job not in live_jobs())  # SLURM looks at time limits every 30 s
     else:
         node = slurm("sinfo", "--noheader", "--format=%N").strip()
         slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=drill")

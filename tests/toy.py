@@ -2,9 +2,10 @@
 
 import copy
 import re
+import subprocess
 
 import pandas as pd
-from support import call, make_study
+from support import call, command, make_study
 
 MODEL = """\
 import os, time
@@ -53,6 +54,17 @@ class Toy:
         self.started = len(self.starts()) - before
         self.rules = set(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", self.said))
         return self
+
+    def start(self, *arguments, log=subprocess.DEVNULL):
+        """Snakemake in the background, taking signals as it would in a terminal."""
+        self.save()
+        return subprocess.Popen(
+            ["env", "--default-signal=INT,HUP", *command("snakemake", *arguments)],
+            cwd=self.folder,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
 
     def overbank(self, *arguments, fails=False):
         self.save()

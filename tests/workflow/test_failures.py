@@ -7,7 +7,6 @@ from collections import Counter
 
 import pytest
 from cluster import wait_until
-from support import command
 from toy import MODEL, Toy
 
 
@@ -70,8 +69,7 @@ def test_the_same_command_resumes_after_kill_and_a_second_one_is_refused(tmp_pat
         "    time.sleep(",
     )
     toy = Toy(tmp_path, runs=16, files={"model.py": model})
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command("snakemake", "runs", "-c2"), cwd=toy.folder, **quiet) as first:
+    with toy.start("runs", "-c2") as first:
         try:
             wait_until(lambda: any(float(line.split()[1]) > 0.75 for line in toy.starts()))
             assert "Snakemake is at work" in toy.snakemake("runs", fails=True).said

@@ -13,7 +13,7 @@ import drill
 import pytest
 from cluster import live_jobs, private_cluster, slurm, wait_until, why_unavailable
 from drill import PROFILE
-from support import ROOT, command
+from support import ROOT
 from toy import MODEL, Toy
 
 pytestmark = pytest.mark.skipif(bool(why_unavailable()), reason=why_unavailable() or "")
@@ -28,12 +28,6 @@ def cluster():
 def ended_jobs(cluster):
     lines = (cluster / "jobs.log").read_text().splitlines()
     return [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
-
-
-def start(toy, *arguments):
-    toy.save()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(command("snakemake", *arguments, *PROFILE), cwd=toy.folder, **quiet)
 
 
 def gated(tmp_path):
@@ -61,7 +55,7 @@ def test_short_runs_share_one_job_and_the_analysis_is_a_job_too(cluster, tmp_pat
 def test_queued_jobs_ignore_edits_and_are_adopted_after_ctrl_c(cluster, tmp_path):
     gate, model = gated(tmp_path)
     toy = Toy(tmp_path, runs=33, files={"model.py": model})
-    with start(toy, "runs", "--overbank-batch-size", 16) as first:
+    with toy.start("runs", "--overbank-batch-size", 16, *PROFILE) as first:
         wait_until(lambda: len(toy.starts()) == 17 and live_jobs("PENDING"))
         first.send_signal(signal.SIGINT)
     running, queued = live_jobs("RUNNING"), live_jobs("PENDING")
@@ -69,7 +63,7 @@ def test_queued_jobs_ignore_edits_and_are_adopted_after_ctrl_c(cluster, tmp_path
     status = json.loads(toy.overbank("status", "--json").stdout)
     assert [status["studies"][0][key] for key in ("done", "running", "waiting")] == [1, 16, 16]
 
-    with start(toy, "runs") as second:
+    with toy.start("runs", *PROFILE) as second:
         wait_until(
             lambda: (
                 "".join(map(Path.read_text, toy.folder.glob(".snakemake/log/*"))).count("Adopted")
@@ -88,7 +82,7 @@ def test_queued_jobs_ignore_edits_and_are_adopted_after_ctrl_c(cluster, tmp_path
 def test_a_time_out_is_retried_with_more_time_and_keeps_finished_runs(cluster, tmp_path):
     gate, model = gated(tmp_path)
     toy = Toy(tmp_path, runs=5, files={"model.py": model})
-    with start(toy, "runs", "--overbank-minutes", 7) as snakemake:
+    with toy.start("runs", "--overbank-minutes", 7, *PROFILE) as snakemake:
         wait_until(lambda: len(toy.starts()) == 5)
         slurm("scontrol", "update", f"JobId={live_jobs('RUNNING')[0]}", "EndTime=now+1")
         wait_until(lambda: len(toy.starts()) == 9)
