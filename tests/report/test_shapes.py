@@ -90,7 +90,7 @@ def test_parts_are_ranked_before_and_after_averaging(tmp_path):
         studies={"main": {"runs": 80}},
     )
     assert "Rankings over the parts of dyke" in page
-    assert "Do not use the event probabilities marked †, of never" in page
+    assert "For never, do not use the event probabilities marked †" in page
 
 
 def test_a_sweep_whose_runs_all_failed_says_so(tmp_path):

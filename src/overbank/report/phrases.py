@@ -80,7 +80,7 @@ def warn_of_cautions(
         # The same cause, with another figure in it, is said once.
         causes = causes[~causes.str.replace(r"[\d.]+", "", regex=True).duplicated()]
         section.warning(
-            f"Do not use the {what} marked {DAGGER}, of {listed(rows[key].unique())}.",
+            f"For {listed(rows[key].unique())}, do not use the {what} marked {DAGGER}.",
             " ".join(f"{cause[0].upper()}{cause[1:]}." for cause in causes[:MOST_CAUTIONS]),
             foremost=bool(causes.str.contains("poor").any()),
         )
