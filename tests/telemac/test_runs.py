@@ -17,7 +17,7 @@ from overbank.models.telemac import listing, selafin
 
 BREACHED = {"listing": "CREATION OF BREACH", "regime": True}
 WHOLE = {"DURATION": 14400}
-AS_V9 = {"TREATMENT OF NEGATIVE DEPTHS": 2}
+AS_V9 = {"TREATMENT OF NEGATIVE DEPTHS": 2, "SUPG OPTION": [1, 0]}
 EVERY_STEP = {"GRAPHIC PRINTOUT PERIOD": 1}
 
 
@@ -204,3 +204,18 @@ def test_the_committed_mesh_is_what_its_script_makes(dyke):
         assert (dyke.case / name).read_bytes() == (original / name).read_bytes()
     still = dyke.model({"h": {"at": (2500, 13), "statistic": "series"}}, case=str(original))
     assert np.ptp(dyke.outputs(still, qmax=50.0)["h"]) < 0.005
+
+
+def test_a_coupled_module_brings_its_own_steering_file(dyke):
+    (dyke.case / "gaia.cas.j2").write_text(
+        "GEOMETRY FILE = mesh.slf\nBOUNDARY CONDITIONS FILE = mesh.cli\nRESULTS FILE = gaia.slf\n"
+        "CLASSES TYPE OF SEDIMENT = NCO\nCLASSES SEDIMENT DIAMETERS = {{ grain }}\n"
+        "BED LOAD FOR ALL SANDS = YES\nBED-LOAD TRANSPORT FORMULA FOR ALL SANDS = 1\n"
+    )
+    coupling = {"COUPLING WITH": "GAIA", "GAIA STEERING FILE": "gaia.cas", "DURATION": 100}
+    start = {"PREVIOUS COMPUTATION FILE": None, "INITIAL CONDITIONS": "CONSTANT DEPTH"}
+    start |= {"INITIAL DEPTH": 2, "TIME STEP": 2}
+    bed = {"at": (100, 13), "variable": "B", "statistic": "final"}
+    model = dyke.staged(dyke.model({"bed": bed}, coupling | start))
+    model.check([POINT | {"grain": 0.001}])
+    assert dyke.outputs(model, grain=0.001) != dyke.outputs(model, grain=0.5)

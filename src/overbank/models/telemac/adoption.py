@@ -9,13 +9,12 @@ import numpy as np
 
 from overbank.config.models import TelemacSpec
 from overbank.errors import OverbankError, located
-from overbank.models.telemac.case import Case
+from overbank.models.telemac.case import MAX_STEERING_BYTES, Case
 from overbank.models.telemac.deck import fill
 from overbank.models.telemac.friction import COEFFICIENT, file_with_friction
 from overbank.models.telemac.helpers import flow_columns
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.solver import find_solver
-from overbank.models.telemac.sources import Source
 from overbank.models.telemac.steering import FILE_OF_SWITCH, TRUE, Steering, decode, entries
 from overbank.models.templates import SUFFIX
 
@@ -65,7 +64,9 @@ class _Adoption:
         spec = TelemacSpec(kind="telemac", case=".", steering=path.name)
         solver = find_solver(spec.version)
         self.blank = Steering(solver.dictionary())
-        self.text = Source(path).text
+        if path.stat().st_size > MAX_STEERING_BYTES:
+            raise OverbankError(f"--from: {path} is too large for a steering file. Name the .cas.")
+        self.text = decode(path.read_bytes())
         dropped = self._drop_switches()
         if self.adopted.notes:
             self.adopted.notes.append(_WRITTEN_FOR_V8)

@@ -20,6 +20,7 @@ from overbank.models.templates import SUFFIX
 
 COUPLED = ("gaia", "tomawac", "waqtel", "khione", "sisyphe")
 GEOMETRY, FORTRAN = "GEOMETRY FILE", "FORTRAN FILE"
+MAX_STEERING_BYTES = 500_000
 _TABLES = ("T2DIMP", "T2DBRC", "T2DVEF", "T2DMAB")
 _HELPER_FILE = re.compile(
     r"""\bscaled_(?:hydrograph|inflows)\(\s*(?:file\s*=\s*)?["']([^"']+)["']"""
@@ -108,6 +109,11 @@ class Case:
 
     def _add_steering(self, name: str, module: str, named_by: str) -> None:
         self._add(name, named_by)
+        if (path := self.sources[name].path).stat().st_size > MAX_STEERING_BYTES:
+            raise OverbankError(
+                f"{named_by}: {path} is over {MAX_STEERING_BYTES // 1000} kB, too large for a "
+                "steering file. Check that it is the right file."
+            )
         self.modules[name] = module
         named = self.named.setdefault(module, {})
         settings = list(self._outline(name, module))

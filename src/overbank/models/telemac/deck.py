@@ -14,6 +14,8 @@ from overbank.models.telemac.solver import MODULE
 from overbank.models.telemac.steering import COLUMNS, FILE_OF_SWITCH, Steering, decode
 
 USER_FORTRAN = "user_fortran"
+# The launcher chokes on an accent in the title, and how ranks share files is ours to settle.
+_MOOT = ("TITLE", "PARALLEL PROCESSORS", "CONCATENATE PARTEL OUTPUT")
 BOUNDARIES = "BOUNDARY CONDITIONS FILE"
 
 
@@ -82,6 +84,8 @@ def _add_module(deck: Deck, case: Case, name: str, names: Mapping[str, Any]) -> 
     with located(source.path):
         steering = Steering.parse(text, case.solver.dictionary(module), source.templated)
     deck.steerings[module] = steering
+    for moot in _MOOT:
+        steering.values.pop(moot, None)
     if module == MODULE:
         with located("model.keywords"):
             _replace_keywords(steering, case.spec.keywords)

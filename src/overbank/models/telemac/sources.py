@@ -72,8 +72,8 @@ class Source:
     def _refuse_oversized(self) -> None:
         if self.path.stat().st_size > MAX_TEXT_BYTES:
             raise OverbankError(
-                f"{self.path} is over {MAX_TEXT_BYTES // 10**6} MB, too large for a steering file "
-                "or a template. Check that it is the right file."
+                f"{self.path} is over {MAX_TEXT_BYTES // 10**6} MB, too large for a template. "
+                "Check that it is the right file."
             )
 
 

@@ -9,6 +9,7 @@ from overbank.errors import OverbankError, nearest
 from overbank.models.telemac.dictionary import Dictionary, Keyword
 
 COLUMNS = 72
+_MOST_PROBLEMS = 8
 # Switches that v9 dropped, in English and French, and the file whose presence now says it all.
 SWITCHES = {
     ("COMPUTATION CONTINUED", "SUITE DE CALCUL"): "PREVIOUS COMPUTATION FILE",
@@ -114,8 +115,10 @@ class Steering:
                     )
             except OverbankError as error:
                 problems.append(f"line {text.count(chr(10), 0, start) + 1}: {error}")
+                if len(problems) == _MOST_PROBLEMS:
+                    break
         if problems:
-            raise OverbankError("\n  ".join(problems[:8]))
+            raise OverbankError("\n  ".join(problems))
         languages = ((n in dictionary.french, n in dictionary.english) for n, _, _ in found)
         steering.french = next((fr for fr, en in languages if fr != en), False)
         return steering
