@@ -44,6 +44,13 @@ def test_the_true_margin_is_chosen(law, truth, threshold):
     assert margin(best.spec).ppf(levels) == pytest.approx(truth.ppf(levels), abs=0.2 * truth.std())
 
 
+def test_a_heavy_tail_gets_a_range_but_is_not_cut():
+    values = stats.genpareto(0.45, 10, 40).rvs(60, random_state=4)
+    spec = fit_margin(values, threshold=10, laws=["gpd"])[0].spec
+    assert spec.range == pytest.approx((10, values.min() + 3 * np.ptp(values)), rel=1e-3)
+    assert margin(spec).cdf(spec.range[1]) < 0.9999
+
+
 def test_the_likelihood_is_scipys_maximum():
     values = stats.genextreme(-0.1, 300, 30).rvs(80, random_state=2)
     best = stats.genextreme(*stats.genextreme.fit(values, 0, loc=300, scale=30)).logpdf(values)

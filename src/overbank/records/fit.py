@@ -44,7 +44,7 @@ class FittedLaw:
         for name, values in self.events.items():
             spec = self.margins[name][0].spec if name in self.margins else _choice(values)
             unit = {"unit": self.request.units[name]} if self.request.units.get(name) else {}
-            inputs[name] = spec.model_dump(exclude_defaults=True) | unit
+            inputs[name] = spec.model_dump(mode="json", exclude_defaults=True) | unit
         edges = [fit.edge.model_dump(mode="json", exclude_defaults=True) for fit in self.edges]
         per_year = self.request.per_year
         blocks: dict[str, Any] = {

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 
 from overbank.config.laws import Input
 from overbank.errors import OverbankError
-from overbank.laws.margins import RANGE_TAIL, margin
+from overbank.laws.margins import RANGE_TAIL, default_range, margin
 
 Criterion = Literal["aic", "bic"]
 
@@ -18,6 +18,7 @@ FITTED_LAWS = (
     *("normal", "lognormal", "gumbel", "gev", "weibull", "gamma"),
     *("exponential", "gpd", "uniform"),
 )
+RUNS_REACH = 3  # times the observed span
 MAX_XI = 0.5  # beyond it a tail has no variance, or the likelihood no regular maximum (Smith 1985)
 
 
@@ -171,4 +172,15 @@ def _fit(family: Family, criterion: Criterion, digits: int) -> MarginFit:
     # A bound set just beyond the data flatters the likelihood twice as much as a regular parameter.
     size = len(steps) + 2 * family.bounds_estimated
     score = penalised(loglik, size, len(family.values), criterion)
+    if math.isfinite(score):
+        spec = _with_range(spec, family.values, digits)
     return MarginFit(spec, score, family, steps)
+
+
+def _with_range(spec: Input, values: np.ndarray, digits: int) -> Input:
+    """A heavy tail would by default send most runs where nothing was ever seen."""
+    low, high = default_range(spec)
+    reach = values.min() + RUNS_REACH * np.ptp(values)
+    if high <= reach:
+        return spec
+    return spec.model_copy(update={"range": (_rounded(low, digits), _rounded(reach, digits))})

@@ -70,8 +70,8 @@ def margins(section: Section, fitted: FittedLaw) -> None:
     columns = ["Input", "Law", "Largest gap between CDFs", "Runs will span"]
     section.table(
         pd.DataFrame(rows, columns=[*columns, f"Next best ({criterion} above the lowest)"]),
-        f"Laws within {CLOSE_SCORE} of each other fit equally well. To narrow the span of the "
-        "runs, give the input a range or a max.",
+        f"Laws within {CLOSE_SCORE} of each other fit equally well. To change the span of the "
+        "runs, set the input's range.",
         folded=False,
     )
 
