@@ -23,7 +23,7 @@ from overbank.models.telemac.solver import find_solver
 from overbank.models.telemac.variables import by_mnemonic
 
 SHARE = float(os.environ.get("OVERBANK_BENCHMARK_SHARE", 1))
-SWITCH = re.compile(rb"(?m)^(COMPUTATION CONTINUED|SUITE DE CALCUL|BRECHE) *[=:].*")
+SWITCH = re.compile(rb"(?m)^(COMPUTATION CONTINUED|BREACH) *[=:].*")
 LENGTH = re.compile(rb"(?m)^((?:NUMBER OF TIME STEPS|DURATION|DUREE DU CALCUL) *= *)(\d{4,})\.?")
 CASES = [
     ("weirs (a tracer)", "weirs/t2d_weirs.cas", "v9.0.0", 1),
@@ -39,15 +39,15 @@ def working_copy(steering, folder):
     (folder / "user_fortran").mkdir(parents=True)
     shutil.copy(ROOT / "tests" / "telemac" / "malpasset_start.f", folder / "user_fortran")
     for path in source.parent.iterdir():
-        shutil.copyfile(path, folder / path.name)
-    text = LENGTH.sub(lambda m: b"%s%d" % (m[1], int(m[2]) * SHARE), source.read_bytes())
-    (folder / source.name).write_bytes(text)
+        content = path.read_bytes()
+        if path.suffix == ".cas":
+            content = LENGTH.sub(lambda m: b"%s%d" % (m[1], int(m[2]) * SHARE), content)
+        (folder / path.name).write_bytes(content)
     return folder / source.name
 
 
 def by_launcher(steering, version, ranks):
-    # The launcher reads UTF-8 only, and v9 refuses the old switches.
-    steering.write_text(SWITCH.sub(b"", steering.read_bytes()).decode("latin-1"))
+    steering.write_bytes(SWITCH.sub(b"", steering.read_bytes()))  # v9 refuses them
     environment = mpi.UNBOUND | find_solver(version).environment
     command = ["telemac2d.py", steering.name, f"--ncsize={ranks}"]
     subprocess.run(command, cwd=steering.parent, env=environment, check=True, capture_output=True)
@@ -88,7 +88,7 @@ def main():
         print(name, file=sys.stderr)
         steering = working_copy(Path(file), top / f"case_{index}")
         ours = as_study(steering, top / f"study_{index}", version, ranks)
-        theirs = by_launcher(steering, version, ranks)
+        theirs = by_launcher(steering.with_stem(steering.stem.removesuffix("_fr")), version, ranks)
         worst = gap(ours, theirs).max()
         measured = f"{worst:g} m over {len(theirs)} frames, to {max(theirs):g} s"
         figures.append(figure(f"{name}, {ranks} rank(s)", measured, "0 m", worst == 0))
@@ -100,7 +100,8 @@ def main():
     method = (
         "Each case goes through `overbank init --from` and Snakemake at the inputs that leave it "
         "unchanged. The figure is the largest difference in depth, over all nodes and printouts, "
-        "from the result of telemac2d.py on the original case."
+        "from the result of telemac2d.py on the original case. For the French case, which the "
+        "launcher cannot run as its restart file is in English, that is its English twin."
     )
     shortened = f" The long cases ran for {SHARE:.0%} of their duration." * (SHARE < 1)
     record("real_cases", "Real TELEMAC cases against the launcher", method + shortened, figures)

@@ -92,6 +92,20 @@ def test_maxima_do_not_depend_on_printouts(dyke, version):
     assert np.abs(known).max() < 0.011
 
 
+@pytest.mark.parametrize("start", ["direct", pytest.param("launcher", marks=pytest.mark.slow)])
+def test_a_french_restart_file_makes_a_french_run_with_the_same_numbers(dyke, start):
+    keywords = {"INITIAL CONDITIONS": "ZERO DEPTH", "MAXIMUM NUMBER OF ITERATIONS FOR SOLVER": 99}
+    expected = dyke.outputs(dyke.model(keywords=keywords))
+    with selafin.reading(dyke.case / "steady.slf") as reader:
+        ((_, state),) = reader.frames()
+    french = dict(zip(["VITESSE U", "VITESSE V", "HAUTEUR D'EAU"], state.values(), strict=True))
+    header = reader.header.with_variables(dict.fromkeys(french, ""))
+    selafin.write(dyke.case / "steady.slf", header, [(0, french)])
+    model = dyke.model(keywords=keywords, start=start)
+    assert b"CONDITIONS INITIALES =\n'HAUTEUR NULLE'" in model.fill(POINT).main.written()
+    assert dyke.outputs(model) == expected
+
+
 def test_the_last_step_is_printed_whatever_the_clock(dyke):
     clock = {"TIME STEP": 0.7, "DURATION": None, "NUMBER OF TIME STEPS": 31}
     with selafin.reading(dyke.case / "steady.slf") as reader:
@@ -206,16 +220,12 @@ def test_the_committed_mesh_is_what_its_script_makes(dyke):
     assert np.ptp(dyke.outputs(still, qmax=50.0)["h"]) < 0.005
 
 
-def test_a_coupled_module_brings_its_own_steering_file(dyke):
-    (dyke.case / "gaia.cas.j2").write_text(
-        "GEOMETRY FILE = mesh.slf\nBOUNDARY CONDITIONS FILE = mesh.cli\nRESULTS FILE = gaia.slf\n"
-        "CLASSES TYPE OF SEDIMENT = NCO\nCLASSES SEDIMENT DIAMETERS = {{ grain }}\n"
-        "BED LOAD FOR ALL SANDS = YES\nBED-LOAD TRANSPORT FORMULA FOR ALL SANDS = 1\n"
-    )
-    coupling = {"COUPLING WITH": "GAIA", "GAIA STEERING FILE": "gaia.cas", "DURATION": 100}
-    start = {"PREVIOUS COMPUTATION FILE": None, "INITIAL CONDITIONS": "CONSTANT DEPTH"}
-    start |= {"INITIAL DEPTH": 2, "TIME STEP": 2}
-    bed = {"at": (100, 13), "variable": "B", "statistic": "final"}
-    model = dyke.staged(dyke.model({"bed": bed}, coupling | start))
-    model.check([POINT | {"grain": 0.001}])
-    assert dyke.outputs(model, grain=0.001) != dyke.outputs(model, grain=0.5)
+def test_a_coupled_module_brings_its_own_steering_file_and_tracers(dyke):
+    (dyke.case / "oxygen.cas.j2").write_text("BENTHIC DEMAND = {{ demand }}\n")
+    keywords = {"COUPLING WITH": "WAQTEL", "WAQTEL STEERING FILE": "oxygen.cas", "DURATION": 100}
+    keywords |= {"WATER QUALITY PROCESS": 2, "INITIAL VALUES OF TRACERS": [8, 0, 0]}
+    oxygen = {"at": (2500, 13), "variable": "dissolved O2", "statistic": "final"}
+    model = dyke.staged(dyke.model({"O2": oxygen}, keywords))
+    model.check([POINT | {"demand": 1.0}])
+    clean, foul = (dyke.outputs(model, demand=demand)["O2"] for demand in (0.0, 100.0))
+    assert 7 < foul < clean < 9

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from overbank.errors import OverbankError, located
-from overbank.models.telemac import helpers
+from overbank.models.telemac import helpers, selafin
 from overbank.models.telemac.case import COUPLED, GEOMETRY, Case
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.solver import MODULE
 from overbank.models.telemac.steering import COLUMNS, FILE_OF_SWITCH, Steering, decode
+from overbank.models.telemac.variables import NAMES
 
 USER_FORTRAN = "user_fortran"
 # The launcher chokes on an accent in the title, and how ranks share files is ours to settle.
@@ -75,6 +76,7 @@ def fill(case: Case, names: Mapping[str, Any]) -> Deck:
             keyword = f"{module.upper()} STEERING FILE"
             _add_module(deck, case, case.members(deck.main.text(keyword))[0], names)
             deck.main.set(keyword, [deck.steerings[module].keyword("STEERING FILE").file])
+    _speak_as_the_restart_file(deck)
     return deck
 
 
@@ -123,6 +125,15 @@ def _replace_keywords(steering: Steering, keywords: Mapping[str, Any]) -> None:
             steering.values.pop(steering.keyword(name).english, None)
         else:
             steering.set(name, value if isinstance(value, list) else [value])
+
+
+def _speak_as_the_restart_file(deck: Deck) -> None:
+    """The solver looks in a restart file only for names in its steering file's language."""
+    if isinstance(path := deck.files.get(deck.main.text("PREVIOUS COMPUTATION FILE")), Path):
+        names = selafin.variables_of(path)
+        english, french = (NAMES["H"][at] in names or NAMES["S"][at] in names for at in (0, 1))
+        for steering in deck.steerings.values() if english != french else ():
+            steering.translate(french)
 
 
 def _refuse_ignored_files(steering: Steering) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from overbank.errors import OverbankError
 
-_ENTRY = re.compile(r"^(NOM1?|TYPE|SUBMIT) *=\s*(?:'((?:[^'\n]|'')*)'|(\w+))", re.MULTILINE)
+_TEXT = r"'((?:[^'\n]|'')*)'"
+_ENTRY = re.compile(rf"^(NOM1?|TYPE|SUBMIT) *=\s*(?:{_TEXT}|(\w+))", re.MULTILINE)
 _SUPPLIED_BY_THE_LAUNCHER = ("CAS", "DICO")
 
 
@@ -29,9 +30,9 @@ class Dictionary:
                 f"TELEMAC's dictionary {path} is missing. Check that `model.setup` loads a whole "
                 "TELEMAC, with HOMETEL set to its root."
             )
-        self.path = path
+        self.path, self._text = path, path.read_text("latin-1")
         entries: list[dict[str, str]] = []
-        for key, quoted, bare in _ENTRY.findall(path.read_text("latin-1")):
+        for key, quoted, bare in _ENTRY.findall(self._text):
             if key == "NOM":
                 entries.append({})
             entries[-1][key] = quoted.replace("''", "'") or bare
@@ -41,6 +42,16 @@ class Dictionary:
 
     def find(self, name: str) -> Keyword | None:
         return self.english.get(name) or self.french.get(name)
+
+    def translation(self, name: str, value: str, to_french: bool) -> str:
+        """A keyword's named choice in the other language; any other value as it is."""
+        entry = self._text.partition(f"\nNOM1 = '{name}'")[2].partition("\nNOM =")[0]
+        lists = re.findall(r"^CHOIX1? =((?:\s*'.*)+)", entry, re.MULTILINE)
+        if len(lists) != 2:
+            return value
+        english, french = (re.findall(_TEXT, choices) for choices in reversed(lists))
+        pairs = (english, french) if to_french else (french, english)
+        return dict(zip(*pairs, strict=False)).get(value, value)
 
 
 @cache

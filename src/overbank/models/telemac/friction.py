@@ -15,10 +15,9 @@ FILES_BY_PRECEDENCE = ("PREVIOUS COMPUTATION FILE", "GEOMETRY FILE")
 def file_with_friction(deck: Deck) -> str | None:
     """The keyword of the file whose friction the solver will use, if there is one."""
     for keyword in FILES_BY_PRECEDENCE:
-        if isinstance(path := deck.files.get(deck.main.text(keyword)), Path):
-            with selafin.reading(path) as reader:
-                if "W" in map(mnemonic, reader.header.variables):
-                    return keyword
+        path = deck.files.get(deck.main.text(keyword))
+        if isinstance(path, Path) and "W" in map(mnemonic, selafin.variables_of(path)):
+            return keyword
     return None
 
 

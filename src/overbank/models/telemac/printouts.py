@@ -33,13 +33,20 @@ def mnemonic_of(steering: Steering, variable: str) -> str:
         return variable
     if variable in own:
         return own[variable]
+    if steering.text("COUPLING WITH"):  # modules add tracers, which only a run can name
+        return variable
     known = [*MAIN, *own, *own.values(), *(english for english, _ in NAMES.values()), *NAMES]
     raise OverbankError(f"this case has no variable '{variable}'. {nearest(variable, known)}")
 
 
 def request(steering: Steering, variables: Iterable[str], max_depth: bool, folder: Path) -> None:
     """`folder` holds the run's files."""
-    wanted = [*_ALWAYS, *["MAXH"] * max_depth, *(mnemonic_of(steering, v) for v in variables)]
+    wanted = [
+        *_ALWAYS,
+        *["MAXH"] * max_depth,
+    ]
+    for short in (mnemonic_of(steering, variable) for variable in variables):
+        wanted.append(short if short in NAMES or re.fullmatch(r"T\d+", short) else "T*")
     theirs = re.findall(r"[^,;\s]+", ",".join(steering.values.get(_VARIABLES, [])).upper())
     listed = ",".join(dict.fromkeys([*wanted, *theirs]))
     steering.set(_VARIABLES, [(listed + ",")[: COLUMNS - 2].rpartition(",")[0]])

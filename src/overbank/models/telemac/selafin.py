@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -133,6 +134,16 @@ class Reader:
 def reading(path: str | os.PathLike[str]) -> Iterator[Reader]:
     with Path(path).open("rb") as file, located(path):
         yield Reader(file)
+
+
+def variables_of(path: Path) -> Sequence[str]:
+    return _variables_of(path, path.stat().st_ctime_ns)
+
+
+@cache
+def _variables_of(path: Path, changed: int) -> Sequence[str]:
+    with reading(path) as reader:
+        return reader.header.variables
 
 
 def write(path: str | os.PathLike[str], header: Header, frames: Iterable[Frame]) -> None:

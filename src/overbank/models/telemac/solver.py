@@ -59,7 +59,8 @@ class Solver:
 
 @cache
 def find_solver(version: str, setup: tuple[str, ...] = ()) -> Solver:
-    environment = dict(environment_after(setup))
+    # A solver that crashes would otherwise lose the last pages of its listing.
+    environment = {"GFORTRAN_UNBUFFERED_PRECONNECTED": "y"} | environment_after(setup)
     if setup and environment.get("HOMETEL"):
         return Solver(environment, pinned=False)
     return Solver(_activated(pinned_prefix(version), environment), pinned=True)

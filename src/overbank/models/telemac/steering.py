@@ -161,6 +161,13 @@ class Steering:
             if (keyword := self.dictionary.english[name]).file and self.text(name):
                 yield keyword, self.text(name)
 
+    def translate(self, french: bool) -> None:
+        if french != self.french:
+            self.french = french
+            for name, values in self.values.items():
+                if self.dictionary.english[name].type == "STRING":
+                    values[:] = [self.dictionary.translation(name, v, french) for v in values]
+
     def written(self) -> bytes:
         lines = []
         for name, values in self.values.items():
