@@ -16,6 +16,7 @@ MAX_CASES = 2000  # likewise; more only cost time
 FOLDS = 3
 SHADOW_FITS = 3
 MIN_SHADOWS = 20
+SHADOW_MARGIN = 1.5  # among many idle inputs, a few would just beat the best shadow
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def rank_inputs(
         yield Ranking(
             method,
             real.mean(axis=0) / total,
-            float(shadow.max() / total),
+            float(SHADOW_MARGIN * shadow.max() / total),
             auc,
             float(scores["mean_test_balanced_accuracy"][best]),
             ", ".join(f"{key} = {value}" for key, value in scores["params"][best].items()),
