@@ -1,36 +1,37 @@
 """Adaptive rounds on real TELEMAC, against DiceKriging on runs over the ranges.
 
-The runs take about half a core-hour, once: they stay in the benchmarks' store.
+The runs take about 25 core-minutes, once: they stay in the benchmarks' store.
 """
 
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 from common import ROOT, WORK, figure, measured, record
 from peers import dice_kriging, rscript
-from rich.progress import track
 from support import make_study
-from surrogate_cases import CONFIG, as_case, ours, rmse, spread
+from surrogate_cases import CONFIG, as_case, ours, reference_runs, rmse, spread
 from threadpoolctl import threadpool_limits
 
 SEEDS, RUNS, CHECKS = (1, 2, 3), 200, 200
 SIZES = (40, 50, 60, 70, 80, 100, 120, 160, RUNS)
 
 
-def campaign(seed):
-    """The runs over the ranges, the adaptive runs in the order made, and any checking runs."""
-    folder = WORK / f"adaptive_{seed}"
-    studies = {
-        "ranges": {"runs": RUNS, "checks": CHECKS if seed == SEEDS[0] else 0},
-        "adaptive": {"runs": RUNS, "design": {"kind": "adaptive"}},
-    }
-    make_study(folder, CONFIG | {"seed": seed, "store": str(WORK / "store"), "studies": studies})
+def campaign(name, seed, study):
+    """The runs of a study, in the order made."""
+    folder, table = WORK / f"adaptive_{seed}", f"results/{name}/runs.csv"
+    settings = {"seed": seed, "store": str(WORK / "store"), "studies": {name: study}}
+    make_study(folder, CONFIG | settings)
     shutil.copytree(ROOT / "resources", folder / "resources", dirs_exist_ok=True)
-    files = [f"results/{study}/runs.csv" for study in studies]
-    measured(folder, "snakemake", *files, "--cores", 2)
-    ranges, adaptive = (pd.read_csv(folder / file).query("status == 'ok'") for file in files)
-    return ranges.query("role == 'design'"), adaptive, ranges.query("role == 'check'")
+    print(f"Running the study '{name}' with seed {seed}", file=sys.stderr)
+    measured(folder, "snakemake", table, "--cores", 1)
+    return pd.read_csv(folder / table).query("status == 'ok'")
+
+
+def adaptive_campaign(seed):
+    return campaign("adaptive", seed, {"runs": RUNS, "design": {"kind": "adaptive"}})
 
 
 def runs_to_match(curve, baseline):
@@ -41,20 +42,24 @@ def runs_to_match(curve, baseline):
 
 rscript()
 threadpool_limits(1)
-boxes, adaptives, checks = zip(*map(campaign, track(SEEDS, "Campaigns")), strict=True)
-check = checks[0]
+reference = reference_runs("box_design")
+with ThreadPoolExecutor(2) as pool:
+    adaptives = list(pool.map(adaptive_campaign, SEEDS))
+direct = campaign("ranges", SEEDS[0], {"runs": RUNS, "checks": CHECKS})
+boxes, check = [direct.query("role == 'design'"), reference], direct.query("role == 'check'")
 dice = [rmse(mean, check) for mean in dice_kriging([as_case(box, check) for box in boxes])[0]]
 on_ranges = [rmse(ours(box, check), check) for box in boxes]
 curves = np.array([[rmse(ours(runs[:size], check), check) for size in SIZES] for runs in adaptives])
-ratios = curves[:, -1] / dice
-needed = list(map(runs_to_match, curves, dice))
+ratios = curves[:, -1] / min(dice)
+needed = [runs_to_match(curve, min(dice)) for curve in curves]
 medians = zip(SIZES, np.median(curves, axis=0), strict=True)
 record(
     "adaptive_dyke",
     "Adaptive design on TELEMAC",
     f"The dyke study through Snakemake, with {len(SEEDS)} seeds (median and extremes). RMSE is the "
     f"mean over the four depths, on {CHECKS} direct runs from the dependent law. DiceKriging has a "
-    f"linear trend and {RUNS} space-filling runs. Smaller campaigns are the first runs of the "
+    f"linear trend and {RUNS} runs over the ranges: the default design, and the reference Latin "
+    "hypercube. Ratios take the better of the two. Smaller campaigns are the first runs of an "
     "adaptive one.",
     [
         figure("RMSE, m: DiceKriging, runs over the ranges", spread(dice)),
