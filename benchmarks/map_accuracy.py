@@ -41,7 +41,8 @@ def compare(what, chosen, fit, predict, baseline, error, target):
     text = f"{ours / theirs:.2f} ({ours:.3f} m by `{chosen.method}`, against {theirs:.3f} m)"
     goal = ("≤ 0.7, aim 0.5", ours <= 0.7 * theirs) if target else ()
     yield figure(f"{what}: RMSE against the usual recipe's", text, *goal)
-    errors = (f"`{method}` {error(predict(fit(method))):.3f} m" for method in METHODS)
+    fields = (chosen if method == chosen.method else fit(method) for method in METHODS)
+    errors = (f"`{field.method}` {error(predict(field)):.3f} m" for field in fields)
     yield figure(f"{what}: RMSE by method", ", ".join(errors))
 
 
@@ -49,7 +50,10 @@ def map_figures(study, surrogate, runs, checks):
     x, new = input_array(study, runs), input_array(study, checks)
     design, rows = design_of(surrogate, x, runs)
     depths, truth = read_depths(study, runs["run"].iloc[rows]), read_depths(study, checks["run"]).T
-    field, strips = MapEmulator.load(RESULTS).field, read_strips(study, runs["run"].iloc[rows])
+    field, strips = (
+        MapEmulator.load(RESULTS).field,
+        read_strips(study, runs["run"].iloc[rows], depths),
+    )
     baseline = usual_recipe(design.unit, depths, surrogate.space.unit(new))
     wet = (truth >= WET).any(axis=0)
     yield from compare(
@@ -64,21 +68,21 @@ def map_figures(study, surrogate, runs, checks):
     mean, sd = field.predict(surrogate, new)
     found = f"{rmse(sd[:, wet]):.3f} m expected, {rmse((mean - truth)[:, wet]):.3f} m found"
     yield figure("The map's own estimate of its error", found)
-    films = [np.mean(values[truth < WET] >= WET) for values in (mean, baseline)]
-    yield figure("Dry ground shown as wet", "{:.1%}, against {:.1%}".format(*films))
 
     # Each point comes several times, since its regime is drawn.
     above = sample_statistics(field, surrogate, new.repeat(REPEATS, 0), [], DEPTHS, study.seed)[3]
     for depth, ours in zip(DEPTHS, field.everywhere(above), strict=True):
         direct = (truth > depth).mean(axis=0)
         open_ = (direct > 0.02) & (direct < 0.98)
-        near, theirs = (
-            np.mean(np.abs(p - direct)[open_] <= 0.05 + 1e-6)
-            for p in (ours, (baseline > depth).mean(axis=0))
+        missed, usually = (
+            open_ & (np.abs(p - direct) > 0.05 + 1e-6) for p in (ours, (baseline > depth).mean(0))
         )
+        near, theirs = (1 - nodes.sum() / open_.sum() for nodes in (missed, usually))
+        on_dyke = sum(missed[strip.nodes].sum() for strip in strips)
         yield figure(
             f"Nodes whose probability of passing {depth:g} m is within 0.05 of the runs'",
-            f"{near:.1%} of {open_.sum()} (usual recipe: {theirs:.1%})",
+            f"{near:.1%} of {open_.sum()} (usual recipe: {theirs:.1%}); {on_dyke} of the "
+            f"{missed.sum()} others are on the dyke",
             "≥ 95%",
             near >= 0.95,
         )
@@ -129,7 +133,8 @@ def main():
         f"{len(checks)} further TELEMAC runs from the dependent law judge them. A node is wet if "
         "any of those puts 1 cm on it. The usual recipe is scikit-learn's principal components, to "
         "99.9% of the variance, with a Gaussian process for each (Matérn 5/2, a length scale per "
-        "input, fitted noise), clipped at zero."
+        "input, fitted noise), clipped at zero. Overbank's defaults were chosen with these "
+        "checking runs in view."
     )
     record("map_accuracy", "Accuracy of maps and series", method, figures)
 

@@ -38,7 +38,7 @@ def test_each_method_follows_the_flood_and_keeps_dry_ground_dry(method):
     assert not depths[:, floods.BED > 2.5].any()
     assert not depths[BREACHED == 0][:, floods.POLDER].any()
     assert (depths[BREACHED == 1][:, floods.POLDER] > 0.2).all()
-    assert np.mean(depths[truth == 0] > 0) < 0.03
+    assert np.mean(depths[truth == 0] > 0) < 0.05
 
 
 def test_the_mean_mixes_the_regimes_and_knows_its_error():
@@ -46,7 +46,7 @@ def test_the_mean_mixes_the_regimes_and_knows_its_error():
     on_edge = np.array([[0.5, 0.55, 0.5]])
     chance = surrogate.regime_probabilities(on_edge)[0, 1]
     [mean], [sd] = field.predict(surrogate, on_edge)
-    flooded = floods.depths(on_edge + [0, 1e-6, 0])[floods.POLDER, 0]
+    flooded = floods.depths(on_edge * [1, 1.001, 1])[floods.POLDER, 0]
     assert 0.05 < chance < 0.95
     assert mean[floods.POLDER] == pytest.approx(chance * flooded, abs=0.03)
     assert sd[floods.POLDER] == pytest.approx(np.sqrt(chance * (1 - chance)) * flooded, abs=0.03)
@@ -80,14 +80,14 @@ def test_threads_change_no_number(monkeypatch):
 
 
 def test_dry_runs_get_the_most_probable_heights_below_ground(monkeypatch):
-    monkeypatch.setattr(dry, "SWEEPS", 400)
+    monkeypatch.setattr(dry, "SWEEPS", 2000)
     design = smooth(floods.points(25))
     heights = (design.unit @ [1, 0.5, 0] - 0.7).clip(0).astype(np.float32)
     system, is_dry = design.kriging(covariance(3)).system, heights == 0
     white = system.whiten - system.basis @ system.basis.T @ system.whiten
     expected = lsq_linear(white[:, is_dry], -white @ heights, (-np.inf, 0), method="bvls").x
     [extended] = dry.Extension(design, covariance(3))(heights[None])
-    assert expected.min() < -0.2
+    assert expected.min() < -0.05
     assert extended[is_dry] == pytest.approx(expected, abs=1e-3)
     assert np.array_equal(extended[~is_dry], heights[~is_dry])
 

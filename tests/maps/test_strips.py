@@ -25,8 +25,7 @@ def depths(x):
 
 
 def strips_of(moved):
-    nodes = np.flatnonzero(moved.any(axis=1))
-    return find_strips(PLACES, TRIANGLES, nodes, moved[nodes])
+    return find_strips(PLACES, TRIANGLES, moved, depths(floods.points(50)))
 
 
 def test_a_breach_that_moves_along_its_dyke_keeps_sharp_ends():

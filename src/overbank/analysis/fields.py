@@ -15,6 +15,7 @@ from overbank.surrogates.model import Surrogate
 ROWS, LARGE_FIELD_ROWS, LARGE_FIELD = 8192, 4096, 100_000
 TAIL_ROWS = 16  # the fewest points beyond a quantile
 ERROR_ROWS = 512
+SELDOM_WET = 0.05  # under this probability, too few sampled floods are left for Shapley effects
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class FieldStatistics:
     quantiles: np.ndarray
     exceedance: np.ndarray
     error: np.ndarray  # the RMSE to expect of the emulator, for floods drawn from the law
-    shapley: np.ndarray  # per input of the law; NaN where the height hardly varies
+    shapley: np.ndarray  # per input of the law; NaN where it hardly varies, or is seldom wet
 
 
 def field_statistics(
@@ -42,14 +43,14 @@ def field_statistics(
     needed = max(usual, *(TAIL_ROWS / min(p, 1 - p) for p in probabilities))
     x = law.sample(2 ** int(np.ceil(np.log2(needed))), seed)
     mean, sd, quantiles, exceedance = sample_statistics(
-        field, surrogate, x, probabilities, thresholds, seed, threads
+        field, surrogate, x, probabilities, [0, *thresholds], seed, threads
     )
     moments = field.moments(surrogate, x[:ERROR_ROWS])
     errors = in_pieces(lambda piece: moments(piece)[1].mean(axis=1), len(field), threads)
     error = np.concatenate(list(errors)) ** 0.5
-    varies = sd > max(field.emulator.film / 10, 1e-6 * mean.max())
+    varies = (sd > max(field.emulator.film / 10, 1e-6 * mean.max())) & (exceedance[0] > SELDOM_WET)
     shapley = shapley_effects(field, surrogate, law, varies, seed, threads)
-    whole = map(field.everywhere, (mean, sd, quantiles, exceedance, error))
+    whole = map(field.everywhere, (mean, sd, quantiles, exceedance[1:], error))
     return FieldStatistics(*whole, field.everywhere(shapley, np.nan))
 
 
@@ -74,7 +75,7 @@ def sample_statistics(
         above = np.array([np.count_nonzero(values > t, axis=1) for t in thresholds]) / len(x)
         values -= mean[:, None]
         sd = np.sqrt(np.vecdot(values, values) / len(x))
-        return [mean, sd, quantiles, above.reshape(-1, len(mean))]
+        return [mean, sd, quantiles, above]
 
     pieces = zip(*in_pieces(summarise, len(field), threads), strict=True)
     return [np.concatenate(statistic, axis=-1) for statistic in pieces]

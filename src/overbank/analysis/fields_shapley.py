@@ -15,7 +15,7 @@ from overbank.surrogates.fields.layout import centred, in_pieces
 from overbank.surrogates.model import Surrogate
 
 DELEGATES, CANDIDATES, SHAPE_ROWS = 512, 4096, 512
-ALIKE = 0.9995  # no further delegate is sought once every candidate has one this correlated
+ALIKE = 0.99999  # no further delegate is sought once every candidate has one this correlated
 EFFORT = Effort(rows=4096, residual_rows=256)
 
 
@@ -27,7 +27,7 @@ def shapley_effects(
     seed: int,
     threads: int = 1,
 ) -> np.ndarray:
-    """(inputs, locations); NaN where not `wanted`, or wet too seldom to tell."""
+    """(inputs, locations); NaN where not `wanted`."""
 
     def respond(x: np.ndarray) -> Heights:
         return field.in_regimes(surrogate, x, surrogate.respond(x)[1])

@@ -24,6 +24,8 @@ SECTIONS = {
     "sensitivity": "Sensitivity",
     "events": "Events",
     "importance": "Causes of the events",
+    "maps": "Flood maps",
+    "maps_series": "The flood over time",
     "calibration": "Calibration",
 }
 

@@ -43,8 +43,8 @@ def run(study: Study, folder: Path, method: FieldMethod, wet_depth: str, threads
     tell(f"map: reading {len(rows):,} runs of {len(ground.bed):,} nodes")
     fitter = Fitter(float(wet_depth), threads=int(threads), tell=lambda done: tell(f"map: {done}"))
     names = runs["run"].iloc[rows]
-    strips = read_strips(study, names)
-    field = fitter.fit(design, read_depths(study, names), method, strips)
+    depths = read_depths(study, names)
+    field = fitter.fit(design, depths, method, read_strips(study, names, depths))
 
     checks, squares = read_runs(study, folder, role="check"), np.zeros(len(ground.bed))
     for start in range(0, len(checks), CHECKS_AT_ONCE):
@@ -61,13 +61,11 @@ def read_depths(study: Study, runs: Sequence[str]) -> np.ndarray:
     return np.ascontiguousarray(_read(study, runs, TelemacModel.max_depth)[1].T)
 
 
-def read_strips(study: Study, runs: Sequence[str]) -> list[Strip]:
+def read_strips(study: Study, runs: Sequence[str], depths: np.ndarray) -> list[Strip]:
     """Where some runs end with a lower bed than others."""
     mesh, beds = _read(study, runs, _final_bed)
     lowered = beds < beds.max(axis=0) - LOWERED
-    nodes = np.flatnonzero(lowered.any(axis=0))
-    places = np.column_stack([mesh.x, mesh.y])
-    return find_strips(places, mesh.triangles, nodes, lowered[:, nodes].T)
+    return find_strips(np.column_stack([mesh.x, mesh.y]), mesh.triangles, lowered.T, depths)
 
 
 def _final_bed(model: TelemacModel, run: StoredRun) -> np.ndarray:

@@ -12,6 +12,8 @@ def result_files(plan: StudyPlan) -> list[str]:
         files += ["indices.csv", "group_indices.csv", "rankings.csv"]
     if plan.is_analysed and study.events:
         files += ["importance.csv", "importance_scores.csv", "importance_parts.csv"]
+    if plan.is_analysed and study.maps:
+        files += ["maps.nc", "maps.slf", "series.nc"]
     if study.observed:
         files += ["posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]
     return files

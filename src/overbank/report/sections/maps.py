@@ -45,21 +45,19 @@ class MapFile:
         region = self.mesh.region(None)
         return np.bincount(region.nodes, region.areas, len(self.mesh.x))
 
+    def where_it_varies(self, values: np.ndarray, probabilities: list[float]) -> np.ndarray:
+        """Quantiles over the ground, weighted by the depth's variance: a river counts little."""
+        weights = self.areas * (self["sd_dependent"] ** 2 + 1e-9 * (self["wet_runs"] > 0))
+        return np.quantile(values, probabilities, weights=weights, method="inverted_cdf")
+
     @cached_property
     def canvas(self) -> Canvas:
-        """Looks at the ground that floods in some runs only, where there is much of it."""
-        wet, outputs = self["wet_runs"] > 0, self._results.study.outputs
-        sometimes = wet & (self["wet_runs"] < self.data.attrs["runs"])
-        shown = wet
-        if self.areas @ sometimes > 0.5 * (self.areas @ wet):
-            shown = np.ones_like(wet)
-            for axis in (self.mesh.x, self.mesh.y):
-                ends = np.quantile(
-                    axis, [0.1, 0.9], weights=self.areas * sometimes, method="inverted_cdf"
-                )
-                shown &= np.abs(axis - ends.mean()) <= 0.7 * np.ptp(ends)
+        shown, outputs = self["wet_runs"] > 0, self._results.study.outputs
+        for axis in (self.mesh.x, self.mesh.y):
+            ends = self.where_it_varies(axis, [0.05, 0.95])
+            shown &= np.abs(axis - ends.mean()) <= 0.65 * np.ptp(ends)
         places = {name: outputs[name].at for name in self._results.featured if outputs[name].at}
-        return Canvas(self.mesh, shown & wet, places)
+        return Canvas(self.mesh, shown, places)
 
     def typical(self, name: str) -> float:
         """The root mean square over the ground that some run wets."""
@@ -83,8 +81,9 @@ def build(results: StudyResults, section: Section) -> None:
             f"{_metres(spread)} from one flood to another. Add runs.",
         )
     section.text(
-        "These are maps of the greatest depth during a flood. Pale ground is dry, or has nothing "
-        "to show. The files maps.nc and maps.slf hold every layer over the whole mesh."
+        "These are maps of the greatest depth during a flood, framed on where it varies most. Grey "
+        "ground is dry, or has nothing to show. The files maps.nc and maps.slf hold every layer "
+        "over the whole mesh."
     )
     _probabilities(results, section, maps, trusted)
     _quantiles(results, section, maps)
@@ -147,13 +146,7 @@ def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
     nearest = (min(quantiles["dependent"], key=lambda p: abs(p - aim)) for aim in (0.05, 0.5, 0.95))
     levels = {p: f"{phrases.level(p)} quantile" for p in nearest}
     panels = {maps.titled(levels[p], law): quantiles[law][p] for law in quantiles for p in levels}
-    # A deep channel must not wash out the floodplain.
-    top = np.quantile(
-        quantiles["dependent"][max(levels)],
-        0.85,
-        weights=maps.areas * (maps["wet_runs"] > 0),
-        method="inverted_cdf",
-    )
+    [top] = maps.where_it_varies(quantiles["dependent"][max(levels)], [0.85])
     figure = maps.canvas.scalars(panels, len(levels), "Depth (m)", "YlGnBu", 0, 1.2 * top)
     section.figure(
         figure,
@@ -166,7 +159,7 @@ def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
 
 
 def _difference(section: Section, maps: MapFile, panels: dict, what: str, label: str) -> None:
-    top = max(0.05, *(np.quantile(np.abs(values), 0.99) for values in panels.values()))
+    top = max(0.05, *(maps.where_it_varies(np.abs(v), [0.98])[0] for v in panels.values()))
     section.figure(
         maps.canvas.scalars(panels, len(panels), label, "RdBu_r", -top, top),
         f"map_{what}_difference",
@@ -213,7 +206,8 @@ def _agreement(results: StudyResults, section: Section, maps: MapFile) -> None:
     table = at_points(results, maps)
     if table.empty:
         return
-    inside = table["map"].between(table["low"] - table["slack"], table["high"] + table["slack"])
+    film = maps.data.attrs["wet_depth"]
+    inside = table["map"].between(table["low"] - film, table["high"] + film)
     shown = {
         "Output": table["output"],
         "Inputs": table["law"],
@@ -224,13 +218,14 @@ def _agreement(results: StudyResults, section: Section, maps: MapFile) -> None:
     }
     caption = (
         f"The map against the results at the points: {inside.sum()} of {len(table)} quantiles lie "
-        "within the point's interval. Where they differ, use the point's."
+        "within the point's interval, give or take the depth that counts as dry. Where they "
+        "differ, use the point's."
     )
     section.table(pd.DataFrame(shown), caption, folded=True)
 
 
 def at_points(results: StudyResults, maps: MapFile) -> pd.DataFrame:
-    """The rows of quantiles.csv that the map has too, with its value and what it may round off."""
+    """The rows of quantiles.csv that the map has too, with its value."""
     layers, rows = {law: maps.by("probability", law) for law in results.laws}, []
     for row in results.quantiles.to_dict("records"):
         output, layer = results.study.outputs[row["output"]], layers.get(row["law"], {})
@@ -243,5 +238,5 @@ def at_points(results: StudyResults, maps: MapFile) -> pd.DataFrame:
         ):
             nodes, weights = maps.mesh.locate(*output.at)
             value = layer[row["probability"]][nodes] @ weights
-            rows.append(row | {"map": value, "slack": maps.data.attrs["wet_depth"]})
+            rows.append(row | {"map": value})
     return pd.DataFrame(rows)

@@ -12,6 +12,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.transforms import IdentityTransform
 
 from overbank.models.telemac.mesh import Mesh
 from overbank.report.style import COLOURS, INK, PALE, WIDTH, new_figure
@@ -39,7 +40,7 @@ class Canvas:
         corners = (corners - low) / size * pixels
         found = _triangle_of_each_pixel(corners, pixels)
         self._outside, self._nodes = found < 0, mesh.triangles[found]
-        centres = np.dstack(np.indices(found.shape)[::-1]) + 0.5
+        centres = np.dstack(list(np.indices(found.shape)[::-1])) + 0.5
         dx, dy = np.moveaxis(corners[found] - centres[:, :, None], 3, 0)
         opposite = dx[..., [1, 2, 0]] * dy[..., [2, 0, 1]] - dx[..., [2, 0, 1]] * dy[..., [1, 2, 0]]
         weights = (opposite * np.sign(opposite.sum(axis=2, keepdims=True))).clip(1e-12)
@@ -102,12 +103,8 @@ class Canvas:
         halo = [patheffects.withStroke(linewidth=1.6, foreground="white")]
         for name, at in self._places.items():
             panel.plot(*at, "o", color=INK, ms=3, mec="white", mew=0.5)
-            offset: dict[str, Any] = {
-                "xytext": (0, 3),
-                "textcoords": "offset points",
-                "ha": "center",
-            }
-            panel.annotate(short(name, 12), at, size=6, path_effects=halo, **offset)
+            above: dict[str, Any] = {"textcoords": "offset points", "ha": "center"}
+            panel.annotate(short(name, 12), at, (0, 3), size=6, path_effects=halo, **above)
         return drawn
 
 
@@ -119,9 +116,9 @@ def _triangle_of_each_pixel(corners: np.ndarray, pixels: np.ndarray) -> np.ndarr
     numbers = np.arange(1, len(corners) + 1)
     colours = (numbers[:, None] >> np.array([0, 8, 16]) & 255) / 255
     figure = Figure(figsize=tuple(pixels), dpi=1, facecolor="black")
-    figure.add_artist(
-        PolyCollection(corners, facecolors=colours, linewidths=0, antialiased=False, snap=False)
-    ).set_transform(None)
+    style: dict[str, Any] = {"linewidths": 0, "antialiased": False, "snap": False}
+    faces = PolyCollection(list(corners), facecolors=colours, **style)
+    figure.add_artist(faces).set_transform(IdentityTransform())
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[::-1, :, :3] @ np.array([1, 2**8, 2**16]) - 1

@@ -46,7 +46,7 @@ def build(results: StudyResults, section: Section) -> None:
     section.figure(
         _influence(results, series, f"Time ({unit})"),
         "series_influence",
-        "Each input's Shapley effect over time. It is blank while floods hardly differ.",
+        "Each input's Shapley effect over time; blank until the floods begin to differ.",
     )
     section.text(f"{describe_method(series.attrs, '')} Each series counts in its own deviations.")
 

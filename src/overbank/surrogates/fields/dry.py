@@ -10,8 +10,8 @@ import numpy as np
 from overbank.surrogates.covariance import Covariance
 from overbank.surrogates.fields.layout import Design
 
-SWEEPS = 24
-STEP, RELAXATION = 0.3, 1.7
+SWEEPS, RELAXATION = 32, 1.7
+STEP = 0.015  # of the median precision: small, since the smooth shapes are the slow ones to settle
 
 
 class Extension:

@@ -44,12 +44,16 @@ class Breach:
         """A function that cuts the breach into the heights of some locations."""
         parts = self.middle, self.length, self.within
         [middle], [length], within = (part.at(unit, states)(slice(None)) for part in parts)
-        length, profiles = length * self.opens[states], within.reshape(-1, STATIONS, len(unit))
+        length, profiles = (
+            length * (self.opens > 0)[states],
+            within.reshape(-1, STATIONS, len(unit)),
+        )
 
         def cut(locations: np.ndarray, heights: np.ndarray) -> None:
-            rows = np.flatnonzero(np.isin(locations, self.nodes))
-            own = np.searchsorted(self.nodes, locations[rows])
-            offset = self.along[own, None] + 1 - middle
+            own = np.searchsorted(self.nodes, locations).clip(max=len(self.nodes) - 1)
+            rows = np.flatnonzero(self.nodes[own] == locations)
+            own = own[rows]
+            offset = (self.along[own, None] + 1).astype(np.float32) - middle
             node, point = np.nonzero(np.abs(offset) < length / 2)
             place = (offset[node, point] / length[point] + 0.5) * (STATIONS - 1)
             station, lane = place.astype(int).clip(0, STATIONS - 2), self.lanes[own[node]]

@@ -109,9 +109,9 @@ class Fitter:
         if sample.strips:
             heights = heights.copy()
         for strip in sample.strips:
-            if len(strip.opened()) >= FEWEST_OPENED:
-                breaches.append(_breach(design, strip, heights[strip.nodes]))
-                heights[strip.nodes] = strip.beside(heights[strip.nodes])
+            if len(strip.opened) >= FEWEST_OPENED:
+                breaches.append(_breach(design, strip))
+                heights[strip.nodes] = strip.beside
         pooled = Pooled.fit(design, heights, self._threads)
         floods = design.floods(heights).astype(np.uint8)
         latents = {
@@ -144,14 +144,15 @@ class Fitter:
         return np.vstack(list(in_pieces(summed, len(heights), self._threads)))
 
 
-def _breach(design: Design, strip: Strip, heights: np.ndarray) -> Breach:
+def _breach(design: Design, strip: Strip) -> Breach:
     def emulator(rows: np.ndarray, values: np.ndarray) -> Emulator:
         sample = Sample(design.take(rows), np.atleast_2d(values).astype(np.float32))
         return Fitter(film=0).emulators(sample, ["subemulators"])[0]
 
-    opened, (lanes, within) = strip.opened(), strip.within(heights)
+    opened = strip.opened
     opens = np.bincount(design.states[opened], minlength=design.state_count).clip(max=1)
     might = np.flatnonzero(opens[design.states])
     middle = emulator(opened, 1 + strip.ends[:, opened].mean(axis=0))
     length = emulator(might, np.nan_to_num(strip.ends[1] - strip.ends[0])[might])
-    return Breach(strip.nodes, strip.along, lanes, opens, middle, length, emulator(opened, within))
+    within = emulator(opened, strip.within[:, opened])
+    return Breach(strip.nodes, strip.along, strip.lanes, opens, middle, length, within)
