@@ -49,7 +49,7 @@ def main():
     (study / "config" / "config.yaml").write_text(json.dumps(config))
     target = ["results/s/runs.csv", "--cores", CORES]
     ours = timed("Snakemake", lambda: program("snakemake", *target, cwd=study))
-    table = pd.read_csv(study / "results" / "s" / "runs.csv", float_precision="round_trip")
+    table = pd.read_csv(study / "results" / "s" / "runs.csv")
     folders = [FOLDER / run for run in table["run"]]
     for folder, point in zip(folders, table[list(DYKE.inputs)].to_dict("records"), strict=True):
         folder.mkdir()
