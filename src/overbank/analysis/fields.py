@@ -42,16 +42,18 @@ def field_statistics(
     usual = ROWS if len(field) < LARGE_FIELD else LARGE_FIELD_ROWS
     needed = max(usual, *(TAIL_ROWS / min(p, 1 - p) for p in probabilities))
     x = law.sample(2 ** int(np.ceil(np.log2(needed))), seed)
-    mean, sd, quantiles, exceedance = sample_statistics(
+    mean, sd, quantiles, above = sample_statistics(
         field, surrogate, x, probabilities, [0, *thresholds], seed, threads
     )
+    wet, exceedance = above[0], above[1:]
     moments = field.moments(surrogate, x[:ERROR_ROWS])
     errors = in_pieces(lambda piece: moments(piece)[1].mean(axis=1), len(field), threads)
     error = np.concatenate(list(errors)) ** 0.5
-    varies = (sd > max(field.emulator.film / 10, 1e-6 * mean.max())) & (exceedance[0] > SELDOM_WET)
+    varies = (sd > max(field.emulator.film / 10, 1e-6 * mean.max())) & (wet > SELDOM_WET)
     shapley = shapley_effects(field, surrogate, law, varies, seed, threads)
-    whole = map(field.everywhere, (mean, sd, quantiles, exceedance[1:], error))
-    return FieldStatistics(*whole, field.everywhere(shapley, np.nan))
+    whole = [field.everywhere(values) for values in (mean, sd, quantiles, exceedance, error)]
+    whole.append(field.everywhere(shapley, np.nan))
+    return FieldStatistics(*whole)
 
 
 def sample_statistics(

@@ -1,7 +1,7 @@
 """Layers of maps.nc, drawn side by side."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -117,7 +117,7 @@ def _triangle_of_each_pixel(corners: np.ndarray, pixels: np.ndarray) -> np.ndarr
     colours = (numbers[:, None] >> np.array([0, 8, 16]) & 255) / 255
     figure = Figure(figsize=tuple(pixels), dpi=1, facecolor="black")
     style: dict[str, Any] = {"linewidths": 0, "antialiased": False, "snap": False}
-    faces = PolyCollection(list(corners), facecolors=colours, **style)
+    faces = PolyCollection(cast(Any, corners), facecolors=colours, **style)
     figure.add_artist(faces).set_transform(IdentityTransform())
     canvas = FigureCanvasAgg(figure)
     canvas.draw()

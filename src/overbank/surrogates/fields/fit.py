@@ -19,6 +19,8 @@ from overbank.surrogates.runs import spread_over
 
 METHODS = get_args(FieldMethod)[1:]
 FOLDS = 5
+# A basis spreads the errors of deep water over shallow water, which the RMSE hardly shows.
+HANDICAPS = {"reduced_basis": 1.05}
 MOST_RUNS = 1000
 FEWEST_OPENED = 4
 COMPARED = 4000  # locations on which the methods compete
@@ -93,7 +95,7 @@ class Fitter:
             name: float(np.sqrt(error.mean(axis=0).sum() / len(design)))
             for name, error in errors.items()
         }
-        best = min(scores, key=scores.__getitem__)
+        best = min(scores, key=lambda name: scores[name] * HANDICAPS.get(name, 1))
         if compared is not sample:
             errors = self._cross_validate(sample, [best])
         [emulator] = self.emulators(sample, [best])
