@@ -69,7 +69,7 @@ def draw_case(mesh: Any, places: dict[tuple[float, float], str], polygons: list[
 def _mark(panel: Axes, places: dict[tuple[float, float], str], named: bool) -> None:
     if places:
         size = 5 if named and len(places) <= MOST_NAMES else 3
-        panel.plot(*np.transpose(list(places)), "o", color=RED, ms=size, mec="white", mew=0.6)
+        panel.plot(*np.transpose(list(places)), "o", color=INK, ms=size, mec="white", mew=0.6)
     halo = [patheffects.withStroke(linewidth=2, foreground="white")]
     for at, name in places.items():
         if name and named:

@@ -12,6 +12,7 @@ from overbank.report.style import BLUE, GREY, in_rows, legend, panels
 from overbank.report.words import fixed, listed, short
 
 METHODS = {"shapley": "Shapley", "boosting": "Boosting", "forest": "Forest", "svm": "Linear SVM"}
+LARGE_SHARE = 0.1
 MOST_IN_DETAIL, MOST_PARTS, MOST_LABELS, TOP = 3, 4, 4, 3
 
 
@@ -41,7 +42,7 @@ def build(results: StudyResults, section: Section) -> None:
     for index, event in enumerate(events[:MOST_IN_DETAIL], 1):
         own = rows[rows["event"] == event]
         shares, noise = shares_and_noise(own.assign(method=own["method"].map(METHODS)), "method")
-        _finding(section, event, shares.mask(noise.eq(True)))
+        _finding(section, event, shares, noise)
         section.figure(
             ranks_chart(shares, noise),
             f"event_{index}_ranks",
@@ -69,14 +70,16 @@ def build(results: StudyResults, section: Section) -> None:
     section.table(table, "Cross-validated scores: 0.5 is chance, and 1 is perfect.")
 
 
-def _finding(section: Section, event: str, shares: pd.DataFrame) -> None:
-    """`shares` is blank where it is only noise."""
-    shares = shares.dropna(axis=1, how="all")
-    if shares.empty:
+def _finding(section: Section, event: str, shares: pd.DataFrame, noise: pd.DataFrame) -> None:
+    told = shares.mask(noise.eq(True)).dropna(axis=1, how="all")
+    if told.empty:
         section.finding(f"No input stands out from noise as a cause of {event}.", minor=True)
         return
-    firsts, method = shares.idxmax(), shares.columns[0]
-    leading = shares[method].dropna().nlargest(TOP).index
+    firsts, method = told.idxmax(), told.columns[0]
+    # An input with a large but doubtful share is named if most other methods vouch for it.
+    large = shares[method] > LARGE_SHARE
+    vouched = told[method].notna() | (large & (told.notna().mean(axis=1) > 0.5))
+    leading = shares.loc[vouched[vouched].index, method].nlargest(TOP).index
     dissent = [
         f"{listed(methods.index)} put{'s' * (len(methods) == 1)} {first} first"
         for first, methods in firsts[firsts != leading[0]].groupby(firsts)
