@@ -25,14 +25,14 @@ def reference_data(name):
     return DATA / name
 
 
-def require_cluster():
+def require_cluster(cores=16):
     """A private SLURM, as a context manager; the benchmark skips where there can be none."""
     from cluster import private_cluster, why_unavailable
 
     if reason := why_unavailable():
         print(f"Skipped: {reason}.")
         sys.exit(0)
-    return private_cluster()
+    return private_cluster(cores)
 
 
 def measured(folder, program, *arguments):
