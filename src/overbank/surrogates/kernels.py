@@ -48,10 +48,10 @@ class Radial(Kernel):
     smoothness: float
 
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return self._profile(a, b, slope=False)[0]
+        return self._profile(_left(a) @ self._right(b), slope=False)[0]
 
     def within(self, z: np.ndarray) -> tuple[np.ndarray, Pullback]:
-        value, slope = self._profile(z, z, slope=True)
+        value, slope = self._profile(_left(z) @ self._right(z), slope=True)
 
         def pullback(weight: np.ndarray) -> np.ndarray:
             pull = (weight * slope) @ np.column_stack([z, np.ones(len(z))])
@@ -62,15 +62,37 @@ class Radial(Kernel):
     def features(self, rates: np.ndarray, rng: np.random.Generator) -> Features:
         return random_waves(len(rates), 2 * self.smoothness, 1, rng)
 
-    def _profile(self, a: np.ndarray, b: np.ndarray, slope: bool) -> tuple[np.ndarray, np.ndarray]:
+    def summed(self, runs: np.ndarray, weights: np.ndarray, kind: type) -> Function:
+        """The same sum in tiles that stay in cache, however many the runs."""
+        count = 1 + len(runs) // 300
+        tiles: list[tuple[np.ndarray, np.ndarray]] = [
+            (self._right(some.astype(kind)), weight.astype(kind))
+            for some, weight in zip(
+                np.array_split(runs, count), np.array_split(weights, count), strict=True
+            )
+        ]
+
+        def evaluate(z: np.ndarray) -> np.ndarray:
+            left = _left(z.astype(kind))
+            values = np.zeros((len(z), weights.shape[1]), left.dtype)
+            for rows in blocks(len(z), len(runs) // count * left.itemsize // 8):
+                for right, weight in tiles:
+                    values[rows] += self._profile(left[rows] @ right, slope=False)[0] @ weight
+            return values
+
+        return evaluate
+
+    def _right(self, b: np.ndarray) -> np.ndarray:
+        """`_left(a)` times this is the squared distances, scaled as `_profile` takes them."""
+        factor = -0.5 if np.isinf(self.smoothness) else 2 * self.smoothness
+        return factor * np.vstack([-2 * b.T, np.ones(len(b), b.dtype), np.vecdot(b, b)])
+
+    def _profile(self, r: np.ndarray, slope: bool) -> tuple[np.ndarray, np.ndarray]:
         """The correlation and, if asked, minus twice its derivative by the squared distance."""
         if np.isinf(self.smoothness):
-            value = _squared_distances(a, b, -0.5)
-            np.maximum(value, -60, out=value)  # subnormal numbers are slow
-            return np.exp(value, out=value), value
-        r = _squared_distances(a, b, 2 * self.smoothness)
-        np.sqrt(np.abs(r, out=r), out=r)
-        np.minimum(r, 60, out=r)
+            r.clip(-60, 0, out=r)  # subnormal numbers are slow
+            return np.exp(r, out=r), r
+        np.sqrt(r.clip(0, 3600, out=r), out=r)
         decay = np.negative(r)
         np.exp(decay, out=decay)
         if self.smoothness == 1.5:
@@ -188,10 +210,5 @@ def blocks(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-def _squared_distances(a: np.ndarray, b: np.ndarray, factor: float) -> np.ndarray:
-    """`factor` times the squared distances, in a single matrix product."""
-    size = a.shape[1]
-    left, right = np.ones((len(a), size + 2), a.dtype), np.full((size + 2, len(b)), factor, b.dtype)
-    left[:, :size], left[:, size] = a, np.vecdot(a, a)
-    right[:size], right[size + 1] = -2 * factor * b.T, factor * np.vecdot(b, b)
-    return left @ right
+def _left(a: np.ndarray) -> np.ndarray:
+    return np.column_stack([a, np.vecdot(a, a), np.ones(len(a), a.dtype)])

@@ -11,8 +11,9 @@ from overbank.surrogates.kernels import KERNELS, blocks
 from overbank.surrogates.space import bend
 from overbank.surrogates.system import System
 
-# Points in the unit box -> values (states, points, columns).
-Evaluator = Callable[[np.ndarray], np.ndarray]
+# Points in the unit box -> values (states, points, columns). Means also take each point's state,
+# and then leave its values in the other states unfinished.
+Evaluator = Callable[..., np.ndarray]
 # Sampling runs in single precision where that adds less than this share of the kriging error.
 ROUNDING = 0.01
 
@@ -167,13 +168,14 @@ class Kriging:
             sums.append((term, KERNELS[term.kernel].summed(runs, weight, kind)))
         levels = self._trends(np.zeros((1, self.z.shape[1]))) @ coefficients
 
-        def evaluate(unit: np.ndarray) -> np.ndarray:
+        def evaluate(unit: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
             z = bend(unit, self.covariance.warp)
             values = np.repeat(levels, len(z), axis=1)
             if self.covariance.linear_trend:
                 values += z @ coefficients[-z.shape[1] :]
             for term, summed in sums:
-                values[term.reach] += summed(z * term.rates)
+                rows = slice(None) if states is None else term.rows(states)
+                values[term.reach, rows] += summed(z[rows] * term.rates)
             return values
 
         return evaluate

@@ -49,11 +49,17 @@ class Predictor:
         return self.probabilities(unit), means, sds
 
     def respond(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        latents = [part.kriging.quick_means(unit) for part in self.parts]
-        hinted = with_hints(unit, latents)
-        edges = [e.kriging.quick_means(e.columns(hinted))[0, :, 0] for e in self.classifier.edges]
-        regime = self.classifier.decide(edges, (len(unit),))
+        edges = self.classifier.edges
+        # The first part is needed in every state only if an edge heeds its hints.
+        heeded = any(
+            term.rates[unit.shape[1] :].any() for e in edges for term in e.kriging.covariance.terms
+        )
+        latents = [part.kriging.quick_means(unit) for part in self.parts[: int(heeded)]]
+        hinted = with_hints(unit, latents) if heeded else np.pad(unit, [(0, 0), (0, MOST_HINTS)])
+        functions = [edge.kriging.quick_means(edge.columns(hinted))[0, :, 0] for edge in edges]
+        regime = self.classifier.decide(functions, (len(unit),))
         state = self.regimes.states[regime]
+        latents += [part.kriging.quick_means(unit, state) for part in self.parts[len(latents) :]]
         values = self.constants[state]
         for part, latent in zip(self.parts, latents, strict=True):
             values[:, part.form.columns] = part.form.decode(latent)[state, np.arange(len(unit))]
