@@ -17,6 +17,7 @@ def make(*files):
     config = YAML(typ="safe").load(ROOT / "config" / "config.yaml")
     config["store"] = str(WORK / "store")
     config["studies"] = {STUDY: config["studies"][STUDY] | {"checks": CHECKS}}
+    shutil.rmtree(RESULTS, ignore_errors=True)  # an edit of the code reruns no rule
     make_study(FOLDER, config)
     shutil.copytree(ROOT / "resources", FOLDER / "resources", dirs_exist_ok=True)
     measured(FOLDER, "snakemake", *(f"results/{STUDY}/{file}" for file in files), "--cores", 2)

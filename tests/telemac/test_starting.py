@@ -5,7 +5,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from dyke import P7
+from dyke import P7, POINT
 
 from overbank.errors import OverbankError
 from overbank.models.base import RunFailed, RunInterrupted
@@ -65,6 +65,13 @@ def test_a_sites_build_gives_the_same_numbers_through_its_launcher(dyke):
         assert b"My work is done" in log.read()
     assert site.extract(run) == dyke.outputs(pinned)
     assert site.fingerprint() == pinned.fingerprint()
+
+
+def test_a_site_without_its_launcher_is_refused(dyke):
+    setup = [line for line in site_build() if not line.startswith("export PATH=")]
+    with pytest.raises(OverbankError, match=r"no telemac2d\.py on the PATH"):
+        dyke.model(setup=setup).check([POINT])
+    dyke.model(setup=setup, start="direct").check([POINT])
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from overbank.errors import OverbankError
 from overbank.models.base import RunFailed, RunInterrupted, RunPlace
 from overbank.models.process import run_process
 from overbank.models.telemac import listing, mpi
@@ -18,13 +19,20 @@ LAUNCHER = "telemac2d.py"
 _WORK = "work"
 
 
+def require_launcher(solver: Solver) -> None:
+    if not shutil.which(LAUNCHER, path=solver.environment.get("PATH")):
+        raise OverbankError(
+            f"model.setup: these lines leave no {LAUNCHER} on the PATH. Add "
+            "`export PATH=$HOMETEL/scripts/python3:$PATH`, or set `start: direct`."
+        )
+
+
 def run_through_launcher(solver: Solver, place: RunPlace) -> tuple[int, float]:
     """As `DirectStart.run`: the results end up in `place.folder`."""
     environment, started = solver.environment, time.monotonic()
     if not mpi.spans_nodes(environment) and solver.pinned:
         _, environment = mpi.launch(place.ranks, None, environment)
-    elif place.ranks == 1 and "SLURM_JOB_ID" in environment:
-        # Several runs share the job, so none may bind to its first core.
+    elif place.ranks == 1 or "SLURM_JOB_ID" not in environment:  # runs share the cores
         environment = mpi.UNBOUND | environment
     with _plain_name(place.folder) as folder:
         command = [LAUNCHER, "T2DCAS", f"--ncsize={place.ranks}", "-w", str(folder / _WORK)]

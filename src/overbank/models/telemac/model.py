@@ -22,10 +22,10 @@ from overbank.models.telemac.extraction import Extraction
 from overbank.models.telemac.friction import refuse_overruled_friction
 from overbank.models.telemac.hook import Hook, PendingRun
 from overbank.models.telemac.kept import RESULTS
-from overbank.models.telemac.launcher import run_through_launcher
+from overbank.models.telemac.launcher import require_launcher, run_through_launcher
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.points import expand_outputs
-from overbank.models.telemac.solver import Solver, find_solver
+from overbank.models.telemac.solver import MODULE, Solver, find_solver
 from overbank.models.telemac.steering import Steering
 from overbank.models.telemac.summary import frames_of, summarise
 from overbank.models.telemac.variables import mnemonic
@@ -71,6 +71,10 @@ class TelemacModel(Model[TelemacSpec]):
         check_names(templates, inputs, [*self.spec.constants, *self._helpers], hooked)
         self.case.refuse_names_in_comments(set(inputs).difference(hooked))
         _check_crs(self.spec.crs)
+        if self._starts_directly:
+            self.solver.program(MODULE)
+        else:
+            require_launcher(self.solver)
         decks = [self.fill(point) for point in points]
         with located(self.case.sources[self.case.steering].path):
             refuse_overruled_friction(decks)
@@ -108,14 +112,12 @@ class TelemacModel(Model[TelemacSpec]):
         except OverbankError as error:
             raise RunFailed(str(error)) from None
         place.log.write_bytes(b"")
-        start = self.spec.start
-        direct = start == "direct" or (start == "auto" and self.solver.pinned)
-        if direct:
+        if self._starts_directly:
             status, seconds = DirectStart(self.solver, self._shelf).run(deck, place)
         else:
             status, seconds = run_through_launcher(self.solver, place)
         steady = listing.judge(place, status)
-        if direct and place.ranks > 1:
+        if self._starts_directly and place.ranks > 1:
             partition.join(self.solver, deck.main, place.ranks, place.folder)
         costly = self.spec.keep == "auto" and seconds * place.ranks > KEEP_RESULTS_ABOVE
         keep = place.keep_all or self.spec.keep == "results" or costly
@@ -155,6 +157,10 @@ class TelemacModel(Model[TelemacSpec]):
         contents = {"own": own, "others": others, "printed": printed, "skip_first": skip_first}
         files = {RESULTS: results} if keep else {}
         return Result(contents | probes.names() | {"results": keep}, arrays, files)
+
+    @property
+    def _starts_directly(self) -> bool:
+        return self.solver.pinned if self.spec.start == "auto" else self.spec.start == "direct"
 
     @cached_property
     def _mesh(self) -> Mesh:
