@@ -23,8 +23,9 @@ from overbank.models.telemac.solver import find_solver
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.sections import maps as maps_section
-from overbank.steps import maps
-from overbank.steps.maps_emulators import MapEmulator
+from overbank.report.sections import maps_series as series_section
+from overbank.steps import maps, maps_series
+from overbank.steps.maps_emulators import MapEmulator, SeriesEmulator
 from overbank.steps.maps_files import BLANK, Ground, Layer, write_ugrid
 
 EAST, NORTH = 650_000, 6_860_000
@@ -197,6 +198,14 @@ def test_the_report_gives_the_flooded_area_and_warns_of_a_poor_emulator(folder, 
     assert "in a mesh of 40\u00a0ha" in good.findings[0]["detail"]
     assert poor.warnings[0]["headline"] == "Do not use the maps."
     assert not poor.findings
+
+
+def test_a_study_with_no_point_has_an_empty_file_of_series_and_no_section(tmp_path):
+    SeriesEmulator(None, [], [], [], *np.empty((3, 0))).save(tmp_path)
+    maps_series.run(STUDY, tmp_path)
+    section = Section("Series", tmp_path)
+    series_section.build(StudyResults(STUDY, tmp_path, ["series.nc"]), section)
+    assert not section.blocks
 
 
 def test_the_block_orders_its_values_and_refuses_what_cannot_name_a_map():

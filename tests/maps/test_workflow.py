@@ -10,7 +10,11 @@ import xarray as xr
 from dyke import POINT, SHORT
 from support import ROOT, call, make_study
 
+from overbank.api import load_study
 from overbank.models.telemac.mesh import Mesh
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.sections import maps_series
 
 FILES = [f"results/small/{name}" for name in ("maps.nc", "series.nc")]
 
@@ -50,6 +54,10 @@ def test_maps_and_series_from_the_store_and_what_reruns_them(tmp_path):
     assert peaks.to_numpy() == pytest.approx(runs[["P7", "river"]].median().to_numpy(), rel=0.1)
     assert not series["quantiles"].sel(point="P7", time=0).any()
     assert np.isnan(series["shapley"].sel(time=0)).all()
+
+    section, study = Section("Series", tmp_path), load_study("small", tmp_path)
+    maps_series.build(StudyResults(study, tmp_path / "results" / "small", ["series.nc"]), section)
+    assert [block["kind"] for block in section.blocks] == ["figure", "figure", "text"]
 
     config["studies"]["small"]["maps"] = {"depths": [0.3]}
     config["dependence"] = [{"pair": ["ks", "qmax"], "copula": "gaussian", "parameters": [0.5]}]

@@ -55,7 +55,8 @@ def read_series(study: Study, runs: Sequence[str]) -> tuple[list[str], np.ndarra
     kept = [{n: found[n] for n in wanted if n in found} for found in map(model.series, stored)]
     names = [name for name in wanted if all(name in found for found in kept)]
     if len(names) < len(places):
-        say(study, f"series: {len(names)} of {len(places)} points; see docs/maps.md for why")
+        left_out = f"those after the first {MOST_POINTS}, and any whose series a run did not keep"
+        say(study, f"series: {len(places) - len(names)} points are left out: {left_out}")
     if not names:
         return [], np.empty(0), np.empty((0, 0, len(runs)))
     clocks = [found[names[0]][0] for found in kept]

@@ -21,6 +21,7 @@ METHODS = {
     "reduced_basis": "subemulators on a reduced basis",
 }
 MOST_DEPTHS = 3
+NEGLIGIBLE = 0.001  # metres
 
 
 class MapFile:
@@ -46,8 +47,9 @@ class MapFile:
         return np.bincount(region.nodes, region.areas, len(self.mesh.x))
 
     def where_it_varies(self, values: np.ndarray, probabilities: list[float]) -> np.ndarray:
-        """Quantiles over the ground, weighted by the depth's variance: a river counts little."""
-        weights = self.areas * (self["sd_dependent"] ** 2 + 1e-9 * (self["wet_runs"] > 0))
+        """Quantiles over the ground, weighted by the relative spread: a river counts little."""
+        spread = (self["sd_dependent"] / self["mean_dependent"].clip(NEGLIGIBLE)).clip(max=1)
+        weights = self.areas * (spread + 1e-9 * (self["wet_runs"] > 0))
         return np.quantile(values, probabilities, weights=weights, method="inverted_cdf")
 
     @cached_property
@@ -73,7 +75,7 @@ def build(results: StudyResults, section: Section) -> None:
         section.text("No run wets any node of the mesh, so there is nothing to map.")
         return
     error, spread = maps.typical("error_dependent"), maps.typical("sd_dependent")
-    trusted = error**2 <= (1 - results.study.analysis.min_q2) * spread**2
+    trusted = error <= max((1 - results.study.analysis.min_q2) ** 0.5 * spread, NEGLIGIBLE)
     if not trusted:
         section.warning(
             "Do not use the maps.",
@@ -146,7 +148,7 @@ def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
     nearest = (min(quantiles["dependent"], key=lambda p: abs(p - aim)) for aim in (0.05, 0.5, 0.95))
     levels = {p: f"{phrases.level(p)} quantile" for p in nearest}
     panels = {maps.titled(levels[p], law): quantiles[law][p] for law in quantiles for p in levels}
-    [top] = maps.where_it_varies(quantiles["dependent"][max(levels)], [0.85])
+    [top] = maps.where_it_varies(quantiles["dependent"][max(levels)], [0.9])
     figure = maps.canvas.scalars(panels, len(levels), "Depth (m)", "YlGnBu", 0, 1.2 * top)
     section.figure(
         figure,
@@ -159,7 +161,7 @@ def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
 
 
 def _difference(section: Section, maps: MapFile, panels: dict, what: str, label: str) -> None:
-    top = max(0.05, *(maps.where_it_varies(np.abs(v), [0.98])[0] for v in panels.values()))
+    top = 1.4 * max(0.05, *(maps.where_it_varies(np.abs(v), [0.98])[0] for v in panels.values()))
     section.figure(
         maps.canvas.scalars(panels, len(panels), label, "RdBu_r", -top, top),
         f"map_{what}_difference",
@@ -230,12 +232,8 @@ def at_points(results: StudyResults, maps: MapFile) -> pd.DataFrame:
     for row in results.quantiles.to_dict("records"):
         output, layer = results.study.outputs[row["output"]], layers.get(row["law"], {})
         is_depth = canonical(output.variable or "depth") == "depth"
-        if (
-            output.at
-            and is_depth
-            and output.statistic in (None, "max")
-            and row["probability"] in layer
-        ):
+        is_peak = output.statistic in (None, "max")
+        if output.at and is_depth and is_peak and row["probability"] in layer:
             nodes, weights = maps.mesh.locate(*output.at)
             value = layer[row["probability"]][nodes] @ weights
             rows.append(row | {"map": value})
