@@ -80,7 +80,9 @@ def main():
     left = np.max(timed_gaps, axis=0)[1]
     again = worst(outcome(official, points[index])[0] - table[POINTS].to_numpy()[index])
     figures += [
-        figure("Worst of these, both causes removed", f"{left:.1f} cm", "under 6 cm", left < 6),
+        figure(
+            "Worst of these, same time and 2.5 s step", f"{left:.1f} cm", "under 6 cm", left < 6
+        ),
         figure("Our run on the official mesh against the reference run", f"{again:.2f} cm"),
     ]
     method = (
