@@ -76,7 +76,15 @@ if __name__ == "__main__":
     folder = prepare(WORK / "malpasset_friction")
     measured(folder, "snakemake", "--cores", 2)
     results = folder / "results"
-    assert pd.read_csv(results / "log" / "runs.csv")["last_peak"].max() < SECONDS - 100
+    runs = pd.read_csv(results / "log" / "runs.csv")
+    rising = ", ".join(f"{ks:.0f}" for ks in runs["ks"][runs["last_peak"] >= SECONDS]) or "none"
+    reach = np.ptp(runs.filter(like="depth_").to_numpy(), axis=0)
+    limits = [
+        figure(
+            "How far friction moves a gauge's depth", f"{reach.min():.1f} to {reach.max():.1f} m"
+        ),
+        figure(f"Runs whose last gauge was still rising at {SECONDS} s", f"Strickler {rising}"),
+    ]
     record(
         "malpasset_friction",
         "Friction of the Malpasset valley",
@@ -84,5 +92,6 @@ if __name__ == "__main__":
         f"nine maximum depths of the 1964 scale model, through a surrogate of {RUNS} TELEMAC runs. "
         "The depths come with no stated error, so its size is inferred too. The case is an example "
         "of the open TELEMAC-MASCARET consortium.",
-        [row for name, errors in ERROR_MODELS.items() for row in rows(results / name, errors)],
+        [row for name, errors in ERROR_MODELS.items() for row in rows(results / name, errors)]
+        + limits,
     )

@@ -83,9 +83,14 @@ class Emulator:
 
 
 def _factors(correlation: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The correlation as FFᵀ + diag(own), with a ridge: few runs make it look too singular."""
-    ridge = min(len(correlation), MAX_RANK) / (MAX_RANK + runs)
-    values, vectors = np.linalg.eigh(correlation + ridge * np.eye(len(correlation)))
+    """The correlation as FFᵀ + diag(own), allowing for its being estimated from few runs.
+
+    They make it look too singular, hence the ridge. And new errors of k outputs exceed a covariance
+    estimated from n runs by about (k + 2) / n, as in Hotelling's prediction region.
+    """
+    rank = min(len(correlation), MAX_RANK)
+    ridge, excess = rank / (MAX_RANK + runs), (rank + 2) / runs
+    values, vectors = np.linalg.eigh((1 + excess) * correlation + ridge * np.eye(len(correlation)))
     factors = vectors * np.sqrt(values)
     return factors[:, -MAX_RANK:], (factors[:, :-MAX_RANK] ** 2).sum(axis=1)
 
