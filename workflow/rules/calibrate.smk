@@ -1,9 +1,3 @@
-def runs_to_calibrate_on(wildcards):
-    """Nothing for a Python model that is called directly."""
-    results = PLAN.results(wildcards.study)
-    return [path for path in results if path.endswith(("/runs.csv", "/surrogate.nc"))]
-
-
 rule calibrate:
     """Infer the inputs from the observations."""
     input:

@@ -7,15 +7,6 @@ MAPPED = {
 EMULATED = ("model", "outputs", "ranges", "choices")
 
 
-def map_setting(key):
-    """One key of the block, so that its other keys do not refit."""
-    return lambda wildcards: getattr(PLAN.studies[wildcards.study].maps or Maps(), key)
-
-
-def map_threads(wildcards):
-    return min(1 + len(MAPPED[wildcards.study].case.model.mesh().x) // 20_000, 16)
-
-
 rule map_emulator:
     """Fit and validate the emulator of the maximum depth at every node."""
     input:

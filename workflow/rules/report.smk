@@ -27,4 +27,4 @@ rule report:
     params:
         order=list(PLAN.studies),
     shell:
-        PYTHON + " -m overbank.steps.report {input.parts:q} " + LOGGED
+        shared_step("report", "{input.parts:q}")

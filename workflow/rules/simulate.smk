@@ -8,9 +8,9 @@ checkpoint pilot:
         ".overbank/pilots/{batch}",
     log:
         "logs/runs/{batch}.log",
+    priority: 2
     conda:
         ENVIRONMENT
-    priority: 2
     threads: lambda wildcards: PLAN.batch(wildcards).cores
     resources:
         tasks=lambda wildcards: PLAN.batch(wildcards).ranks,
@@ -28,18 +28,18 @@ rule simulate:
         ".overbank/done/{batch}",
     log:
         "logs/runs/{batch}.log",
+    priority: 1
     conda:
         ENVIRONMENT
-    priority: 1
     threads: lambda wildcards: PLAN.batch(wildcards).cores
     resources:
         tasks=lambda wildcards: PLAN.batch(wildcards).ranks,
         cpus_per_task=lambda wildcards: PLAN.batch(wildcards).shape.lanes,
         runtime=lambda wildcards: PLAN.batch(wildcards).shape.minutes,
-    message:
-        "{params.runs} runs: {wildcards.batch}"
     params:
         runs=lambda wildcards: PLAN.batch(wildcards).shape.runs,
+    message:
+        "{params.runs} runs: {wildcards.batch}"
     shell:
         WORKER
 
@@ -51,7 +51,7 @@ checkpoint place_round:
         runs=lambda wildcards: STAGES.run_lists[wildcards.study][0],
         earlier=lambda wildcards: STAGES.by_token[wildcards.token].previous.marker,
     output:
-        ".overbank/placed/{study}/{token}",
+        touch(".overbank/placed/{study}/{token}"),
     log:
         "logs/{study}/place_round.{token}.log",
     conda:
@@ -59,7 +59,7 @@ checkpoint place_round:
     params:
         number=lambda wildcards: STAGES.by_token[wildcards.token].round.number,
     shell:
-        step("place_round", "{input.runs:q} {params.number}") + " && touch {output:q}"
+        step("place_round", "{input.runs:q} {params.number}")
 
 
 rule gather:
@@ -72,10 +72,10 @@ rule gather:
         "logs/runs/{token}.log",
     wildcard_constraints:
         token=one_of(STAGES.by_token),
+    priority: 2
     localrule: True
     conda:
         ENVIRONMENT
-    priority: 2
     shell:
         "touch {output:q} {log:q}"
 
@@ -120,4 +120,4 @@ rule provenance:
     conda:
         ENVIRONMENT
     shell:
-        PYTHON + " -m overbank.steps.provenance {input.known:q} {output:q} {input.runs:q} " + LOGGED
+        shared_step("provenance", "{input.known:q} {output:q} {input.runs:q}")

@@ -52,7 +52,7 @@ def _draw_mesh(plan: StudyPlan) -> None:
 def _central(plan: StudyPlan) -> Point:
     """Each input's median; where constraints or a posterior rule that out, the first run's."""
     from overbank.design.domain import feasible
-    from overbank.design.sweep import _median as median
+    from overbank.design.sweep import median_of as median
 
     study = plan.study
     if any(spec.study for spec in study.inputs.values()):

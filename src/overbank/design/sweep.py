@@ -9,7 +9,7 @@ from overbank.laws.margins import margin
 
 def sweep(study: Study, design: Sweep) -> tuple[Sweep, list[Point]]:
     """The design with its defaults filled in, and its points: each swept input in turn."""
-    held = {name: _median(study, name) for name in study.ranges if name not in design.inputs}
+    held = {name: median_of(study, name) for name in study.ranges if name not in design.inputs}
     swept = design.inputs or {
         name: (low, min(max(float(held[name]), low), high), high)
         for name, (low, high) in study.ranges.items()
@@ -29,7 +29,7 @@ def sweep(study: Study, design: Sweep) -> tuple[Sweep, list[Point]]:
     return design.model_copy(update={"inputs": swept}), points
 
 
-def _median(study: Study, name: str) -> float | str:
+def median_of(study: Study, name: str) -> float | str:
     median = float(margin(study.inputs[name]).ppf(0.5))
     return study.choices[name][round(median)] if name in study.choices else _tidy(median)
 

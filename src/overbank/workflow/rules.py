@@ -1,5 +1,6 @@
 """What the rules are written with: the planned campaign, and the command of a step."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -16,7 +17,7 @@ from overbank.workflow.settings import frozen, settings_files
 from overbank.workflow.stages import Stages
 
 # One thread, so that sums are taken in one order whatever --cores.
-PYTHON = "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 {INTERPRETER:q} -P"
+PYTHON = 'OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "$OVERBANK_PYTHON" -P'
 LOGGED = "2>&1 | tee {log:q} >&2"
 WORKER = (
     f"{PYTHON} -m overbank.campaign.worker {{wildcards.batch:q}} {LOGGED} && touch {{output:q}}"
@@ -25,6 +26,8 @@ WORKER = (
 
 class Campaign:
     def __init__(self, workflow: Any) -> None:
+        # Not in the rules' text, where a moved environment would count as changed code.
+        os.environ["OVERBANK_PYTHON"] = sys.executable
         with exit_on_error():
             self.site = Site.from_arguments(sys.argv[1:])
             # Snakemake has read a --configfile too, but as YAML 1.1: keep only --config.
@@ -74,3 +77,8 @@ def one_of(names: Iterable[str]) -> str:
 
 def step(name: str, arguments: str = "") -> str:
     return f"{PYTHON} -m overbank.steps {name} {{input.settings[0]:q}} {arguments} {LOGGED}"
+
+
+def shared_step(name: str, arguments: str) -> str:
+    """A step that belongs to no one study."""
+    return f"{PYTHON} -m overbank.steps.{name} {arguments} {LOGGED}"

@@ -1,0 +1,16 @@
+"""Functions that rules take inputs, settings and threads from."""
+
+
+def map_setting(key):
+    """One key of the block, so that its other keys do not refit."""
+    return lambda wildcards: getattr(PLAN.studies[wildcards.study].maps or Maps(), key)
+
+
+def map_threads(wildcards):
+    return min(1 + len(MAPPED[wildcards.study].case.model.mesh().x) // 20_000, 16)
+
+
+def runs_to_calibrate_on(wildcards):
+    """Nothing for a Python model that is called directly."""
+    results = PLAN.results(wildcards.study)
+    return [path for path in results if Path(path).name in ("runs.csv", "surrogate.nc")]
