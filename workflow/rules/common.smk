@@ -1,4 +1,4 @@
-"""Functions that rules take inputs, settings and threads from."""
+# Functions that rules take inputs, settings and threads from.
 
 
 def map_setting(key):
