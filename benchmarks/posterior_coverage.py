@@ -1,6 +1,6 @@
 """Are posteriors right? Against a closed form, and against truths from the prior.
 
-About five minutes on one core.
+About eight minutes on one core.
 """
 
 import sys
