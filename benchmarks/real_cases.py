@@ -102,6 +102,7 @@ def main():
         "unchanged. The figure is the largest difference in depth, over all nodes and printouts, "
         "from the result of telemac2d.py on the original case. For the French case, which the "
         "launcher cannot run as its restart file is in English, that is its English twin."
+        " The cases are examples of the open TELEMAC-MASCARET consortium, under GPL-3.0."
     )
     shortened = f" The long cases ran for {SHARE:.0%} of their duration." * (SHARE < 1)
     record("real_cases", "Real TELEMAC cases against the launcher", method + shortened, figures)

@@ -85,6 +85,7 @@ def main():
         f"keep close peaks apart. Vines are selected by AIC from the ranks of {SAMPLES:,} random "
         f"draws, for {SEEDS} seeds; the Kullback–Leibler divergence of the copula is a mean over "
         f"{FRESH:,} fresh draws."
+        " The records are from CAMELS-FR (Delaigue et al. 2024, doi:10.57745/WH7FJR, CC BY 4.0)."
     )
     common.record("records", "Laws from river records", method, figures)
 

@@ -1,6 +1,7 @@
 """`make benchmark`: run the named benchmarks, or all, and write docs/benchmarks.md."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,13 +11,14 @@ HEAD = """\
 # Benchmarks
 
 Every measured figure of Overbank is in this table, which `make benchmark` writes.
-`make benchmark ONLY="slurm maps"` measures some again, and `ONLY=none` only redraws the page.
+`make benchmark ONLY="slurm map_scale"` measures some again, and `ONLY=none` only redraws the page.
 Peers run side by side with Overbank, so trust ratios over times. Benchmarks that need reference
 data (`OVERBANK_DATA`), R with DiceKriging (`RSCRIPT`) or root for SLURM skip without them.
 
 | Benchmark | Figure | Measured | Target | Met |
 | --- | --- | --- | --- | --- |
 """
+RECORDS = re.compile(r"^ +(return |common\.)?record\(", re.MULTILINE)  # the rest are helpers
 VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
@@ -38,7 +40,9 @@ def page():
 
 def main(names):
     failed = []
-    for name in names or [path.stem for path in sorted(FIGURES.glob("*.json"))]:
+    scripts = sorted((ROOT / "benchmarks").glob("*.py"))
+    every = [path.stem for path in scripts if RECORDS.search(path.read_text(encoding="utf-8"))]
+    for name in names or every:
         if (
             name != "none"
             and subprocess.run([sys.executable, ROOT / f"benchmarks/{name}.py"]).returncode

@@ -4,7 +4,8 @@
 # The article leaves some things open. We assume (docs/dyke-case.md says why):
 # - where the four points are, that the outputs are depths, and that `cf` is a level;
 # - that the figures given for `tm` and `d` are a mean and a standard deviation;
-# - a vine on the hydrograph that is fitted to 137 floods of two tributaries of the Loire.
+# - a vine on the hydrograph that is fitted to 137 floods of two tributaries of the Loire,
+#   from CAMELS-FR (Delaigue et al. 2024, doi:10.57745/WH7FJR, CC BY 4.0).
 seed: 1
 
 model:

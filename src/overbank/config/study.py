@@ -48,3 +48,8 @@ class Study(Block):
     def varying(self) -> list[str]:
         """The columns of every array of inputs. Sorted, so that the config's order is moot."""
         return sorted(self.ranges)
+
+    @property
+    def varying_as_written(self) -> list[str]:
+        """The same inputs in the config's order, for tables and figures."""
+        return [name for name in self.inputs if name in self.ranges]

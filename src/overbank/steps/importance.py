@@ -24,7 +24,7 @@ PARTS_COLUMNS = "parts averaging method law input value noise"
 
 def run(study: Study, folder: Path) -> None:
     surrogate = Surrogate.load(folder / "surrogate.nc")
-    names = [name for name in study.inputs if name in study.ranges]
+    names = study.varying_as_written
 
     def analyse(law: JointLaw) -> pd.DataFrame:
         support = support_of(study, folder, surrogate, law)

@@ -81,7 +81,7 @@ def _depth_layers(maps: Maps, found: FieldStatistics) -> Iterator[Layer]:
 def _other_layers(study: Study, found: FieldStatistics) -> Iterator[Layer]:
     """Inputs are numbered from 1, in the order of the config."""
     yield Layer("error", "ERROR", "Expected error of the emulator", "m", found.error)
-    names = [name for name in study.inputs if name in study.ranges]
+    names = study.varying_as_written
     shapley = found.shapley[[study.varying.index(name) for name in names]]
     leading = np.where(np.isnan(shapley[0]), np.nan, shapley.argmax(axis=0) + 1)
     flags = {

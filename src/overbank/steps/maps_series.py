@@ -64,5 +64,5 @@ def _dataset(
         "unit": ("point", series.units),
     }
     attributes = {"method": field.method, "cross_validation": json.dumps(field.scores)}
-    in_order = [name for name in study.inputs if name in study.ranges]
+    in_order = study.varying_as_written
     return xr.Dataset(variables, coordinates, attributes).sel(input=in_order)

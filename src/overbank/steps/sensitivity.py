@@ -29,7 +29,7 @@ Row = dict[str, object]
 
 def run(study: Study, folder: Path) -> None:
     surrogate = Surrogate.load(folder / "surrogate.nc")
-    names = [name for name in study.inputs if name in study.ranges]
+    names = study.varying_as_written
     interval = study.analysis.interval
 
     def analyse(law: JointLaw) -> dict[str, list[Row]]:
