@@ -18,7 +18,7 @@ data (`OVERBANK_DATA`), R with DiceKriging (`RSCRIPT`) or root for SLURM skip wi
 | Benchmark | Figure | Measured | Target | Met |
 | --- | --- | --- | --- | --- |
 """
-RECORDS = re.compile(r"^ +(return |common\.)?record\(", re.MULTILINE)  # the rest are helpers
+RECORDS = re.compile(r"(?<!def )\brecord\(\s*\"")  # scripts without this call are helpers
 VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
