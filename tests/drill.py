@@ -18,7 +18,7 @@ import fcntl, pathlib, time
 from overbank.campaign.store import run_name
 
 def evaluate(x):
-    staged = pathlib.Path.cwd().parent
+    staged = pathlib.Path(__file__).parents[1]
     case = staged.name.partition(".")[0]
     run = run_name(case, {"a": x["a"], "b": x["b"]})
     with open(f"{x['starts']}.{run}", "w") as lock, open(x["starts"], "a", 1) as starts:

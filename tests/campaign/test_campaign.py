@@ -16,7 +16,7 @@ from overbank.campaign.site import Site
 from overbank.campaign.store import Store, run_name
 from overbank.errors import OverbankError
 from overbank.models.base import Result
-from overbank.workflow.submission import cause_of_end, log_of
+from overbank.workflow.submission import Request, cause_of_end, log_of
 
 
 def cluster(minutes=None, **options):
@@ -110,3 +110,12 @@ def test_the_log_tells_how_a_forgotten_job_ended(tmp_path, monkeypatch, log, cau
     log_of("7").parent.mkdir(parents=True)
     log_of("7").write_text(log)
     assert cause_of_end("7", None) == cause
+
+
+@pytest.mark.parametrize(
+    ("reported", "memory", "lanes"), [(1000, 2000, 16), (4000, 8000, 8), (64_000, 8000, 8)]
+)
+def test_more_memory_never_passes_a_node(reported, memory, lanes):
+    job, node = slurm.Job("7", "OUT_OF_MEMORY", "", reported), slurm.Partition(16, None, 64_000)
+    grown = Request("name", "true", 1, 16, 10, None).grown("OUT_OF_MEMORY", job, node)
+    assert (grown.memory_mb, grown.cpus_per_task) == (memory, lanes)

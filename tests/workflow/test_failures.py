@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 from cluster import wait_until
+from support import call, make_study
 from toy import MODEL, Toy
 
 
@@ -96,3 +97,32 @@ def test_a_full_disk_fails_no_run_and_loses_none(tmp_path):
         assert (toy.runs()["status"] == "ok").all()
     finally:
         subprocess.run(["umount", "--lazy", store], check=True)
+
+
+def test_runs_retried_from_another_folder_reach_this_folders_table(tmp_path):
+    mended = tmp_path / "mended"
+    model = MODEL.replace(
+        'x.get("fails_above", 9)', f"0.75 and not os.path.exists({str(mended)!r})"
+    )
+    toy = Toy(tmp_path, runs=8, files={"model.py": model})
+    toy.config["store"] = str(tmp_path / "store")
+    assert (toy.snakemake("runs").runs()["status"] == "failed").sum() == 2
+    mended.touch()
+    other = make_study(tmp_path / "other", toy.config, {"model.py": model})
+    call(other, "overbank", "retry")
+    call(other, "snakemake", "runs", "--cores", 1)
+    assert toy.snakemake("runs").started == 0
+    assert (toy.runs()["status"] == "ok").all()
+
+
+def test_parallel_python_runs_do_not_share_working_files(tmp_path):
+    model = (
+        "import pathlib, time\n"
+        "def evaluate(x):\n"
+        "    deck = pathlib.Path('deck.txt')\n"
+        "    deck.write_text(repr(x['a']))\n"
+        "    time.sleep(0.05)\n"
+        "    return {'y': float(deck.read_text())}\n"
+    )
+    runs = Toy(tmp_path, files={"model.py": model, "deck.txt": "0"}).snakemake("runs").runs()
+    assert runs["y"].equals(runs["a"])

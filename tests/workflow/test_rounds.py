@@ -1,5 +1,7 @@
 from toy import Toy
 
+from overbank.campaign.plan import Plan
+
 
 def test_adaptive_rounds_show_in_the_dry_run_and_are_never_repeated(tmp_path):
     toy = Toy(tmp_path, runs=16)
@@ -17,3 +19,20 @@ def test_adaptive_rounds_show_in_the_dry_run_and_are_never_repeated(tmp_path):
     assert toy.snakemake("runs").started == 5
     assert toy.runs().head(16).equals(before)
     assert toy.runs()["role"].tolist() == ["design"] * 19 + ["check"] * 2
+
+    toy.config["inputs"]["a"]["range"] = [0, 0.6]
+    narrowed = toy.snakemake("runs").runs().query("role == 'design'")
+    assert len(narrowed) == 19
+    assert narrowed["a"].max() <= 0.6
+    assert set(before.query("a <= 0.6")["run"]) <= set(narrowed["run"])
+
+
+def test_an_input_that_is_no_longer_fixed_leaves_the_recorded_points(tmp_path, monkeypatch):
+    toy = Toy(tmp_path)
+    toy.config["studies"]["main"]["fixed"] = {"b": 0.5}
+    toy.save()
+    monkeypatch.chdir(toy.folder)
+    Plan().study("main").design.record()
+    del toy.config["studies"]["main"]["fixed"], toy.config["inputs"]["b"]
+    toy.save()
+    assert {tuple(point) for point in Plan().study("main").design.points} == {("a",)}

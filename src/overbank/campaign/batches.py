@@ -1,5 +1,6 @@
 """Which job does which run. Jobs still alive from an earlier command keep theirs."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,8 +27,8 @@ class Batch:
 
 
 class Batches:
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, site: Site, cases: set[str]) -> None:
+        self.site, self._cases = site, cases
         self.by_name: dict[str, Batch] = {}
         self._pilots: dict[str, Batch] = {}
 
@@ -59,6 +60,12 @@ class Batches:
                 name = job.name.removeprefix(slurm.job_prefix())
                 if job.alive and manifest_path(name).exists():
                     manifest = Manifest.load(name)
+                    if manifest.case not in self._cases:
+                        print(
+                            f"SLURM job {job.id} still runs an earlier version of the model. If "
+                            f"you have no use for that, `scancel {job.id}` saves its core-hours.",
+                            file=sys.stderr,
+                        )
                     shape = Shape(len(manifest.runs), manifest.lanes, manifest.minutes)
                     self.by_name[name] = Batch(name, shape, manifest.ranks, manifest.pilot)
                     holder |= dict.fromkeys(manifest.runs, self.by_name[name])

@@ -78,7 +78,10 @@ class Claims:
 
 def _describe_self() -> str:
     owner = {"host": socket.gethostname(), "pid": os.getpid(), "age": _age(psutil.Process())}
-    return json.dumps(owner | {"job": os.environ.get("SLURM_JOB_ID")})
+    return json.dumps(
+        owner
+        | {"job": os.environ.get("SLURM_JOB_ID"), "job_name": os.environ.get("SLURM_JOB_NAME")}
+    )
 
 
 def _age(process: psutil.Process) -> float:

@@ -9,7 +9,7 @@ from overbank.campaign.store import FORMAT, read_stored, run_name
 from overbank.config.designs import Adaptive, Points, Sweep
 from overbank.config.schema import MAX_RUNS
 from overbank.config.study import Point, Study
-from overbank.design.domain import as_points, covered_ranges, feasible
+from overbank.design.domain import Ranges, as_points, covered_ranges, feasible, is_within
 from overbank.design.space_filling import SpaceFillingDesign, adapted
 from overbank.design.sweep import sweep
 from overbank.errors import OverbankError
@@ -25,9 +25,13 @@ class Round:
     after: int  # runs asked for before it
     runs: int
     record: Path
+    within: Ranges = field(default_factory=dict)  # recorded points outside no longer count
 
     def points(self) -> list[Point] | None:
-        return read_stored(self.record)["points"][: self.runs] if self.record.exists() else None
+        if not self.record.exists():
+            return None
+        recorded = read_stored(self.record)["points"]
+        return [point for point in recorded if is_within(point, self.within)][: self.runs]
 
     def save(self, points: list[Point]) -> None:
         write_json(self.record, {"format": FORMAT, "after": self.after, "points": points})
@@ -64,7 +68,13 @@ def design_study(study: Study, case: Case, settled: set[str]) -> Design:
     else:
         design = _space_filling(study, runs, case, settled)
     if study.observed and study.calibration.rounds:
-        folder = _folder(study, case, "posterior", case.name, file_digest(Path(study.observed)))
+        folder = _folder(
+            study,
+            case,
+            "posterior",
+            case.name,
+            digest([study.fixed, file_digest(Path(study.observed))]),
+        )
         size = study.calibration.round_runs
         for number in range(1, study.calibration.rounds + 1):
             design.rounds.append(Round(number, design.size, size, folder / f"{number}-{size}.json"))
@@ -109,6 +119,16 @@ def _folder(study: Study, case: Case, *kind: str) -> Path:
     return case.store.designs / f"{study.name}-{key[:12]}"
 
 
+def _explicit_ranges(study: Study) -> Ranges:
+    return {name: span for name, span in study.ranges.items() if study.inputs[name].range}
+
+
+def _with_todays_fixed(study: Study, points: list[Point]) -> list[Point]:
+    """Recorded points also hold the inputs that were fixed then."""
+    varying = study.varying
+    return [{name: point[name] for name in varying} | study.fixed for point in points]
+
+
 def _given(study: Study, file: Path) -> Design:
     points = read_points(study, file)
     if len(points) > MAX_RUNS:
@@ -124,7 +144,8 @@ def _space_filling(study: Study, runs: int, case: Case, settled: set[str]) -> De
     folder = _folder(study, case, "space_filling")
 
     def done(design: SpaceFillingDesign) -> int:
-        return sum(run_name(case.name, point | study.fixed) in settled for point in design.points)
+        points = _with_todays_fixed(study, design.points)
+        return sum(run_name(case.name, point) in settled for point in points)
 
     def merit(design: SpaceFillingDesign) -> tuple[bool, int, bool, int]:
         exact, count = design.ranges == study.ranges, done(design)
@@ -134,7 +155,7 @@ def _space_filling(study: Study, runs: int, case: Case, settled: set[str]) -> De
         SpaceFillingDesign(**read_stored(path)["design"]) for path in sorted(folder.glob("[!.]*"))
     ]
     old = max(recorded, key=merit) if len(recorded) > 1 else next(iter(recorded), None)
-    narrowed = [name for name in study.ranges if study.inputs[name].range]
+    narrowed = list(_explicit_ranges(study))
     if old and old.ranges != study.ranges:
         if not done(old):
             old = None
@@ -143,7 +164,7 @@ def _space_filling(study: Study, runs: int, case: Case, settled: set[str]) -> De
     new = adapted(old or SpaceFillingDesign(study.ranges), study, runs, narrowed)
     design = Design(
         study.model_copy(update={"ranges": new.ranges}),
-        [point | study.fixed for point in new.first(runs)],
+        _with_todays_fixed(study, new.first(runs)),
     )
     if new is not old:
         path = folder / f"{digest([new.ranges, new.runs, new.drawn])}.json"
@@ -161,9 +182,12 @@ def _adaptive(study: Study, spec: Adaptive, runs: int, case: Case, settled: set[
     placed = initial
     while placed < runs:
         number = len(design.rounds) + 1
-        round_ = Round(number, placed, runs - placed, folder / f"{number}.json")
+        round_ = Round(
+            number, placed, runs - placed, folder / f"{number}.json", _explicit_ranges(study)
+        )
         recorded = round_.points()
-        round_.runs = len(recorded) if recorded else min(round_.runs, max(sizes[1:], default=runs))
+        usual = min(round_.runs, max(sizes[1:], default=runs))
+        round_.runs = usual if recorded is None else len(recorded)
         design.rounds.append(round_)
         placed += round_.runs
     return design

@@ -80,7 +80,8 @@ class Runner:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _fresh_folder(self, run: str) -> Path:
-        if not self.manifest.scratch:
+        # Ranks on other nodes could not see this node's scratch.
+        if not self.manifest.scratch or int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) > 1:
             shutil.rmtree(self.store.work / run, ignore_errors=True)
             (self.store.work / run).mkdir(parents=True, exist_ok=True)
             return self.store.work / run

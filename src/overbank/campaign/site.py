@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,11 @@ class Site:
         for name, value in vars(compute).items():
             if isinstance(value, int) and value < 1:
                 raise OverbankError(f"{EXECUTOR}-{name.replace('_', '-')}: must be 1 or more.")
+        if re.search(r"(^| )(-M|--clusters?\b)", compute.sbatch or ""):
+            raise OverbankError(
+                f"{EXECUTOR}-sbatch: jobs on another cluster could not be followed. Remove that "
+                "option, and `export SLURM_CLUSTERS=NAME` instead."
+            )
         if len(given.configfile or ()) > 1:
             raise OverbankError("--configfile: give one file; it stands for config/config.yaml.")
         return cls(

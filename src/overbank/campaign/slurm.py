@@ -48,6 +48,7 @@ class Job:
 class Partition:
     cores: int  # of its smallest node
     minutes: int | None
+    memory_mb: int = 0  # likewise; 0 if unknown
 
 
 def ask(*command: str, script: str = "") -> str:
@@ -93,7 +94,7 @@ def wait_for_end(job_id: str) -> None:
 
 
 def partition(name: str | None) -> Partition:
-    rows = [line.split("|") for line in ask("sinfo", "-aeh", "--format=%P|%c|%l").splitlines()]
+    rows = [line.split("|") for line in ask("sinfo", "-aeh", "--format=%P|%c|%l|%m").splitlines()]
     wanted = (name or "").split(",")
     found = [row for row in rows if row[0].rstrip("*") in wanted or (not name and "*" in row[0])]
     if not found:
@@ -103,7 +104,8 @@ def partition(name: str | None) -> Partition:
             f"Set one of these in the profile's config.yaml: {known}."
         )
     limits = [minutes for row in found if (minutes := _minutes(row[2]))]
-    return Partition(min(int(row[1].rstrip("+")) for row in found), min(limits, default=None))
+    cores, memory = (min(int(row[column].rstrip("+")) for row in found) for column in (1, 3))
+    return Partition(cores, min(limits, default=None), memory)
 
 
 def _queue(selection: str) -> list[Job]:

@@ -13,7 +13,7 @@ from overbank.files import atomic, digest, read_json, write_json
 from overbank.models.base import Result, StoredRun
 
 FORMAT = 1
-_RECORD, _FAILURE = ".json", ".failed"
+_RECORD, _FAILURE, _RETRIES = ".json", ".failed", "retries.txt"
 
 
 def run_name(case: str, point: Point) -> str:
@@ -91,11 +91,19 @@ class Shelf:
         write_json(self.folder / f"{run}{_FAILURE}", failure)
 
     def forget_failure(self, run: str) -> None:
-        """Let the run be tried again. Its log stays until another failure replaces it."""
+        """Let the run be tried again."""
+        with (self.folder / _RETRIES).open("a") as retries:
+            print(run, file=retries)
         failure = self.folder / f"{run}{_FAILURE}"
         if read_stored(failure)["output"]:  # it ended, with an output that was no good
             (self.folder / f"{run}{_RECORD}").unlink(missing_ok=True)
         failure.unlink()
+        self.log(run).unlink(missing_ok=True)
+
+    def retries(self) -> list[str]:
+        """Each run once for every time it was retried: tables made before that are stale."""
+        path = self.folder / _RETRIES
+        return path.read_text().split() if path.exists() else []
 
     def remove_drafts(self, run: str) -> None:
         """Clear what a killed process half wrote. Only for the holder of the run's claim."""

@@ -26,7 +26,9 @@ def work(manifest: Manifest) -> int:
     tries = 1 if "SLURM_JOB_ID" in os.environ else 3
     given_up, started = {}, time.monotonic()
     reported = started
-    outcomes = run_in_lanes(runs, manifest.lanes, lambda: Runner(manifest, model), tries)
+    # A job that ran out of memory comes back with fewer cores.
+    lanes = min(manifest.lanes, int(os.environ.get("OVERBANK_JOB_CORES", manifest.lanes)))
+    outcomes = run_in_lanes(runs, lanes, lambda: Runner(manifest, model), tries)
     for done, (run, reason) in enumerate(outcomes, 1):
         if reason:
             given_up[run] = reason

@@ -3,8 +3,8 @@ def cancel() -> None:
     from overbank.campaign import slurm
     from overbank.workflow.controller import current_controller, require_no_controller
 
-    # A living Snakemake would submit them again.
-    if (controller := current_controller()) and controller["job"]:
+    # A living Snakemake would submit them again. Only the job of submit.sh is ours to end.
+    if (controller := current_controller()) and controller["job_name"] == "snakemake":
         slurm.ask("scancel", controller["job"])
         slurm.wait_for_end(controller["job"])
     else:

@@ -44,6 +44,13 @@ def as_points(study: Study, x: np.ndarray) -> list[Point]:
     ]
 
 
+def is_within(point: Point, ranges: Ranges) -> bool:
+    return all(
+        isinstance(value := point[name], str) or low <= value <= high
+        for name, (low, high) in ranges.items()
+    )
+
+
 def feasible(study: Study, points: Sequence[Point]) -> list[Point]:
     if not study.constraints or not points:
         return list(points)

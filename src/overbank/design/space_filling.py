@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from overbank.config.study import Point, Study
-from overbank.design.domain import Ranges, as_points, feasible
+from overbank.design.domain import Ranges, as_points, feasible, is_within
 from overbank.errors import OverbankError
 
 _BLOCK = 1024
@@ -53,7 +53,7 @@ def adapted(
 
     vacated = []
     for point, at in zip(old.points, old.joins_at, strict=True):
-        if _is_within(point, ranges):
+        if is_within(point, ranges):
             new.points.append(point)
             new.joins_at.append(at)
         else:
@@ -61,19 +61,12 @@ def adapted(
     if ranges != old.ranges:
         # Of a fresh design, take what falls in the new part; elsewhere, make up for lost points.
         fresh = list(islice(sequence, old.runs))
-        beyond = [(at, p) for at, p in enumerate(fresh, 1) if not _is_within(p, old.ranges)]
+        beyond = [(at, p) for at, p in enumerate(fresh, 1) if not is_within(p, old.ranges)]
         new.joins_at += [at for at, _ in beyond]
         new.points += [point for _, point in beyond]
         add(vacated[: max(0, old.runs - len(new.points))])
     add(list(range(old.runs + 1, runs + 1)))
     return new
-
-
-def _is_within(point: Point, ranges: Ranges) -> bool:
-    return all(
-        isinstance(value := point[name], str) or low <= value <= high
-        for name, (low, high) in ranges.items()
-    )
 
 
 def _sequence(study: Study, design: SpaceFillingDesign) -> Iterator[Point]:

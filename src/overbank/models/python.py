@@ -23,6 +23,8 @@ from overbank.models.scripts import Script
 if TYPE_CHECKING:
     import numpy as np
 
+_LARGEST_COPY_BYTES = 10_000_000
+
 
 class PythonModel(Model[PythonSpec]):
     @cached_property
@@ -38,6 +40,7 @@ class PythonModel(Model[PythonSpec]):
             if not path.exists():
                 raise OverbankError(f"model.files: {name} does not exist. Mend or remove the path.")
             files.update(filter(Path.is_file, path.rglob("*")) if path.is_dir() else [path])
+        files = {path for path in files if "__pycache__" not in path.parts}
         return {os.path.relpath(path, self._script.path.parent): path for path in sorted(files)}
 
     def check(self, points: Sequence[Point]) -> None:
@@ -50,15 +53,18 @@ class PythonModel(Model[PythonSpec]):
         } | {name: file_digest(path) for name, path in self._files.items()}
 
     def stage(self, folder: Path) -> PythonSpec:
+        script = self._copy_files(folder / "code", shutil.copy).relative_to(folder)
+        function = f"{script}:{self._script.name}"
+        return self.spec.model_copy(update={"function": function, "files": ["code"]})
+
+    def _copy_files(self, folder: Path, copy: Callable[[Path, Path], object]) -> Path:
+        """Lay the files out as they stand to each other; return the script's copy."""
         top = Path(os.path.commonpath([path.parent for path in self._files.values()]))
         for path in self._files.values():
-            copy = folder / "code" / path.relative_to(top)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, copy)
-        script = Path("code") / self._script.path.relative_to(top)
-        return self.spec.model_copy(
-            update={"function": f"{script}:{self._script.name}", "files": []}
-        )
+            target = folder / path.relative_to(top)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            copy(path, target)
+        return folder / self._script.path.relative_to(top)
 
     @cached_property
     def _evaluate(self) -> Callable[..., Any]:
@@ -66,12 +72,14 @@ class PythonModel(Model[PythonSpec]):
         with contextlib.chdir(self._script.path.parent):
             return self._script.load()
 
-    def function(self) -> Callable[[Mapping[str, Any]], Mapping[str, Any]]:
-        """The user's function, called in its file's folder with the constants added."""
-        evaluate, folder = self._evaluate, self._script.path.parent
+    def function(
+        self, folder: Path | None = None
+    ) -> Callable[[Mapping[str, Any]], Mapping[str, Any]]:
+        """The user's function, with the constants added. It works in `folder`, or its own."""
+        evaluate, here = self._evaluate, folder or self._script.path.parent
 
         def call(inputs: Mapping[str, Any]) -> Mapping[str, Any]:
-            with contextlib.chdir(folder):
+            with contextlib.chdir(here):
                 return evaluate({**self.spec.constants, **inputs})
 
         return call
@@ -91,7 +99,8 @@ class PythonModel(Model[PythonSpec]):
         return {name: np.array([row[name] for row in rows]) for name in self.outputs}
 
     def run(self, point: Point, place: RunPlace) -> Result:
-        call = self.function()
+        # A folder for each run, or parallel runs would read each other's working files.
+        call = self.function(self._copy_files(place.folder.absolute(), _copy_or_link).parent)
         with (
             place.log.open("a") as log,
             contextlib.redirect_stdout(log),
@@ -107,6 +116,13 @@ class PythonModel(Model[PythonSpec]):
             except (Exception, SystemExit) as error:
                 traceback.print_exc()
                 raise RunFailed(f"{type(error).__name__}: {error}") from None
+
+
+def _copy_or_link(source: Path, target: Path) -> None:
+    if source.stat().st_size > _LARGEST_COPY_BYTES:
+        target.symlink_to(source)
+    else:
+        shutil.copy(source, target)
 
 
 def _call_with_one_row(call: Callable[..., Any], point: Point) -> dict[str, Any]:

@@ -6,6 +6,7 @@ according to the cause.
 """
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import AsyncIterator
@@ -23,7 +24,8 @@ from overbank.files import digest
 from overbank.workflow.submission import Request, cause_of_end, log_of
 
 _QUICKEST_POLL, _SLOWEST_POLL = 1.0, 30.0
-_SUBMIT_LIMITS = ("MaxSubmitJob", "job submit limit", "Socket timed out", "temporarily")
+# Not "job submit limit": SLURM says that of every refusal by policy.
+_SUBMIT_LIMITS = ("SubmitJob", "Socket timed out", "temporarily")
 
 
 @dataclass
@@ -46,7 +48,8 @@ class Executor(RemoteExecutor):
         for name in [name for name in os.environ if name.startswith("SLURM_")]:
             if name not in ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"):
                 del os.environ[name]
-        self.most_minutes = slurm.partition(self.compute.partition).minutes
+        self.partition = slurm.partition(self.compute.partition)
+        self.told_of_deferral = False
         self.inherited = {job.name: job.id for job in slurm.own_jobs() if job.alive}
 
     def run_job(self, job: Any) -> None:
@@ -107,9 +110,12 @@ class Executor(RemoteExecutor):
         info.external_jobid = None
         request = _attempts(info).request
         try:
-            info.external_jobid = request.submit(self.compute, self.most_minutes)
+            info.external_jobid = request.submit(self.compute, self.partition)
         except OverbankError as error:
             if any(sign in str(error) for sign in _SUBMIT_LIMITS):
+                if not self.told_of_deferral:
+                    self.logger.warning(f"SLURM takes no job now; we keep asking: {error}")
+                self.told_of_deferral = True
                 return True
             self.report_job_error(info, msg=f"{error}\nMend this in the profile's config.yaml. ")
             return False
@@ -132,11 +138,13 @@ class Executor(RemoteExecutor):
         if job_id:
             attempts.fruitless = attempts.fruitless + 1 if left == attempts.runs_left else 0
             attempts.runs_left = left
-            if cause == "FAILED" or attempts.fruitless >= self.compute.attempts:
+            at_limit = attempts.request.minutes >= (self.partition.minutes or math.inf)
+            tries = 1 if cause == "TIMEOUT" and at_limit else self.compute.attempts
+            if cause == "FAILED" or attempts.fruitless >= tries:
                 self.report_job_error(info, msg=_explanation(job_id, cause, attempts))
                 return False
             self.logger.warning(f"SLURM job {job_id} ended with {cause}; trying again.")
-            attempts.request = attempts.request.grown(cause, job)
+            attempts.request = attempts.request.grown(cause, job, self.partition)
         return self._submit(info)
 
 

@@ -47,7 +47,10 @@ class Campaign:
     def settings(self, *fields: str) -> Callable[[Any], list[str]]:
         # Written now: Snakemake lists a folder once, and would miss a file made while it looks.
         with exit_on_error():
-            by_study = {name: settings_files(study, fields) for name, study in self.studies.items()}
+            by_study = {
+                name: settings_files(study, fields, refresh=not self.site.passive)
+                for name, study in self.studies.items()
+            }
 
         def files(wildcards: Any) -> list[str]:
             # As --rerun-incomplete, which is always right here. It cannot be set while parsing.

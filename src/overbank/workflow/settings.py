@@ -19,7 +19,7 @@ from overbank.files import atomic, digest, file_digest
 VERSION = version("overbank")
 
 
-def settings_files(study: Study, fields: tuple[str, ...]) -> list[str]:
+def settings_files(study: Study, fields: tuple[str, ...], refresh: bool) -> list[str]:
     """The settings file, then the results of other studies that these settings name."""
     chosen = {"name", *fields, *(("case", "store") if "model" in fields else ())}
     content = {name: value for name, value in _dump(study).items() if name in chosen}
@@ -29,24 +29,22 @@ def settings_files(study: Study, fields: tuple[str, ...]) -> list[str]:
     decisive = content | {"files": [file_digest(Path(f)) for f in named if f not in made_here]}
     if "model" in chosen and study.case:  # the case decides, not how or where it is run
         decisive |= {"case": case_name(study), "model": getattr(study.model, "crs", None)}
-    return [frozen("settings", content, [VERSION, decisive]), *made_here]
+    return [frozen("settings", content, [VERSION, decisive], refresh), *made_here]
 
 
-def frozen(kind: str, content: Any, decisive: Any = None) -> str:
-    """Write `content` under the digest of what is `decisive` in it; by default all of it."""
+def frozen(kind: str, content: Any, decisive: Any = None, refresh: bool = False) -> str:
+    """Write `content` under the digest of what is `decisive` in it; by default all of it.
+
+    Only the Snakemake in control may `refresh` the rest, since queued jobs read these files.
+    """
     path = STATE / kind / f"{digest(content if decisive is None else decisive)}.json"
-    write_keeping_date(path, json.dumps(content))
-    return str(path)
-
-
-def write_keeping_date(path: Path, text: str) -> None:
-    """Snakemake must not take a rewrite for a change."""
-    before = path.stat() if path.exists() else None
-    if not before or path.read_text() != text:
+    before, text = path.stat() if path.exists() else None, json.dumps(content)
+    if not before or (refresh and path.read_text() != text):
         with atomic(path) as draft:
             draft.write_text(text)
-            if before:
+            if before:  # Snakemake must not take this for a change
                 os.utime(draft, ns=(before.st_atime_ns, before.st_mtime_ns))
+    return str(path)
 
 
 def _dump(study: Study) -> dict[str, Any]:

@@ -18,8 +18,7 @@ from overbank.campaign.site import Site
 from overbank.campaign.store import run_name
 from overbank.campaign.study_plan import StudyPlan
 from overbank.errors import located
-from overbank.files import digest
-from overbank.workflow.settings import frozen, write_keeping_date
+from overbank.workflow.settings import frozen
 
 READY, DONE, PILOTS, PLACED = (STATE / name for name in ("ready", "done", "pilots", "placed"))
 
@@ -40,7 +39,7 @@ class Stage:
 class Stages:
     def __init__(self, plan: Plan, site: Site) -> None:
         self.plan, self.site = plan, site
-        self.batches = Batches(site)
+        self.batches = Batches(site, {study.case.name for study in plan.studies if study.case})
         self.by_token: dict[str, Stage] = {}
         self.run_lists: dict[str, list[str]] = {}  # what each study's `collect` reads
         self.waits_for: dict[str, list[str]] = {}  # of each batch; only a dry run needs this
@@ -108,6 +107,9 @@ class Stages:
             "check": design.checks,
             "rounds": [vars(round_) | {"record": str(round_.record)} for round_ in design.rounds],
             "summary": summary(plan),
+            "retries": [run for run in plan.case.shelf.retries() if run in plan.runs]
+            if plan.case
+            else [],
         }
         listing = frozen("runs", content, content | {"inputs": sorted(plan.study.inputs)})
         marker = self._last_marker(plan, f"{plan.study.name}.{Path(listing).stem}")
@@ -121,16 +123,15 @@ class Stages:
                     own.unlink(missing_ok=True)
 
     def _last_marker(self, plan: StudyPlan, stem: str) -> Path:
-        """A marker notes which runs had failed, since another folder may have retried them."""
         generation = 0
         while (READY / f"{stem}-{generation}").exists():
             generation += 1
-        fresh, latest = READY / f"{stem}-{generation}", READY / f"{stem}-{generation - 1}"
         if plan.pending or plan.open_rounds:
-            return fresh
-        failed = digest(sorted(plan.failed))
-        marker = latest if generation and latest.read_text() in ("", failed) else fresh
-        write_keeping_date(marker, failed)
+            return READY / f"{stem}-{generation}"
+        marker = READY / f"{stem}-{max(generation - 1, 0)}"
+        if not generation:
+            READY.mkdir(parents=True, exist_ok=True)
+            marker.touch()
         return marker
 
 

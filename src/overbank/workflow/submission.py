@@ -3,6 +3,7 @@
 import re
 import shlex
 import signal
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,14 +27,15 @@ class Request:
     minutes: int
     memory_mb: int | None  # per core
 
-    def submit(self, compute: Compute, most_minutes: int | None) -> str:
+    def submit(self, compute: Compute, partition: slurm.Partition) -> str:
         slurm.JOB_LOGS.mkdir(parents=True, exist_ok=True)
         options = {
             "job-name": self.name,
             "output": slurm.JOB_LOGS / "%j.log",
             "ntasks": self.tasks,
+            "nodes": 1 if self.tasks <= partition.cores else None,
             "cpus-per-task": self.cpus_per_task,
-            "time": min(self.minutes, most_minutes or self.minutes),
+            "time": min(self.minutes, partition.minutes or self.minutes),
             "mem-per-cpu": self.memory_mb,
             "partition": compute.partition,
             "account": compute.account,
@@ -42,19 +44,26 @@ class Request:
         # A requeue beside our own retry, or an old job of this name, would run beside this one.
         arguments += ["--no-requeue", "--dependency=singleton", "--export=ALL", "--parsable"]
         script = (
-            f"#!/bin/bash\n(set -euo pipefail; {self.command})\n"
+            f"#!/bin/bash\nexport OVERBANK_JOB_CORES={self.cpus_per_task}\n"
+            f"(set -euo pipefail; {self.command})\n"
             'status=$?; echo "overbank: exit status $status"; exit $status\n'
         )
         answer = slurm.ask("sbatch", *arguments, *shlex.split(compute.sbatch or ""), script=script)
         return answer.strip().splitlines()[-1].partition(";")[0]
 
-    def grown(self, cause: str, job: slurm.Job | None) -> "Request":
+    def grown(self, cause: str, job: slurm.Job | None, partition: slurm.Partition) -> "Request":
         if cause == "TIMEOUT":
             return replace(self, minutes=2 * self.minutes)
-        if cause == "OUT_OF_MEMORY":
-            had = self.memory_mb or (job and job.memory_mb) or _MEMORY_WHEN_UNKNOWN_MB
-            return replace(self, memory_mb=2 * had)
-        return self
+        if cause != "OUT_OF_MEMORY":
+            return self
+        node = partition.memory_mb or sys.maxsize
+        tasks, lanes = min(self.tasks, partition.cores), self.cpus_per_task
+        had = self.memory_mb or (job and job.memory_mb) or _MEMORY_WHEN_UNKNOWN_MB
+        if had * tasks * lanes > node:  # squeue gave the node's memory, not a core's
+            had //= tasks * lanes
+        # Where a node has no more to give, fewer runs share it.
+        memory = min(2 * had, node // tasks)
+        return replace(self, memory_mb=memory, cpus_per_task=min(lanes, node // tasks // memory))
 
 
 def log_of(job_id: str) -> Path:
