@@ -109,7 +109,9 @@ def scale_figures(study):
     shutil.copy(RESULTS / "surrogate.nc", results)
     read_runs(study, RESULTS).to_csv(results / "runs.csv", index=False)
     with contextlib.chdir(LARGE):
-        [settings] = settings_files(study.model_copy(update={"store": "store"}), FIELDS)
+        [settings] = settings_files(
+            study.model_copy(update={"store": "store"}), FIELDS, refresh=False
+        )
     steps = {"maps_fit": ["auto", 0.01, THREADS], "maps": [THREADS]}
     (fit, mapped), sizes = zip(
         *(

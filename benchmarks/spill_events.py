@@ -148,6 +148,8 @@ if __name__ == "__main__":
             "posterior modes of load, place and time are all within 20% of the truth; one whose "
             f"{CHAINS} chains have not converged is a miss. Every method starts by tempering, "
             "and those evaluations count. The reference is importance sampling started at the "
-            f"truth, to {REFERENCE_ESS:,} effective samples.",
+            f"truth, to {REFERENCE_ESS:,} effective samples. The density that gives a mode is "
+            "smoothed more where there are fewer effective samples, so the reference and the "
+            "samplers are not smoothed alike.",
             main(EVENTS),
         )
