@@ -1,6 +1,5 @@
 """What the steps that analyse a surrogate share."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -8,14 +7,11 @@ from typing import TypeVar
 from overbank.analysis.support import Support
 from overbank.config.study import Study
 from overbank.laws.joint import JointLaw, both_laws
+from overbank.steps.progress import say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.surrogates.model import Surrogate
 
 T = TypeVar("T")
-
-
-def say(study: Study, message: str) -> None:
-    print(f"{study.name}: {message}", file=sys.stderr, flush=True)
 
 
 def for_both_laws(study: Study, what: str, work: Callable[[JointLaw], T]) -> dict[str, T]:

@@ -22,6 +22,7 @@ from overbank.config.models import PythonSpec
 from overbank.config.study import Study
 from overbank.errors import located
 from overbank.models.python import PythonModel
+from overbank.steps.progress import say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.tables import write_table
 
@@ -118,7 +119,7 @@ def _write(study: Study, folder: Path, posterior: Posterior, chains: Chains) -> 
     )
     state = f"R-hat {chains.r_hat.max():.3f}, {chains.ess_bulk.min():,.0f} effective samples"
     if converged:
-        print(f"{study.name}: the chains converged ({state}).", file=sys.stderr)
+        say(study, f"the chains converged ({state}).")
     else:
         print(
             f"Warning: {study.name}: the chains did not converge ({state}), so posterior.csv gives "
@@ -134,7 +135,7 @@ def _progress(study: Study) -> Callable[[str], None]:
     def show(state: str) -> None:
         nonlocal last
         if time.monotonic() - last > QUIET_SECONDS:
-            print(f"{study.name}: {state}", file=sys.stderr)
+            say(study, state)
             last = time.monotonic()
 
     return show

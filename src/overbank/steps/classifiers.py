@@ -10,7 +10,7 @@ from overbank.analysis.events import holds
 from overbank.analysis.parts import average_inputs, worse_than_usual
 from overbank.analysis.sensitivity import players_of
 from overbank.config.study import Study
-from overbank.steps.analysed import say
+from overbank.steps.progress import say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.tables import write_table
 

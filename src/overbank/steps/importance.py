@@ -13,7 +13,8 @@ from overbank.analysis.parts import average_results
 from overbank.analysis.sensitivity import players_of, surrogate_indices
 from overbank.config.study import Study
 from overbank.laws.joint import JointLaw
-from overbank.steps.analysed import for_both_laws, say, support_of
+from overbank.steps.analysed import for_both_laws, support_of
+from overbank.steps.progress import say
 from overbank.surrogates.model import Surrogate
 from overbank.tables import read_result, write_table
 

@@ -17,9 +17,9 @@ from overbank.models.telemac import selafin
 from overbank.models.telemac.kept import KeptRun
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.model import TelemacModel
-from overbank.steps.analysed import say
 from overbank.steps.maps_emulators import MapEmulator
 from overbank.steps.maps_files import Ground
+from overbank.steps.progress import say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.surrogates.fields.fit import Fitter, design_of
 from overbank.surrogates.fields.strips import Strip, find_strips

@@ -11,8 +11,8 @@ from overbank.config.maps import FieldMethod
 from overbank.config.outputs import Output
 from overbank.config.study import Study
 from overbank.models.telemac.variables import canonical
-from overbank.steps.analysed import say
 from overbank.steps.maps_emulators import SeriesEmulator
+from overbank.steps.progress import say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.surrogates.fields.fit import Fitter, design_of
 from overbank.surrogates.model import Surrogate

@@ -12,7 +12,8 @@ from overbank.analysis.sensitivity import Sensitivity, players_of, ranking, surr
 from overbank.analysis.support import Support, join
 from overbank.config.study import Study
 from overbank.laws.joint import JointLaw
-from overbank.steps.analysed import for_both_laws, say, support_of
+from overbank.steps.analysed import for_both_laws, support_of
+from overbank.steps.progress import say
 from overbank.surrogates.model import Surrogate
 from overbank.tables import write_table
 

@@ -1,6 +1,5 @@
 """Fit a study's surrogate, and write how well it predicts runs that it has not seen."""
 
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +7,7 @@ import pandas as pd
 from overbank.campaign.failures import require_enough_runs
 from overbank.config.study import Study
 from overbank.errors import located
+from overbank.steps.progress import say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.surrogates.fit import Training
 from overbank.surrogates.space import Space
@@ -25,7 +25,7 @@ def run(study: Study, folder: Path) -> None:
     with located(f"studies.{study.name}"):
         x = input_array(study, runs)
         training = Training(x, runs, study.outputs, space, study.surrogate, study.seed)
-    fit = training.fit(lambda done: print(f"{study.name}: {done}", file=sys.stderr, flush=True))
+    fit = training.fit(lambda done: say(study, done))
     fit.surrogate.save(folder / "surrogate.nc")
 
     compared = {method: (runs, *moments) for method, moments in fit.predictions.items()}

@@ -56,9 +56,9 @@ class Stages:
         stage = self.by_token[token]
         if stage.batches is None:
             plan = self._wanted[stage.plan.study.name] = stage.plan
+            # Snakemake asks again after each checkpoint, so this also sees the pilot's time.
             self._require_within_budget()
             first = self._first(stage, token, checkpoints)
-            self._require_within_budget()
             title = (
                 f"{plan.study.name}-round-{stage.round.number}" if stage.round else plan.study.name
             )
