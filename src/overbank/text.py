@@ -22,6 +22,19 @@ def decode(content: bytes) -> str:
 
 def read_text(path: Path, max_bytes: int) -> str:
     """The decoded file; one that is missing, too large or binary is refused."""
+    if "\0" in (text := decode(read_bytes(path, max_bytes))):
+        raise not_text(path)
+    return text
+
+
+def not_text(path: Path) -> OverbankError:
+    return OverbankError(
+        f"{path}: this is not a text file. Check that it is the right file, and save it as "
+        "plain text in UTF-8 (from a spreadsheet, as 'CSV UTF-8')."
+    )
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     if not path.is_file():
         problem = "this is a folder, not a file" if path.is_dir() else "there is no such file"
         raise OverbankError(f"{path}: {problem}. Check its name and its folder.")
@@ -30,9 +43,4 @@ def read_text(path: Path, max_bytes: int) -> str:
             f"{path}: the file has {size / 1e6:,.1f} MB, over the limit of {max_bytes / 1e6:g} MB. "
             "Check that it is the right file, and remove what is not needed."
         )
-    if "\0" in (text := decode(path.read_bytes())):
-        raise OverbankError(
-            f"{path}: this is not a text file. Check that it is the right file, and save it as "
-            "plain text in UTF-8 (from a spreadsheet, as 'CSV UTF-8')."
-        )
-    return text
+    return path.read_bytes()

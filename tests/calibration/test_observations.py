@@ -54,6 +54,12 @@ def test_a_column_of_times_may_hold_dates(study):
     assert q.dated and list(q.times) == [300, 600]
 
 
+def test_dates_and_hours_may_have_a_column_each(study):
+    for heading in ("Heure", "time"):
+        (q,) = read_observed(study(f"date;{heading};q;sd\n13/01/1970;1:00;1;1\n13/01/1970;2h;2;1"))
+        assert list(q.times - 12 * 86400) == [3600, 7200]
+
+
 def test_a_survey_may_name_its_marks_without_the_prefix(study):
     assert read_observed(study("output,value,sd\nA,1,0.1\n"))[0].output == "mark_A"
 
@@ -70,7 +76,7 @@ def test_a_survey_may_name_its_marks_without_the_prefix(study):
         ("output,value,sd\nq,1,1", {}, "needs a `time` or a `date`"),
         ("time,q,sd\n1,1,1\n1,2,1", {}, "line 3: 'q' was already given"),
         ("time,y,sd\n1,1,1\n2,2,1", {}, "statistic: series"),
-        ("time,q\n1,-999", {"errors": {"model": "log"}}, "line 2: 'q' is negative"),
+        ("time,q\n1,-1", {"errors": {"model": "log"}}, "line 2: 'q' is negative"),
         ("time,q,sd\n1,1,1", {"period": ["2001-01-01", "2002-01-01"]}, "must be numbers"),
         ("time,q,sd\n1,1,1", {"times": {"start": 3}}, "give `step`"),
         ("y,sd\n1,1", {"errors": {"outputs": ["z"], "sd": 1}}, "errors: 'z' is not an output"),

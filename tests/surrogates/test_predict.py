@@ -8,6 +8,7 @@ import pytest
 from support import call
 from threadpoolctl import threadpool_limits
 
+from overbank import api
 from overbank.commands.predict import predict
 from overbank.config.study import Study
 from overbank.errors import OverbankError
@@ -56,11 +57,11 @@ def test_scores_follow_from_the_predictions(folder):
 
 
 def test_predict_prints_inputs_then_outputs(folder):
-    (folder / "points.csv").write_text("Site;flow\naval;450,5\namont;100\n")
+    (folder / "points.csv").write_text("Site;flow\nAVAL;450,5\namont;100\n")
     table = pd.read_csv(
         io.StringIO(call(folder, "overbank", "predict", "main", "points.csv").stdout)
     )
-    assert list(table) == ["flow", "site", "depth", "depth_sd", "breached", "breached_probability"]
+    assert list(table) == ["site", "flow", "depth", "depth_sd", "breached", "breached_probability"]
     assert table["depth"].tolist() == pytest.approx([450.5 / 200 + 2, 0.5], abs=0.02)
     assert table["breached"].tolist() == [1, 0]
 
@@ -76,7 +77,7 @@ def test_predict_prints_inputs_then_outputs(folder):
         (
             "main",
             "flow,site\n200,avl\n",
-            "line 2: 'avl' is not a value of site. Did you mean 'aval'",
+            "line 2: 'avl' is no value of site. Did you mean 'aval'",
         ),
         ("main", "flow\n200\n", "site"),
         ("main", "flow,site,ks\n200,aval,15\n200,aval,20\n", "line 3: ks is 20.0, but .* fixes it"),
@@ -97,3 +98,17 @@ def test_predict_extrapolates_when_told(folder, monkeypatch, tmp_path, capsys):
     assert pd.read_csv(io.StringIO(capsys.readouterr().out))["depth"][0] == pytest.approx(
         3.6, abs=0.05
     )
+
+
+def test_the_python_interface_extrapolates_only_when_told(folder, tmp_path):
+    api.Surrogate.load(folder / "results/main/surrogate.nc").save(tmp_path / "copy.nc")
+    loaded, beyond = api.Surrogate.load(str(tmp_path / "copy.nc")), np.array([[200, 0], [520, 0]])
+    for ask in (loaded.predict, loaded.respond, loaded.regime_probabilities, loaded.paths(2, 0)):
+        with pytest.raises(OverbankError, match=r"row 1: flow = 520 is outside .*extrapolating"):
+            ask(beyond)
+    assert loaded.extrapolating().predict(beyond)[0][:, 0] == pytest.approx([1, 3.6], abs=0.05)
+    by_name = loaded.predict(pd.DataFrame({"site": [1], "flow": [200]}))[0]
+    assert by_name.item() == pytest.approx(2, abs=0.05)
+    for wrong in ([200, 0], [[200]], [[np.nan, 0]]):
+        with pytest.raises(OverbankError, match="one column for each of flow, site"):
+            loaded.predict(wrong)

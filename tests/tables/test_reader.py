@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from overbank.errors import OverbankError
-from overbank.tables import column_kinds, read_table, reader
+from overbank.tables import column_kinds, read_table
 from overbank.text import read_text
 
 CLEAN = "date,débit,site\n2024-01-02,1234.5,Né\n2024-01-13,-0.25,B\n2024-02-01,7,C\n"
@@ -80,7 +80,8 @@ REFUSED = {
     "'45293' is not a date": "date,débit,site\n45293,1,A\n",
     "line 5 is a row of 'Total'": CLEAN + "Total,1241.25,\n",
     "has no column 'débit', 'site'": "a" + " (" * 60_000 + ",b\n1,2\n",
-    "line 2 holds a cell of over": 'date,débit,site\n"' + "x" * 200_000,
+    "line 2 has over 130,000 characters": "date,débit,site\n" + "1," * 70_000,
+    "line 2 holds a cell of over": 'date,débit,site\n"' + ("x" * 999 + "\n") * 200,
 }
 
 
@@ -90,11 +91,30 @@ def test_what_cannot_be_read_is_refused_with_its_cause(saved, message):
         read_table(saved(REFUSED[message]), **COLUMNS)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
-def test_an_oversized_table_is_refused(saved, monkeypatch, limit):
-    monkeypatch.setattr(reader, limit, 2)
-    with pytest.raises(OverbankError, match=r"over the limit|more than 2 rows"):
-        read_table(saved(CLEAN), **COLUMNS)
+def test_an_oversized_table_is_refused(saved):
+    with pytest.raises(OverbankError, match="more than 2 rows"):
+        read_table(saved(CLEAN), **COLUMNS, max_rows=2)
+
+
+def test_a_table_cut_in_its_last_number_is_refused(saved):
+    whole = "x,y\n" + "1,1234.5\n" * 12
+    with pytest.raises(OverbankError, match="line 13: the file stops at '12', which looks cut"):
+        read_table(saved(whole[:-5]), ["x", "y"])
+    assert read_table(saved(whole[:-1]), ["y"])["y"].iat[-1] == 1234.5
+    assert read_table(saved(whole[:-5] + "\n"), ["y"])["y"].iat[-1] == 12
+
+
+def test_a_code_for_a_gap_is_no_value(saved):
+    table = read_table(saved("h,z\n-9999,-999\n2.5,-800\n"), ["h", "z"], blanks=["h", "z"])
+    assert table.fillna(0).to_dict("list") == {"h": [0, 2.5], "z": [-999, -800]}
+
+
+@pytest.mark.parametrize("clock", ["Heure (TU);13h30", "time;1:30 PM", "hour;13"])
+def test_dates_take_in_a_column_of_times(saved, clock):
+    heading, cell = clock.split(";")
+    table = read_table(saved(f"date;{heading};q\n13/01/1658;{cell};1\n"), dates=["date"])
+    minutes = 0 if heading == "hour" else 30
+    assert table["date"].item() == pd.Timestamp(1658, 1, 13, 13, minutes)
 
 
 def test_rows_keep_their_line_and_columns_their_unit(saved):
@@ -112,7 +132,7 @@ def test_optional_columns_and_blank_cells(saved):
 
 
 def test_names_that_differ_only_by_case_stay_apart(saved):
-    assert read_table(saved("D,d\n1,2\n"), ["d", "D"]).iloc[0].tolist() == [2, 1]
+    assert read_table(saved("D,d\n1,2\n"), ["d", "D"]).iloc[0].to_dict() == {"d": 2, "D": 1}
     with pytest.raises(OverbankError, match="no column 'd'"):
         read_table(saved("D,x\n1,2\n"), ["d", "D"])
 

@@ -69,11 +69,18 @@ def test_every_truncation_gives_whole_frames_or_a_message(tmp_path):
         with pytest.raises(OverbankError, match=r"empty|not a Selafin|cut short"):
             read(content[:size])
     for size in range(header, len(content)):
-        reader, frames = read(content[:size])
-        assert (len(frames), reader.cut_short) == (
-            (size - header) // frame,
-            (size - header) % frame > 0,
-        )
+        assert len(read(content[:size])[1]) == (size - header) // frame
+
+
+def test_a_mesh_that_is_cut_in_a_frame_is_refused(tmp_path):
+    path = written(tmp_path)
+    content = path.read_bytes()
+    for lost, said in {3: "after frame 1", 40: "at its first", 72: "at its first"}.items():
+        path.write_bytes(content[:-lost])
+        with pytest.raises(OverbankError, match=f"a.slf: the file is cut short {said}"):
+            Mesh.read(path)
+    path.write_bytes(content + b"\n")
+    assert Mesh.read(path).x.tolist() == X.tolist()
 
 
 def test_damage_anywhere_never_crashes_or_takes_memory(tmp_path):

@@ -18,10 +18,8 @@ def read_flows(path: Path, observed: str, simulated: str, date: str | None) -> p
     if date is None:
         date = next((name for name, kind in column_kinds(path).items() if kind == "dates"), None)
     flows = [observed, simulated]
-    table = read_table(path, numbers=flows, dates=[date] if date else [], blanks=flows)
+    table = read_table(path, flows, dates=[date] if date else [], blanks=flows, max_rows=MAX_ROWS)
     with located(path):
-        if len(table) > MAX_ROWS:
-            raise OverbankError(f"there are more than {MAX_ROWS:,} rows. Use a coarser time step.")
         if (negative := (table[flows] < 0).any(axis=1)).any():
             raise OverbankError(
                 f"line {negative.idxmax()} has a negative flow. If it marks a gap, leave it blank."

@@ -12,6 +12,7 @@ from overbank.config.calibration import Errors, Moment, Times
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
 from overbank.tables import column_kinds, read_table
+from overbank.tables.dates import names_clock
 from overbank.tables.layout import folded
 
 MAX_OBSERVATIONS = 200_000
@@ -139,12 +140,15 @@ def _long_table(study: Study, path: Path) -> pd.DataFrame:
     present = {folded(column): kind for column, kind in column_kinds(path).items()}
     if present.get(folded(heading["time"])) == "dates" and folded(heading["date"]) not in present:
         heading["time"], heading["date"] = heading["date"], heading["time"]
+    # Times of day in a column of their own are read with the dates.
+    is_clock = names_clock(heading["time"]) and present.get(folded(heading["time"])) == "text"
+    elapsed = [] if is_clock and folded(heading["date"]) in present else ["time"]
 
     def read(numbers: list[str], text: list[str], required: list[str]) -> pd.DataFrame:
-        names = {heading[name]: name for name in (*numbers, *text, "time", "date")}
+        names = {heading[name]: name for name in (*numbers, *text, *elapsed, "date")}
         table = read_table(
             path,
-            numbers=[heading[name] for name in (*numbers, "time")],
+            numbers=[heading[name] for name in (*numbers, *elapsed)],
             text=[heading[name] for name in text],
             dates=[heading["date"]],
             optional=[column for column, name in names.items() if name not in required],
@@ -170,8 +174,14 @@ def _long_table(study: Study, path: Path) -> pd.DataFrame:
 
 def _output(study: Study, name: str) -> str:
     """A survey names its marks, and the outputs made from it are called PREFIX_name."""
-    marks = [full for full, out in study.outputs.items() if out.at and full.endswith(f"_{name}")]
-    return marks[0] if len(marks) == 1 and name not in study.outputs else name
+    if name in study.outputs:
+        return name
+    marks = [
+        full
+        for full, output in study.outputs.items()
+        if folded(full) == folded(name) or (output.at and folded(full).endswith(f"_{folded(name)}"))
+    ]
+    return marks[0] if len(marks) == 1 else name
 
 
 def _observed(study: Study, name: str, rows: pd.DataFrame, errors: Errors | None) -> Observed:
@@ -220,7 +230,7 @@ def _in_time_order(study: Study, name: str, rows: pd.DataFrame) -> tuple[pd.Data
     dated = bool(rows["date"].notna().any())
     if dated:
         _refuse(rows["time"].notna(), "give a `date` (with its hour) or a `time`, not both.")
-        rows["time"] = (rows["date"] - pd.Timestamp(0)).dt.total_seconds()
+        rows["time"] = (rows["date"] - pd.Timestamp("1970-01-01")).dt.total_seconds()
     _refuse(rows["time"].isna(), f"'{name}' is a series, so each row needs a `time` or a `date`.")
     _refuse(rows["time"].duplicated(), f"'{name}' was already given at this time. Keep one row.")
     settings = study.calibration

@@ -7,7 +7,6 @@ from typing import Any
 from overbank.campaign.case import Case
 from overbank.campaign.store import FORMAT, read_stored, run_name
 from overbank.config.designs import Adaptive, Points, Sweep
-from overbank.config.schema import MAX_RUNS
 from overbank.config.study import Point, Study
 from overbank.design.domain import Ranges, as_points, covered_ranges, feasible, is_within
 from overbank.design.space_filling import SpaceFillingDesign, adapted
@@ -130,10 +129,7 @@ def _with_todays_fixed(study: Study, points: list[Point]) -> list[Point]:
 
 
 def _given(study: Study, file: Path) -> Design:
-    points = read_points(study, file)
-    if len(points) > MAX_RUNS:
-        raise OverbankError(f"{file}: more than {MAX_RUNS:,} points. Split it between studies.")
-    if not (points := feasible(study, points)):
+    if not (points := feasible(study, read_points(study, file))):
         raise OverbankError(
             f"{file}: no row meets `constraints`. Mend the rows or the constraints."
         )

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from overbank.commands.terminal import check_out_folder
+
 
 class Priority(StrEnum):
     reliability = "reliability"
@@ -38,6 +40,7 @@ def errors(
     from overbank.report.sections import calibration_errors as page
     from overbank.tables import write_table
 
+    check_out_folder(out, ["scores.csv", "bands.csv", "report.html"], table)
     record = flows.read_flows(table, observed, simulated, date)
     fitting, held_out = flows.split(record, split, zero)
     periods = f"Fitted on {len(fitting):,} rows, and scored on the next {len(held_out):,}."

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from overbank.commands.terminal import check_out_folder
 from overbank.errors import OverbankError, located
 
 PER_HOUR = {"s": 3600, "min": 60, "h": 1, "d": 1 / 24}
@@ -62,9 +63,9 @@ def fit(
     )
     if for_record and column:
         raise OverbankError("--column is for a table of events. For a record, give --flow alone.")
-    if for_record or (not column and source.is_record()):
-        if file.resolve() == (out / "floods.csv").resolve():
-            raise OverbankError(f"{file} would be overwritten. Choose another folder with --out.")
+    is_record = for_record or (not column and source.is_record())
+    check_out_folder(out, ["laws.yaml", "report.html", *["floods.csv"] * is_record], file)
+    if is_record:
         record = source.record(flow)
         with located(file):
             floods = extract_floods(record * scale, threshold, base, separation)

@@ -1,6 +1,7 @@
 """A first study from an existing TELEMAC-2D case, which is left as it is."""
 
 import json
+import shutil
 from pathlib import Path
 
 from overbank.models.telemac.adoption import Offer, adopt
@@ -32,7 +33,10 @@ def study_from_case(steering: Path, folder: Path) -> None:
     case = adopt(steering)
     for name, content in case.files.items():
         (copy := folder / "case" / name).parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
+        if isinstance(content, bytes):
+            copy.write_bytes(content)
+        else:
+            shutil.copyfile(content, copy)
     settings = {"files": {name: f"case/{copy}" for name, copy in case.stand_ins.items()}}
     more = settings | {"hook": case.hook and f"case/{case.hook}"}
     config = _CONFIG.format(

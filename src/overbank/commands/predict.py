@@ -30,7 +30,7 @@ def predict(
         typer.Option("--map", help="Also write the flood map of a one-row table: .nc or .slf."),
     ] = None,
 ) -> None:
-    """Print CSV: the inputs, then each output NAME and its standard deviation NAME_sd."""
+    """Print CSV: the table's inputs, then each output NAME and its deviation NAME_sd."""
     import pandas as pd
 
     from overbank.tables import write_table
@@ -39,7 +39,7 @@ def predict(
     table, x = _read_points(points, surrogate)
     if not extrapolate:
         with located(points):
-            _refuse_outside(table, x, surrogate)
+            surrogate.space.refuse_outside(x, "--extrapolate", table.index)
     if map_file:
         from overbank.commands.scenario import write_scenario
 
@@ -67,6 +67,7 @@ def _load(study: str) -> Surrogate:
 
 
 def _read_points(path: Path, surrogate: Surrogate) -> tuple[pd.DataFrame, np.ndarray]:
+    from overbank.models.table import spelt_as
     from overbank.tables import read_table
 
     choices, fixed = surrogate.space.choices, surrogate.space.fixed
@@ -79,30 +80,12 @@ def _read_points(path: Path, surrogate: Surrogate) -> tuple[pd.DataFrame, np.nda
                 f"{path}: line {other.index[0]}: {name} is {other.iloc[0]}, but this study fixes "
                 f"it at {value}. Remove the column, or ask a study in which {name} varies."
             )
-    table = table[surrogate.inputs]
-    coded = table.copy()
+    table = table.drop(columns=list(fixed), errors="ignore")
+    coded = table[surrogate.inputs]
     for name, values in choices.items():
+        table[name] = spelt_as(table[name], values, path)
         coded[name] = table[name].map({value: index for index, value in enumerate(values)})
-        if len(unknown := table[name][coded[name].isna()]):
-            raise OverbankError(
-                f"{path}: line {unknown.index[0]}: '{unknown.iloc[0]}' is not a value of {name}. "
-                f"{nearest(unknown.iloc[0], values)}"
-            )
     return table, coded.to_numpy(float)
-
-
-def _refuse_outside(table: pd.DataFrame, x: np.ndarray, surrogate: Surrogate) -> None:
-    outside = surrogate.space.outside(x)
-    if outside.any():
-        row, column = divmod(int(outside.argmax()), x.shape[1])
-        name = surrogate.inputs[column]
-        low, high = surrogate.ranges[name]
-        raise OverbankError(
-            f"line {table.index[row]}: {name} = {x[row, column]:.10g} is outside the range of the "
-            f"runs, {low:.10g} to {high:.10g} (points outside: {outside.any(axis=1).sum():,} of "
-            f"{len(x):,}). No run supports an answer there. Widen the input's `range` and run the "
-            "study again, or accept the risk with --extrapolate."
-        )
 
 
 def _answers(surrogate: Surrogate, x: np.ndarray) -> dict[str, np.ndarray]:

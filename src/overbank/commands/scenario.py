@@ -17,6 +17,8 @@ def write_scenario(
     folder, kind = Path("results", study), target.suffix.lower()
     if kind not in (".nc", ".slf"):
         raise OverbankError(f"--map {target}: end the name in .nc for UGRID or .slf for Selafin.")
+    if target.exists():  # it could be the mesh, or a result of the study
+        raise OverbankError(f"--map {target}: this file exists. Name a new one, or remove it.")
     if len(x) != 1:
         raise OverbankError(
             f"--map draws one scenario, and the table has {len(x):,}. Keep one row."

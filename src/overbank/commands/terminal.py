@@ -1,4 +1,4 @@
-"""What the campaign commands share: their options, and tables for the terminal."""
+"""What the commands share: their options, and tables for the terminal."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -6,11 +6,23 @@ from typing import Annotated
 
 import typer
 
+from overbank.errors import OverbankError
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 ConfigFile = Annotated[
     Path, typer.Option("--configfile", help="The config, if Snakemake is given another.")
 ]
 DEFAULT_CONFIG = Path("config/config.yaml")
+
+
+def check_out_folder(out: Path, written: Sequence[str], table: Path) -> None:
+    """A command replaces only its own earlier results, which it knows by the first of `written`."""
+    if out.exists() and not out.is_dir():
+        raise OverbankError(f"--out: {out} is a file. Name a folder.")
+    is_own = (out / written[0]).exists()
+    for path in (out / name for name in written):
+        if path.exists() and (not is_own or path.resolve() == table.resolve()):
+            raise OverbankError(f"{path} would be overwritten. Choose another folder with --out.")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,6 @@
 """What every block of the config shares."""
 
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
@@ -14,16 +14,23 @@ class Block(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
+    def _refuse_mistyped_keys(cls, data: Any) -> Any:
         if data is None:
             return {}
-        for key in data if isinstance(data, dict) else ():
-            if isinstance(key, int) and data[key] is None:
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if key.isdigit() and value is None:
                 raise ValueError(
-                    f"the comma before {key} ends the value. Write decimals with a point."
+                    f"the comma before {key} ends the value. Write decimals with a point, and "
+                    "no mark between thousands."
                 )
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {nearest(str(key), cls.model_fields)}")
+                raise ValueError(f"unknown key '{key:.60}'. {nearest(key, cls.model_fields)}")
+            kind = cls.model_fields[key].annotation
+            if isinstance(value, bool) and bool not in (kind, *get_args(kind)):  # true is not 1
+                raise ValueError(
+                    f"`{key}` is no switch: give it a value other than {str(value).lower()}; "
+                    "config/README.md describes each key."
+                )
         return data
 
     @field_validator("law", "copula", "statistic", mode="before", check_fields=False)

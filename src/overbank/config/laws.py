@@ -85,7 +85,7 @@ class Input(Block):
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         if self.law not in LAWS:
-            raise ValueError(f"unknown law '{self.law}'. {nearest(self.law, LAWS)}")
+            raise ValueError(f"unknown law '{self.law:.60}'. {nearest(self.law, LAWS)}")
         forms, optional = LAWS[self.law]
         given = {key for key, value in self if value is not None} - {"law", "unit", "range"}
         if not any(given - set(optional.split()) == set(form.split()) for form in forms):

@@ -21,7 +21,7 @@ AnyBlock = TypeVar("AnyBlock", bound=Block)
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    if not path.is_file():
+    if not path.exists():
         raise OverbankError(
             f"{path} does not exist. Go to a study folder, or make one with `overbank init DIR`."
         )
@@ -112,6 +112,8 @@ def _problem(error: ErrorDetails) -> str:
                 return f"'{word}' is not known. {nearest(word, valid)}"
         case "model_type" | "dict_type" | "model_attributes_type":
             return f"expected keys and values, as in {{key: value}}, not {given!r:.60}."
+        case "string_type" if isinstance(given, bool | int | float):
+            return f"should be text. Put {str(given).lower():.60} in quotes."
         case "float_parsing" if re.fullmatch(r"[-+\d ]+,\d+", str(given)):
             return f"'{given}' is not a number here. Write decimals with a point."
     return f"{error['msg'].replace('Input should', 'should')}, not {given!r:.60}."

@@ -1,6 +1,6 @@
 """What may count as a run's outputs: a value that is not finite never becomes a number."""
 
-import math
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,7 +36,7 @@ def _accepted(name: str, output: Output, values: Mapping[str, Any]) -> Any:
     numbers = value if output.series and isinstance(value, list) else [value]
     if not all(isinstance(number, int | float) for number in numbers):
         raise OutputRejected(name, f"is not a number: {value!r:.40}")
-    if not all(map(math.isfinite, numbers)):
+    if not all(abs(number) <= sys.float_info.max for number in numbers):
         raise OutputRejected(name, "is not finite")
     if output.regime:
         return label(value)

@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from overbank.errors import OverbankError, nearest
+from overbank.errors import OverbankError, located, nearest
+from overbank.text import read_bytes
+
+MAX_BYTES = 2_000_000
 
 
 class Script:
@@ -42,7 +45,7 @@ class Script:
             getattr(node, attribute, None) or ""
             for node in ast.walk(self._parse(self.path))
             for attribute in ("name", "asname", "id")
-        }
+        } - {""}
         if self.name not in names and "*" not in names:
             raise OverbankError(
                 f"{self.key}: {self.path.name} has no '{self.name}'. {nearest(self.name, names)}"
@@ -56,7 +59,7 @@ class Script:
         try:
             spec.loader.exec_module(module)
             return getattr(module, self.name)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise OverbankError(
                 f"{self.key}: {self.path.name} cannot be loaded ({type(error).__name__}: {error}). "
                 "Mend it; list under `model.files` any data file that it does not name in full."
@@ -64,9 +67,15 @@ class Script:
 
     def _parse(self, path: Path) -> ast.AST:
         try:
-            return ast.parse(path.read_bytes())
-        except (SyntaxError, ValueError) as error:
-            raise OverbankError(f"{self.key}: {path} is not valid Python: {error}.") from None
+            with located(self.key):
+                return ast.parse(read_bytes(path, MAX_BYTES), path.name)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            problem = (
+                error if isinstance(error, SyntaxError | ValueError) else "it nests too deeply"
+            )
+            raise OverbankError(
+                f"{self.key}: {path} is not valid Python: {problem}. Mend it, and save it in UTF-8."
+            ) from None
 
 
 def _imported(tree: ast.AST, folders: Iterable[Path]) -> Iterator[Path]:

@@ -1,12 +1,19 @@
 """Runs made elsewhere, one a row of a table."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from overbank.config.models import TableSpec
+from overbank.config.schema import MAX_RUNS
 from overbank.config.study import Point, Study
 from overbank.errors import OverbankError, nearest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def read_points(study: Study, path: Path, with_outputs: bool = False) -> list[dict[str, Any]]:
@@ -17,16 +24,17 @@ def read_points(study: Study, path: Path, with_outputs: bool = False) -> list[di
     choices = {name: spec.values for name, spec in study.inputs.items() if spec.values}
     text = [*choices, *(name for name, output in outputs.items() if output.regime)]
     numbers = [name for name in (*study.inputs, *outputs) if name not in text]
-    table = read_table(path, numbers, labels=text, optional=list(study.fixed), blanks=list(outputs))
+    table = read_table(
+        path,
+        numbers,
+        labels=text,
+        optional=list(study.fixed),
+        blanks=list(outputs),
+        max_rows=MAX_RUNS,
+    )
     for name, labels in choices.items():
-        spelling = {label.casefold(): label for label in labels}
-        for line, cell in table.get(name, {}).items():
-            if cell.casefold() not in spelling:
-                raise OverbankError(
-                    f"{path}, line {line}: '{cell}' is no value of {name}. {nearest(cell, labels)}"
-                )
         if name in table:
-            table[name] = table[name].str.casefold().map(spelling)
+            table[name] = spelt_as(table[name], labels, path)
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     rows = [row | study.fixed for row in rows if _is_at(row, study.fixed)]
     if not rows:
@@ -35,6 +43,22 @@ def read_points(study: Study, path: Path, with_outputs: bool = False) -> list[di
             "Add such rows, or remove `fixed`."
         )
     return rows
+
+
+def spelt_as(cells: pd.Series, labels: Sequence[str], path: Path) -> pd.Series:
+    """A column of a choice's values, whatever their letter case and accents."""
+    from overbank.tables.layout import folded
+
+    spelling = {}
+    for line, cell in cells.drop_duplicates().items():
+        alike = [cell] if cell in labels else [x for x in labels if folded(x) == folded(cell)]
+        if len(alike) != 1:
+            raise OverbankError(
+                f"{path}, line {line}: '{cell:.40}' is no value of {cells.name}. "
+                f"{nearest(cell, labels)}"
+            )
+        spelling[cell] = alike[0]
+    return cells.map(spelling)
 
 
 def read_recorded_runs(study: Study) -> list[dict[str, Any]]:

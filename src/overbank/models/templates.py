@@ -1,5 +1,6 @@
 """Files ending in .j2, filled in with a run's inputs."""
 
+import io
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,11 @@ import jinja2
 import jinja2.meta
 
 from overbank.errors import OverbankError, nearest
+from overbank.text import not_text, read_bytes
 
 SUFFIX = ".j2"
+MAX_BYTES = 20_000_000
+MAX_FILLED_BYTES = 100_000_000
 
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
 
@@ -18,21 +22,34 @@ class Template:
     def __init__(self, path: Path) -> None:
         self.path = path
         # Bytes that are not UTF-8, such as Latin-1 comments, pass through unchanged.
-        source = path.read_text("utf-8-sig", "surrogateescape")
+        source = read_bytes(path, MAX_BYTES).decode("utf-8-sig", "surrogateescape")
+        if "\0" in source:
+            raise not_text(path)
+        if not source.strip():
+            raise OverbankError(f"{path}: the template is empty. Restore it, or remove it.")
         try:
             tree = _JINJA.parse(source)
             self.names = jinja2.meta.find_undeclared_variables(tree)
             self._template = _JINJA.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
             raise OverbankError(
-                f"{path}, line {error.lineno}: {error.message} Mend the Jinja template."
+                f"{path}, line {error.lineno}: {str(error.message).rstrip('.')}. Mend the template."
             ) from None
+        except (RecursionError, SyntaxError):  # Python itself compiles 20 nested blocks at most
+            raise OverbankError(f"{path} nests too many brackets or blocks. Flatten it.") from None
 
     def render(self, names: Mapping[str, Any]) -> bytes:
+        filled = io.BytesIO()
         try:
-            return self._template.render(names).encode("utf-8", "surrogateescape")
-        except (OverbankError, jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as e:
-            raise OverbankError(f"{self.path} cannot be filled in: {e}") from None
+            for piece in self._template.generate(names):
+                filled.write(piece.encode("utf-8", "surrogateescape"))
+                if filled.tell() > MAX_FILLED_BYTES:
+                    raise OverbankError(
+                        f"it passes {MAX_FILLED_BYTES / 1e6:g} MB. Check the length of its loops."
+                    )
+        except Exception as error:  # a template is the user's code, and may raise anything
+            raise OverbankError(f"{self.path} cannot be filled in: {error}") from None
+        return filled.getvalue()
 
 
 def check_names(

@@ -17,7 +17,7 @@ from overbank.records.margins import FITTED_LAWS, Criterion, MarginFit, fit_marg
 from overbank.records.vine import EdgeFit, fit_vine
 
 FEWEST_EVENTS, MOST_EVENTS = 10, 20_000
-MOST_COLUMNS, MOST_CHOICES = 20, 30
+MOST_CHOICES = 30
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,9 @@ def fit_law(events: pd.DataFrame, request: Request) -> FittedLaw:
 
 def _check(events: pd.DataFrame, request: Request) -> None:
     numeric = events.select_dtypes("number")
-    if not 0 < events.shape[1] <= MOST_COLUMNS or len(events) > MOST_EVENTS:
+    if len(events) > MOST_EVENTS:
         raise OverbankError(
-            f"there are {len(events):,} events and {events.shape[1]} columns to fit; the limits "
-            f"are {MOST_EVENTS:,} and 1 to {MOST_COLUMNS}. Choose columns with --column; for a "
-            "gauge record, give --flow."
+            f"there are {len(events):,} floods, more than {MOST_EVENTS:,}. Raise --threshold."
         )
     if (whole := len(numeric.dropna())) < FEWEST_EVENTS:
         raise OverbankError(

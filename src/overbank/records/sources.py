@@ -7,16 +7,17 @@ from pathlib import Path
 import pandas as pd
 
 from overbank.errors import OverbankError, located
+from overbank.records.fit import MOST_EVENTS
 from overbank.tables import column_kinds, read_table
-from overbank.tables.dates import time_of_day
 from overbank.tables.layout import folded
 
 FEWEST_READINGS = 20
+MOST_COLUMNS = 20
+LARGEST_VALUE = 1e29
 MOST_REPEATED = 0.001  # share of a record's dates; local time repeats one hour each autumn
 
 _DATE = re.compile(r"date.*|jour|day")
-_CLOCK = re.compile(r"heures?|hours?|time")
-_IDENTIFIER = re.compile(r"id|n°|no|numero|number|index|year|annee|an|code.*")
+_IDENTIFIER = re.compile(r"id|n°|no|numero|number|index|year|annee|an|code.*|heure|hour")
 
 
 class Source:
@@ -51,12 +52,9 @@ class Source:
                 f"(one of {', '.join(self.quantities or self.kinds)})."
             )
         flow = flow or self.quantities[0]
-        clock = [name for name in self.kinds if _CLOCK.fullmatch(folded(name))]
-        clock = [name for name in clock if self.kinds[name] == "text"][:1]
-        table = read_table(self.path, [flow], clock, [self.date], blanks=[flow])
+        table = read_table(self.path, [flow], dates=[self.date], blanks=[flow])
         with located(self.path):
-            dates = table[self.date] + (_times(table[clock[0]]) if clock else pd.Timedelta(0))
-            record = self._by_date(table[flow], dates)
+            record = self._by_date(table[flow], table[self.date])
         record.attrs = {"unit": table.attrs["units"][flow]}
         return record
 
@@ -87,21 +85,25 @@ class Source:
         names = list(dict.fromkeys(columns or self.quantities))
         if not names:
             raise OverbankError(f"{self.path}: no column holds numbers. Name some with --column.")
+        if len(names) > MOST_COLUMNS:
+            raise OverbankError(
+                f"{self.path}: there are {len(names):,} columns to fit, and the limit is "
+                f"{MOST_COLUMNS}. Choose some with --column; for a gauge record, give --flow."
+            )
         worded = {folded(name) for name, kind in self.kinds.items() if kind == "text"}
         text = [name for name in names if folded(name) in worded]
         numbers = [name for name in names if name not in text]
-        table = read_table(self.path, numbers, text, blanks=names)[names]
+        table = read_table(self.path, numbers, text, blanks=names, max_rows=MOST_EVENTS)[names]
+        if (huge := (table[numbers].abs() > LARGEST_VALUE).any(axis=1)).any():
+            raise OverbankError(
+                f"{self.path}: line {huge.idxmax()} has a value over {LARGEST_VALUE:g}. If it is a "
+                "code for a missing value, leave the cell empty."
+            )
         if not columns:
             idle = [name for name in names if table[name].diff().nunique() == 1]
             table = table.drop(columns=idle)
+            if idle == names:
+                raise OverbankError(f"{self.path}: no column varies. Give one row per event.")
             if unused := [name for name in self.kinds if name not in table and name != self.date]:
                 self.notes.append(f"Not fitted: {', '.join(unused)}. Choose with --column.")
         return table
-
-
-def _times(cells: pd.Series) -> pd.Series:
-    times = time_of_day(cells)
-    if times.isna().any():
-        line = times.isna().idxmax()
-        raise OverbankError(f"line {line}: '{cells[line][:40]}' is no time of day. Write 13:30.")
-    return times

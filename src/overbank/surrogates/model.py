@@ -81,7 +81,7 @@ class Surrogate:
     def paths(self, count: int, seed: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """Draws of the whole function: values (count, points, outputs), regimes (count, points)."""
         paths = Paths(self.predictor, self.error_correlation, count, np.random.default_rng(seed))
-        return lambda x: paths(self.space.unit(x))
+        return lambda x: paths(self.space.unit(self._accepted(x)))
 
     def save(self, path: Path) -> None:
         storage.save(self, path, dict(zip(self.outputs, self.units, strict=True)), self.description)
@@ -91,5 +91,10 @@ class Surrogate:
         classes = [Surrogate, Space, Predictor, Regimes, Classifier, Question, Edge, Part, Form]
         return storage.load(path, [*classes, Kriging, Covariance, Term])
 
+    def _accepted(self, x: np.ndarray) -> np.ndarray:
+        """Any point: the analyses measure, and report, how much of a law lies beyond the runs."""
+        return x
+
     def _chunks(self, x: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        x = self._accepted(x)
         return (self.space.unit(x[start : start + size]) for start in range(0, len(x) or 1, size))

@@ -1,8 +1,11 @@
 """The inputs as kriging sees them: numbers in the unit box, which a fit may bend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+
+from overbank.errors import OverbankError
 
 MOST_WARP = 28.0  # twelve decades
 
@@ -38,6 +41,20 @@ class Space:
         low, high = self._limits()
         slack = 1e-9 * (high - low)
         return (x < low - slack) | (x > high + slack)
+
+    def refuse_outside(self, x: np.ndarray, option: str, lines: Sequence[int] = ()) -> None:
+        """`option` is how the user accepts the risk; `lines` are those of the rows in a file."""
+        if not (outside := self.outside(x)).any():
+            return
+        row, column = divmod(int(outside.argmax()), x.shape[1])
+        name, place = self.names[column], f"line {lines[row]}" if len(lines) else f"row {row}"
+        low, high = self.ranges[name]
+        raise OverbankError(
+            f"{place}: {name} = {x[row, column]:.10g} is outside the range of the runs, "
+            f"{low:.10g} to {high:.10g} (points outside: {outside.any(axis=1).sum():,} of "
+            f"{len(x):,}). No run supports an answer there. Widen the input's `range` and run the "
+            f"study again, or accept the risk with {option}."
+        )
 
     def _limits(self) -> np.ndarray:
         return np.array([self.ranges[name] for name in self.names], dtype=float).T

@@ -10,11 +10,30 @@ from overbank.tables.layout import folded
 _MONTHS = ["jan", "feb|fev", "mar", "apr|avr", "may|mai", "jun|juin", "jul|juil", "aug|aou"]
 _MONTHS += ["sep", "oct", "nov", "dec"]
 _YEAR_LAST = re.compile(r"(\w+)([ ./-]+)(\w+)[ ./,-]+(\d{4})(?:[ T,]+(.+))?")
+_CLOCK = re.compile(r"heures?|hours?|time")
 _YEAR_FIRST = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?(?:[ T].+)?")
 
 
 def looks_like_date(cell: str) -> bool:
     return bool(_YEAR_FIRST.fullmatch(cell) or _YEAR_LAST.fullmatch(cell))
+
+
+def names_clock(heading: str) -> bool:
+    return bool(_CLOCK.fullmatch(folded(heading)))
+
+
+def holds_clock(heading: str, cells: list[str]) -> bool:
+    """Whether this column gives times of day. A plain number is one only as `hour` or `heure`."""
+    form = r"\d\d?([:h].*)?" if folded(heading) in ("hour", "heure") else r"\d\d?[:h].*"
+    return names_clock(heading) and any(re.fullmatch(form, cell) for cell in cells)
+
+
+def parse_times(cells: pd.Series) -> pd.Series:
+    times = _time_of_day(cells.str.replace(r"^(\d\d?)$", r"\1:00", regex=True))
+    if times.isna().any():
+        line = times.isna().idxmax()
+        raise OverbankError(f"line {line}: '{cells[line][:40]}' is no time of day. Write 13:30.")
+    return times
 
 
 def _iso(texts: pd.Series) -> pd.Series:
@@ -26,7 +45,7 @@ def _month(text: str) -> str:
     return str(next(found, text))
 
 
-def time_of_day(texts: pd.Series) -> pd.Series:
+def _time_of_day(texts: pd.Series) -> pd.Series:
     """'13:30', '13h30' or '1:30 PM' as the time since midnight; NaT for anything else."""
     day = pd.Timestamp("2000-01-01")
     distinct = pd.Series(texts.unique(), dtype=str)
@@ -50,7 +69,7 @@ def parse_dates(cells: pd.Series) -> pd.Series:
             days = pd.to_datetime(
                 year + "-" + month + "-" + day, format="%Y-%m-%d", errors="coerce"
             )
-            readings.append(days + time_of_day(clock.replace("", "0:00")))
+            readings.append(days + _time_of_day(clock.replace("", "0:00")))
     whole = [reading for reading in readings if reading.notna().all()]
     if not whole:
         line = max(readings, key=pd.Series.count).isna().idxmax()

@@ -1,11 +1,11 @@
 """Find the table in a text: its separator, its header, its units and its rows."""
 
 import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from overbank.errors import OverbankError, nearest
@@ -15,9 +15,11 @@ SEPARATORS = ";\t,| "
 HEAD_LINES = 200  # the header is sought in these
 HEAD_CHARACTERS = 1_000_000
 LONGEST_HEADING = 300
+LONGEST_LINE = 130_000  # just under what the csv module takes in one cell
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
+_LINE = re.compile(r".*\n|.+")
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/'eEdDTZ+-]*")
 _NAME_AND_UNIT = re.compile(r"([^(\[]+)[(\[](.*)[)\]]")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°³²].*|-|[cmk]?m|s|h|min|units?", re.IGNORECASE)
@@ -36,8 +38,18 @@ def split_unit(heading: str) -> tuple[str, str]:
     return (match[1].rstrip(), match[2]) if match else (heading, "")
 
 
+def _lines(text: str) -> Iterator[str]:
+    for number, line in enumerate(_LINE.finditer(text), 1):
+        if line.end() - line.start() > LONGEST_LINE:
+            raise OverbankError(
+                f"line {number} has over {LONGEST_LINE:,} characters. Check that this file is a "
+                "table, and remove the columns that are not needed."
+            )
+        yield line[0]
+
+
 def _rows(text: str, separator: str) -> Iterator[Row]:
-    lines = (line.strip() if separator == " " else line for line in io.StringIO(text))
+    lines = map(str.strip, _lines(text)) if separator == " " else _lines(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
@@ -71,17 +83,23 @@ class Layout:
     header_line: int
     headings: list[str]
 
+    @cached_property
+    def _spelt(self) -> dict[str, list[int]]:
+        """The columns under each folded spelling, with or without their unit."""
+        columns: dict[str, list[int]] = {}
+        for at, heading in enumerate(self.headings):
+            for spelling in {folded(heading), folded(split_unit(heading)[0])}:
+                columns.setdefault(spelling, []).append(at)
+        return columns
+
     def position(self, name: str, others: Sequence[str]) -> int | None:
         """The column spelt like `name`, or else the one that differs by case, accents or a unit."""
-        exact = [at for at, heading in enumerate(self.headings) if heading == name]
-        bare = [at for at, heading in enumerate(self.headings) if split_unit(heading)[0] == name]
-        found = exact or bare
-        found = found or [
-            at
-            for at, heading in enumerate(self.headings)
-            if folded(name) in (folded(heading), folded(split_unit(heading)[0]))
-            and split_unit(heading)[0] not in others
-        ]
+        bare = {at: split_unit(self.headings[at])[0] for at in self._spelt.get(folded(name), ())}
+        found = (
+            [at for at in bare if self.headings[at] == name]
+            or [at for at in bare if bare[at] == name]
+            or [at for at in bare if bare[at] not in others]
+        )
         if len(found) > 1:
             raise OverbankError(
                 f"line {self.header_line}: columns {found[0] + 1} and {found[1] + 1} "

@@ -9,6 +9,7 @@ import pandas as pd
 from overbank.errors import OverbankError
 
 _SPACES = " \u00a0\u202f\u2009'’"
+_GAP_CODES = [-999, -999.9, -999.99, -999.999, -9999, -9999.9, -9999.99, -99999, -999999]
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -56,6 +57,12 @@ def parse_numbers(cells: pd.Series, separator: str, in_file: set[str]) -> pd.Ser
         line = cells.index[np.isinf(values)][0]
         raise OverbankError(f"line {line}: '{cells[line][:40]}' is too large. Correct it.")
     return pd.Series(values, index=cells.index)
+
+
+def without_gap_codes(values: pd.Series) -> pd.Series:
+    """Loggers write -999 or -9999 for a gap. Only one far below all real values is taken so."""
+    coded = values.isin(_GAP_CODES)
+    return values[~coded | (values >= 2 * values[~coded].min())]
 
 
 def _not_numbers(cells: pd.Series) -> OverbankError:

@@ -1,6 +1,7 @@
 """Read a user's table the same way however it was saved; where it is ambiguous, say why."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from overbank.errors import OverbankError, located
-from overbank.tables.dates import looks_like_date, parse_dates
+from overbank.tables.dates import holds_clock, looks_like_date, parse_dates, parse_times
 from overbank.tables.layout import HEAD_LINES, Layout, find_layout, refuse_summary, split_unit
-from overbank.tables.numbers import marks_of, parse_numbers, shown_marks
+from overbank.tables.numbers import marks_of, parse_numbers, shown_marks, without_gap_codes
 from overbank.tables.results import unprotect
 from overbank.text import read_text
 
@@ -18,6 +19,7 @@ MAX_BYTES = 100_000_000
 MAX_ROWS = 3_000_000
 MISSING = ["", "-", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None"]
 
+_ROWS_THAT_SET_A_LENGTH = 10
 _WHOLE_WITH_DECIMALS = re.compile(r"^(-?\d+)[.,]0+$")
 
 
@@ -29,11 +31,13 @@ def read_table(
     optional: Sequence[str] = (),
     blanks: Sequence[str] = (),
     labels: Sequence[str] = (),
+    max_rows: int = MAX_ROWS,
 ) -> pd.DataFrame:
     """The named columns of a user's table, spelt as asked, indexed by line number in the file.
 
     Columns in `optional` may be absent; cells of columns in `blanks` may be empty (NaN).
     `labels` are text in which 1.0 means 1. `attrs["units"]` holds the units that the file gives.
+    Columns come in the file's order. Dates take in a separate column of times of day.
     """
     content = read_text(path, MAX_BYTES)
     names = list(dict.fromkeys([*numbers, *text, *labels, *dates]))
@@ -45,20 +49,32 @@ def read_table(
             raise layout.lacks(lacking, names)
         units = layout.units_row() if numbers or dates else None
         first_is_text = any(found.get(name) == 0 for name in (*text, *labels))
-        table = _cells(layout, found, skip=bool(units), may_end_in_summary=not first_is_text)
-        marks = shown_marks(cell for row in _sample(layout) for cell in row)
-        for name in found:
+        sample = _sample(layout)
+        clock = _clock(layout, sample, found) if found.keys() & dates else None
+        wanted = [*found.values(), *([] if clock is None else [clock])]
+        columns = _cells(layout, wanted, bool(units), not first_is_text, max_rows)
+        marks = shown_marks(cell for row in sample for cell in row)
+        parsed = {}
+        for name, at in sorted(found.items(), key=lambda item: item[1]):
             with located(f"column '{name}'"):
                 is_text = name in text or name in labels
-                cells = _filled(table[name], MISSING[:1] if is_text else MISSING, name in blanks)
+                cells = _filled(columns[at], MISSING[:1] if is_text else MISSING, name in blanks)
                 if name in numbers:
-                    table[name] = parse_numbers(cells, layout.separator, marks)
+                    values = parse_numbers(cells, layout.separator, marks)
+                    parsed[name] = without_gap_codes(values) if name in blanks else values
+                    if at == len(layout.headings) - 1 and content[-1] == columns[at].iat[-1][-1:]:
+                        _refuse_cut_number(cells)
                 elif name in dates:
-                    table[name] = parse_dates(cells)
+                    parsed[name] = parse_dates(cells)
                 elif name in labels:
-                    table[name] = cells.map(unprotect).replace(_WHOLE_WITH_DECIMALS, r"\1")
+                    parsed[name] = cells.map(unprotect).replace(_WHOLE_WITH_DECIMALS, r"\1")
                 else:
-                    table[name] = cells.map(unprotect)
+                    parsed[name] = cells.map(unprotect)
+            if name in dates and clock is not None:
+                with located(f"column '{layout.headings[clock]}'"):
+                    times = parse_times(_filled(columns[clock], MISSING, name in blanks))
+                parsed[name] = _at_times(parsed[name], times)
+    table = pd.DataFrame(parsed, index=columns.index)
     table.attrs["units"] = {
         name: units[1][at].strip("[]() ") if units else split_unit(layout.headings[at])[1]
         for name, at in found.items()
@@ -73,7 +89,7 @@ def column_kinds(path: Path) -> dict[str, str]:
         layout = find_layout(content, ())
         rows = _sample(layout)[bool(layout.units_row()) :]
     bare = [split_unit(heading)[0] for heading in layout.headings]
-    kinds = {}
+    kinds, uses = {}, Counter(bare)
     for at, heading in enumerate(layout.headings):
         cells = [row[at] for row in rows if row[at] not in MISSING]
         counts = {
@@ -82,7 +98,7 @@ def column_kinds(path: Path) -> dict[str, str]:
             "text": len(cells) / 2,
         }
         if heading:
-            name = bare[at] if bare.count(bare[at]) == 1 else heading
+            name = bare[at] if uses[bare[at]] == 1 else heading
             kinds[name] = max(counts, key=counts.__getitem__)
     return kinds
 
@@ -91,12 +107,36 @@ def _sample(layout: Layout) -> list[list[str]]:
     return [[cell.strip() for cell in cells] for _, cells in islice(layout.body(), HEAD_LINES)]
 
 
+def _clock(layout: Layout, sample: list[list[str]], taken: dict[str, int]) -> int | None:
+    """The column of times of day, unless it is asked for in its own right."""
+    for at, heading in enumerate(layout.headings):
+        cells = [row[at] for row in sample]
+        if holds_clock(split_unit(heading)[0], cells) and at not in taken.values():
+            return at
+    return None
+
+
+def _at_times(dates: pd.Series, times: pd.Series) -> pd.Series:
+    has_own_times = (dates != dates.dt.normalize()).any()
+    return dates if has_own_times or times.empty else dates + times
+
+
+def _refuse_cut_number(cells: pd.Series) -> None:
+    """With no line end after it, a number shorter than all those above has likely lost digits."""
+    lengths = cells.str.len()
+    if len(cells) >= _ROWS_THAT_SET_A_LENGTH and lengths.iat[-1] < lengths.iloc[:-1].min():
+        raise OverbankError(
+            f"line {cells.index[-1]}: the file stops at '{cells.iat[-1]}', which looks cut short. "
+            "Export it again; if it is whole, end that line with a line break."
+        )
+
+
 def _cells(
-    layout: Layout, found: dict[str, int], skip: int, may_end_in_summary: bool
+    layout: Layout, wanted: list[int], skip: int, may_end_in_summary: bool, max_rows: int
 ) -> pd.DataFrame:
     lines: list[int] = []
-    columns: dict[int, list[str]] = {at: [] for at in found.values()}
-    for line, cells in islice(layout.body(), skip, skip + MAX_ROWS + 1):
+    columns: dict[int, list[str]] = {at: [] for at in wanted}
+    for line, cells in islice(layout.body(), skip, skip + max_rows + 1):
         if may_end_in_summary and not cells[0][:1].isdigit():
             refuse_summary((line, cells))
         lines.append(line)
@@ -104,9 +144,9 @@ def _cells(
             column.append(cells[at].strip())
     if not lines:
         raise OverbankError(f"there are no rows below the header (line {layout.header_line}).")
-    if len(lines) > MAX_ROWS:
-        raise OverbankError(f"there are more than {MAX_ROWS:,} rows. Keep those that are needed.")
-    return pd.DataFrame({name: columns[at] for name, at in found.items()}, index=lines, dtype=str)
+    if len(lines) > max_rows:
+        raise OverbankError(f"there are more than {max_rows:,} rows. Keep those that are needed.")
+    return pd.DataFrame(columns, index=lines, dtype=str)
 
 
 def _filled(cells: pd.Series, missing: Sequence[str], may_be_blank: bool) -> pd.Series:

@@ -6,7 +6,7 @@ from pathlib import Path
 from overbank.config.outputs import Output
 from overbank.errors import OverbankError, located
 from overbank.models.scripts import Script
-from overbank.models.telemac.steering import decode
+from overbank.text import decode
 
 WHOLE_MESH = "all"
 MAX_POINTS = 5000
@@ -53,8 +53,6 @@ def _rows(path: Path) -> list[tuple[str, tuple[float, float]]]:
     named = [column for column in kinds if column.casefold() in ("name", "nom", "id")]
     texts = [c for c, kind in kinds.items() if kind == "text" and c.casefold() not in ("x", "y")]
     label = (named or texts)[:1]
-    table = read_table(path, numbers=["x", "y"], text=label)
-    if len(table) > MAX_POINTS:
-        raise OverbankError(f"{path} has over {MAX_POINTS:,} rows. Keep fewer, or ask for maps.")
+    table = read_table(path, numbers=["x", "y"], text=label, max_rows=MAX_POINTS)
     names = table[label[0]] if label else range(1, len(table) + 1)
     return [(str(n), (x, y)) for n, x, y in zip(names, table["x"], table["y"], strict=True)]

@@ -15,6 +15,7 @@ from overbank.errors import OverbankError, located
 
 MAX_VARIABLES = 1000
 _CHUNK_BYTES = 2**24
+_STRAY_BYTES = 2  # real files often end in a line end
 _CURE = "Check that it is a whole 2D Selafin file, or export it again."
 
 Frame = tuple[float, Mapping[str, np.ndarray]]
@@ -44,7 +45,6 @@ class Reader:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self.cut_short = False  # known once the frames are read: the last one was incomplete
         start = file.read(4)
         orders = {struct.pack(f"{order}i", 80): order for order in "><"}
         if start not in orders:
@@ -53,14 +53,18 @@ class Reader:
         self._order = orders[start]
         self.header = self._read_header(self._bytes(84, "title")[:72])
 
+    @property
+    def frame_bytes(self) -> int:
+        width = 8 if self.header.double else 4
+        return width + 8 + len(self.header.variables) * (len(self.header.x) * width + 8)
+
     def frames(self) -> Iterator[Frame]:
         """Each whole frame: its time, and its variables by name."""
         names, nodes = self.header.variables, len(self.header.x)
         integer, real = f"{self._order}i4", f"{self._order}f{8 if self.header.double else 4}"
         width = np.dtype(real).itemsize
         clock, record = width + 8, nodes * width + 8
-        size = clock + len(names) * record
-        while len(data := self._up_to(size)) == size:
+        while len(data := self._up_to(self.frame_bytes)) == self.frame_bytes:
             lengths = np.ndarray((len(names), 2), integer, data, clock, (record, record - 4))
             if np.frombuffer(data, integer, 1)[0] != width or (lengths != record - 8).any():
                 raise OverbankError(f"a frame is damaged. {_CURE}")
@@ -69,7 +73,6 @@ class Reader:
                 for index, name in enumerate(names)
             }
             yield float(np.frombuffer(data, real, 1, 4)[0]), fields
-        self.cut_short = bool(data)
 
     def _read_header(self, title: bytearray) -> Header:
         count = sum(map(int, self._integers(2, "number of variables")))
@@ -132,8 +135,18 @@ class Reader:
 
 @contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[Reader]:
+    """A whole file: the solver takes a geometry that is cut in its frame for a flat bed."""
     with Path(path).open("rb") as file, located(path):
-        yield Reader(file)
+        reader, size = Reader(file), os.fstat(file.fileno()).st_size
+        frames, rest = divmod(size - file.tell(), reader.frame_bytes)
+        if reader.header.variables and not frames:
+            raise OverbankError(f"the file is cut short at its first frame. {_CURE}")
+        if rest > _STRAY_BYTES:
+            raise OverbankError(
+                f"the file is cut short after frame {frames:,}. Copy it again; or, to keep its "
+                f"whole frames, cut it to {size - rest} bytes with `truncate -s`."
+            )
+        yield reader
 
 
 def variables_of(path: Path) -> Sequence[str]:
