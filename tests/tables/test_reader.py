@@ -18,6 +18,7 @@ SAVED = {
     "windows-1252": FRENCH.replace("\n", "\r\n").encode("cp1252"),
     "utf-16 with tabs": FRENCH.replace(";", "\t").encode("utf-16"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "accents apart": CLEAN.replace("é", "e\u0301"),
     "old line ends": CLEAN.replace("\n", "\r"),
     "capitals, no accent": CLEAN.replace("date,débit", "DATE, DEBIT "),
     "title": "\nDébits de la Loire, 2024;;\n;;\n" + FRENCH,
@@ -102,6 +103,11 @@ def test_a_table_cut_in_its_last_number_is_refused(saved):
         read_table(saved(whole[:-5]), ["x", "y"])
     assert read_table(saved(whole[:-1]), ["y"])["y"].iat[-1] == 1234.5
     assert read_table(saved(whole[:-5] + "\n"), ["y"])["y"].iat[-1] == 12
+
+
+def test_a_first_row_that_is_no_number_is_not_taken_for_units(saved):
+    with pytest.raises(OverbankError, match=r"line 2: '<0\.1' is not a number"):
+        read_table(saved("q\n<0.1\n2\n3\n"), ["q"])
 
 
 def test_a_code_for_a_gap_is_no_value(saved):

@@ -16,7 +16,9 @@ def read_flows(path: Path, observed: str, simulated: str, date: str | None) -> p
     if observed.casefold() == simulated.casefold():
         raise OverbankError("--observed and --simulated name the same column. Give two columns.")
     if date is None:
-        date = next((name for name, kind in column_kinds(path).items() if kind == "dates"), None)
+        kinds = column_kinds(path)
+        dated = (name for name in kinds if kinds[name] == "dates" or name.casefold() == "date")
+        date = next(dated, None)
     flows = [observed, simulated]
     table = read_table(path, flows, dates=[date] if date else [], blanks=flows, max_rows=MAX_ROWS)
     with located(path):

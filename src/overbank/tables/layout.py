@@ -21,6 +21,7 @@ Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 _LINE = re.compile(r".*\n|.+")
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/'eEdDTZ+-]*")
+_FIGURES = re.compile(r"\d[.,]?\d")  # as in <0.1, but not in m3/s
 _NAME_AND_UNIT = re.compile(r"([^(\[]+)[(\[](.*)[)\]]")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°³²].*|-|[cmk]?m|s|h|min|units?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|totaux|sum|somme|mean|average|moyenne)\s*:?", re.I)
@@ -137,7 +138,7 @@ class Layout:
         """The row under the header, if it holds no value while the next one does."""
         rows = list(islice(self.body(), 2))
         is_units = [_holds_values(cells) for _, cells in rows] == [False, True]
-        return rows[0] if is_units else None
+        return rows[0] if is_units and not _FIGURES.search(" ".join(rows[0][1])) else None
 
 
 def refuse_summary(row: Row) -> None:

@@ -1,6 +1,7 @@
 """Read a user's table the same way however it was saved; where it is ambiguous, say why."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -39,7 +40,7 @@ def read_table(
     `labels` are text in which 1.0 means 1. `attrs["units"]` holds the units that the file gives.
     Columns come in the file's order. Dates take in a separate column of times of day.
     """
-    content = read_text(path, MAX_BYTES)
+    content = _content(path)
     names = list(dict.fromkeys([*numbers, *text, *labels, *dates]))
     with located(path):
         layout = find_layout(content, names)
@@ -84,7 +85,7 @@ def read_table(
 
 def column_kinds(path: Path) -> dict[str, str]:
     """Each column's name, and whether its first rows hold mostly 'numbers', 'dates' or 'text'."""
-    content = read_text(path, MAX_BYTES)
+    content = _content(path)
     with located(path):
         layout = find_layout(content, ())
         rows = _sample(layout)[bool(layout.units_row()) :]
@@ -101,6 +102,10 @@ def column_kinds(path: Path) -> dict[str, str]:
             name = bare[at] if uses[bare[at]] == 1 else heading
             kinds[name] = max(counts, key=counts.__getitem__)
     return kinds
+
+
+def _content(path: Path) -> str:
+    return unicodedata.normalize("NFC", read_text(path, MAX_BYTES))  # macOS writes é as e and ´
 
 
 def _sample(layout: Layout) -> list[list[str]]:
