@@ -8,11 +8,15 @@ import resource
 import sys
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 from support import make_study
 
 from overbank import cli
+from overbank.commands.scenario import write_scenario
+from overbank.errors import OverbankError
+from overbank.models.table import spelt_as
 
 # Imported once here, and not by each command.
 for module in ("campaign.plan", "laws.check", "calibration.observations", "report.records.page"):
@@ -157,3 +161,15 @@ def test_what_would_explode_or_mislead_is_refused(folder, refusal, name, text, s
 def test_no_command_writes_over_what_is_not_its_own(folder, refusal, arguments, said):
     make_study(folder, CONFIG, {"results/report.html": "mine", "scores.csv": FILES["flows.csv"]})
     assert said in refusal(*arguments.split())
+
+
+def test_a_map_never_replaces_a_file(folder):
+    (folder / "mesh.slf").touch()
+    with pytest.raises(OverbankError, match="this file exists"):
+        write_scenario("table", None, None, [[1.0]], folder / "mesh.slf")
+
+
+def test_a_choice_is_known_however_a_spreadsheet_spells_it():
+    cells = pd.Series(["1", "0,5", "RHONE", "a", "A"])
+    labels = ["1.0", "0.5", "Rhône", "a", "A"]
+    assert spelt_as(cells, labels, Path("runs.csv")).tolist() == labels

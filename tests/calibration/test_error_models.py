@@ -142,7 +142,7 @@ def test_the_command_reads_a_french_export_and_recommends(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "start", "message"),
     [
-        (["2001-01-01,-999,1"], None, "line 2 has a negative flow"),
+        (["2001-01-01,-1,1"], None, "line 2 has a negative flow"),
         (["2001-01-01,1,1", "2001-01-01,2,1"], None, "line 3 repeats a date"),
         (["2001-01-01,1,1", "2001-01-02,2,1"], None, "each period needs 30"),
         (["2001-01-01,1,1"], "soon", "must be a date"),

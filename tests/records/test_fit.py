@@ -158,7 +158,7 @@ def test_the_command_turns_a_record_into_a_config(tmp_path):
         )
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(hours, "h")
     pd.DataFrame({"date": dates, "Q": 1000 * flow}).to_csv(tmp_path / "gauge.csv", index=False)
-    options = ["--scale", 0.001, "--unit", "m³/s", "--time-unit", "s", "--threshold", 90]
+    options = ["--scale", 0.001, "--unit", "m³/s", "--threshold", 90]
     done = call(tmp_path, "overbank", "fit", "gauge.csv", *options)
 
     study, floods = loaded(tmp_path, done.stdout), pd.read_csv(tmp_path / "gauge_fit/floods.csv")

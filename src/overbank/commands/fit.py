@@ -26,7 +26,7 @@ def fit(
         float, Option(min=1e-12, help="Record: multiplies the flows; 0.001 turns L/s into m3/s.")
     ] = 1.0,
     unit: Annotated[str | None, Option(help="Record: the unit of the scaled flows.")] = None,
-    time_unit: Annotated[TimeUnit, Option(help="Record: the unit of tm and d.")] = TimeUnit("h"),  # noqa: B008
+    time_unit: Annotated[TimeUnit, Option(help="Record: the unit of tm and d.")] = TimeUnit("s"),  # noqa: B008
     threshold: Annotated[
         float | None, Option(help="Record: a flood's peak passes this [default: the 95% flow].")
     ] = None,

@@ -54,7 +54,7 @@ def _fit_for_json(path: Path, root: Node) -> None:
         node, depth = unread.pop()
         if node.tag == f"{_TAG}timestamp":
             node.tag = f"{_TAG}str"
-        if node.tag.removeprefix(_TAG) not in _JSON_KINDS:
+        if str(node.tag).removeprefix(_TAG) not in _JSON_KINDS:
             raise _not_plain(path, node)
         children = node.value if isinstance(node, SequenceNode) else []
         for key, value in node.value if isinstance(node, MappingNode) else ():

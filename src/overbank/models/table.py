@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from overbank.config.labels import label
 from overbank.config.models import TableSpec
 from overbank.config.schema import MAX_RUNS
 from overbank.config.study import Point, Study
@@ -46,12 +47,15 @@ def read_points(study: Study, path: Path, with_outputs: bool = False) -> list[di
 
 
 def spelt_as(cells: pd.Series, labels: Sequence[str], path: Path) -> pd.Series:
-    """A column of a choice's values, whatever their letter case and accents."""
+    """A column of a choice's values, whatever their letter case, accents and decimal marks."""
     from overbank.tables.layout import folded
+
+    def plain(text: str) -> str:
+        return label(folded(text).replace(",", "."))
 
     spelling = {}
     for line, cell in cells.drop_duplicates().items():
-        alike = [cell] if cell in labels else [x for x in labels if folded(x) == folded(cell)]
+        alike = [cell] if cell in labels else [x for x in labels if plain(x) == plain(cell)]
         if len(alike) != 1:
             raise OverbankError(
                 f"{path}, line {line}: '{cell:.40}' is no value of {cells.name}. "
