@@ -1,6 +1,6 @@
 """Are posteriors right? Against a closed form, and against truths from the prior.
 
-About eight minutes on one core.
+About ten minutes on one core.
 """
 
 import sys
@@ -20,7 +20,7 @@ from overbank.config.study import Study
 from overbank.laws.joint import JointLaw
 
 NOISE = 0.02
-DESIGNS, TRUTHS, RUNS = 4, 50, 24
+DESIGNS, TRUTHS, RUNS = 8, 50, 24
 LENGTHS = (2000, 8000, 32_000)  # chains that fail at one length start again at the next
 
 

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import spill_case as spill
 from common import figure, record
-from scipy.stats import multivariate_t
+from scipy.stats import multivariate_t, sem
 
 from overbank.calibration.sampler import Sampler
 from overbank.calibration.summary import marginal_mode
@@ -19,7 +19,7 @@ EVENTS, BATCH = 2000, 400
 EVALUATIONS = 80_000  # what the published 50,000 steps of DRAM cost
 CHAINS, CHUNK = 4, 400
 GUESS = [1.0, 40.0]  # the middle of the priors of velocity and dispersion
-REFERENCE_ESS = 4000
+REFERENCE_ESS = 20_000
 
 
 @numba.njit(fastmath=True, inline="always")
@@ -67,7 +67,8 @@ def sampled_modes(observed, method, size, seed):
     def draw_prior(count, rng):
         return spill.draw_prior(count, rng, size)
 
-    target = Target(draw_prior, spill.log_prior, log_likelihood, len(observed))
+    limits = np.column_stack([spill.LOW, spill.HIGH])[:size]
+    target = Target(draw_prior, spill.log_prior, log_likelihood, limits, len(observed))
     sampler = Sampler(target, CHAINS, method, seed)
     modes, (converged, spent) = np.zeros((len(observed), 3)), np.zeros((2, len(observed)), int)
     while not spent.all():
@@ -97,7 +98,7 @@ def reference_modes(truth, observed, rng):
         weights /= weights.sum()
         ess = 1 / (weights**2).sum()
         if ess >= REFERENCE_ESS:
-            draws = rng.choice(x, 10 * REFERENCE_ESS, p=weights)
+            draws = rng.choice(x, 5 * REFERENCE_ESS, p=weights)
             return [marginal_mode(draws[:, i], ess) for i in range(3)]
         mean = weights @ unit
         covariance = 0.8 * np.cov(unit.T, aweights=weights, ddof=0) + 0.2 * covariance
@@ -110,13 +111,13 @@ def main(count):
     whole = (observed**2).sum(axis=1) - spill.sum_of_squares(truths, observed)
     np.testing.assert_allclose(shortcut, whole / 2 / spill.NOISE**2, atol=1e-3)
 
-    def found(modes, converged=True):
-        return 100 * ((np.abs(modes / truths[:, :3] - 1) <= 0.2).all(axis=1) * converged).mean()
+    def hits(modes, converged=True):
+        return 100.0 * (np.abs(modes / truths[:, :3] - 1) <= 0.2).all(axis=1) * converged
 
     rng = np.random.default_rng(2)
     pairs = zip(truths, observed, strict=True)
-    reference = found(np.array([reference_modes(*pair, rng) for pair in pairs]))
-    figures = [figure("Converged reference", f"{reference:.2f}% of events")]
+    reference = hits(np.array([reference_modes(*pair, rng) for pair in pairs]))
+    figures = [figure("Converged reference", f"{reference.mean():.2f}% of events")]
     for name, method, size in (
         ("Velocity and dispersion fixed at a guess", "dram", 3),
         ("Metropolis", "metropolis", 5),
@@ -127,12 +128,14 @@ def main(count):
             batches.append(sampled_modes(observed[start : start + BATCH], method, size, start))
             print(f"{name}: {start + len(batches[-1][0])} events", file=sys.stderr)
         modes, converged, spent = map(np.concatenate, zip(*batches, strict=True))
-        share = found(modes, converged)
+        share = hits(modes, converged)
+        gap = share - reference
         measured = (
-            f"{share:.2f}% of events; {1 - converged.mean():.2%} unconverged ({found(modes):.2f}% "
-            f"found if those counted); {spent.mean():,.0f} evaluations each"
+            f"{share.mean():.2f}% of events, {gap.mean():+.2f} ± {sem(gap):.2f} points from the "
+            f"reference; {1 - converged.mean():.2%} unconverged ({hits(modes).mean():.2f}% found "
+            f"if those counted); {spent.mean():,.0f} evaluations each"
         )
-        target = ("within 1 point of the reference", abs(share - reference) <= 1)
+        target = ("within 1 point of the reference", abs(gap.mean()) <= 1)
         figures.append(figure(name, measured, *(target if name == "DRAM" else ())))
     return figures
 
@@ -148,8 +151,7 @@ if __name__ == "__main__":
             "posterior modes of load, place and time are all within 20% of the truth; one whose "
             f"{CHAINS} chains have not converged is a miss. Every method starts by tempering, "
             "and those evaluations count. The reference is importance sampling started at the "
-            f"truth, to {REFERENCE_ESS:,} effective samples. The density that gives a mode is "
-            "smoothed more where there are fewer effective samples, so the reference and the "
-            "samplers are not smoothed alike.",
+            f"truth, to {REFERENCE_ESS:,} effective samples. A mode on a flat posterior is "
+            "itself noisy, so each gap has its standard error over events.",
             main(EVENTS),
         )

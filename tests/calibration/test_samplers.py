@@ -17,6 +17,7 @@ def on_box(log_likelihood, size=2, half=10.0, problems=1):
         lambda count, rng: rng.uniform(-half, half, (count, size)),
         lambda x: np.where((np.abs(x) < half).all(axis=1), 0.0, -np.inf),
         log_likelihood,
+        np.tile([-half, half], (size, 1)),
         problems,
     )
 
@@ -29,6 +30,7 @@ def test_steps_leave_the_posterior_as_it_is(method):
         lambda count, rng: law.rvs((count, 1), random_state=rng),
         lambda x: np.where(x[:, 0] > 0, 0.0, -np.inf),
         lambda x, _: 0.5 * np.log(x[:, 0]) - x[:, 0],
+        np.array([[0, np.inf]]),
     )
     walkers = Walkers(target, 40_000, method, np.random.default_rng(0))
     start = walkers.x.copy()
@@ -51,6 +53,19 @@ def test_a_correlated_gaussian_is_recovered_whatever_its_scales(method):
     assert chains.converged(3000)
     assert standard.mean(axis=0) == pytest.approx([0, 0], abs=0.06)
     assert np.cov(standard.T) == pytest.approx(covariance, abs=0.08)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_posterior_that_fills_its_box_keeps_its_law_and_its_density(method):
+    def log_likelihood(x, _):
+        return np.log1p(x[:, 0])
+
+    sampler = Sampler(on_box(log_likelihood, size=6, half=1.0), 32, method)
+    chains = sampler.converge(ess=2000)
+    assert not np.allclose(sampler.walkers.x, sampler.walkers.points[0])  # it was stretched
+    assert chains.flat.mean(axis=0) == pytest.approx([1 / 3, 0, 0, 0, 0, 0], abs=0.04)
+    assert chains.flat.var(axis=0) == pytest.approx([2 / 9, *[1 / 3] * 5], abs=0.02)
+    assert chains.log_density.ravel() == pytest.approx(log_likelihood(chains.flat, None))
 
 
 def two_modes(x, _):

@@ -17,11 +17,11 @@ from overbank.config.outputs import Output
 from overbank.config.study import Study
 from overbank.surrogates.fit import fit_surrogate
 from overbank.surrogates.model import Surrogate
+from overbank.surrogates.validation import FOLDS
 
 MAX_COMPONENTS = 12
 VARIANCE_LEFT = 1e-5
 MAX_RANK = 16  # of the error that observations share; what is left counts as independent
-FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Emulator:
         self._loadings = block_diag(*(part.loadings for part in parts))
         self._variance = np.concatenate([part.variance for part in parts])
         correlation = surrogate.error_correlation[np.ix_(self._used, self._used)]
-        self._shared, self._own = _factors(correlation, len(x))
+        self._shared, self._own = _factors(correlation, *x.shape)
 
     def __call__(self, x: np.ndarray) -> Prediction:
         probability, mean, sd = self._surrogate.predict_regimes(x)
@@ -82,14 +82,16 @@ class Emulator:
             )
 
 
-def _factors(correlation: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
+def _factors(correlation: np.ndarray, runs: int, inputs: int) -> tuple[np.ndarray, np.ndarray]:
     """The correlation as FFᵀ + diag(own), allowing for its being estimated from few runs.
 
     They make it look too singular, hence the ridge. And new errors of k outputs exceed a covariance
-    estimated from n runs by about (k + 2) / n, as in Hotelling's prediction region.
+    estimated from n runs by about (k + 2) / n, as in Hotelling's prediction region. A length
+    scale and a warp are fitted for each input too, and each adds 2 / n, as in Akaike's final
+    prediction error.
     """
     rank = min(len(correlation), MAX_RANK)
-    ridge, excess = rank / (MAX_RANK + runs), (rank + 2) / runs
+    ridge, excess = rank / (MAX_RANK + runs), (rank + 2 + 4 * inputs) / runs
     values, vectors = np.linalg.eigh((1 + excess) * correlation + ridge * np.eye(len(correlation)))
     factors = vectors * np.sqrt(values)
     return factors[:, -MAX_RANK:], (factors[:, :-MAX_RANK] ** 2).sum(axis=1)
@@ -108,8 +110,7 @@ def _components(name: str, values: np.ndarray) -> _Part:
     for fold in range(min(FOLDS, len(values))):
         held = np.arange(len(values)) % FOLDS == fold
         centre, _, kept = axes(values[~held])
-        missed[held] = (values[held] - centre) - (values[held] - centre) @ kept[:count].T @ kept[
-            :count
-        ]
+        centred, kept = values[held] - centre, kept[:count]
+        missed[held] = centred - centred @ kept.T @ kept
     names = [f"{name} component {i + 1}" for i in range(count)]
     return _Part(names, offset, loadings[:count], (missed**2).mean(axis=0))

@@ -9,6 +9,7 @@ from overbank.calibration.observations import Observed
 from overbank.calibration.walkers import Target
 from overbank.config.study import Study
 from overbank.laws.joint import JointLaw
+from overbank.laws.margins import margin
 
 BATCH_VALUES = 200_000  # simulated values in one call of the model, so that memory stays small
 
@@ -33,12 +34,12 @@ class Posterior:
         self.undefined = 0  # calls at which the model gave no number
         self._predict = predict
         self._choices = np.array([name in study.choices for name in self.names])
-        limits = np.array([study.ranges[name] for name in self.names], float)
+        limits = np.array([margin(study.inputs[name], name).ppf([0, 1]) for name in self.names])
+        if within_ranges:
+            limits = limits.clip(*np.array([study.ranges[n] for n in self.names]).T[..., None])
         limits[self._choices] += [-0.5, 0.5]
-        if not within_ranges:
-            limits[~self._choices] = [-np.inf, np.inf]
         self.limits = np.vstack([limits, self.likelihood.bounds])
-        self.target = Target(self._draw_prior, self._log_prior, self._log_likelihood)
+        self.target = Target(self._draw_prior, self._log_prior, self._log_likelihood, self.limits)
 
     def inputs(self, points: np.ndarray) -> np.ndarray:
         x = points[..., : len(self.names)]

@@ -1,6 +1,7 @@
 """Sampling a posterior until the chains have converged."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ FIRST_CHECK = 700
 GROWTH = 1.4  # of the chains, between two checks
 STILL_ARRIVING = 1.1  # above this R-hat, the first half of the draws counts as warm-up
 KEPT = 1000  # a chain is thinned to between this many draws and twice as many
+
+
+class _Draw(NamedTuple):
+    walked: np.ndarray  # in the walkers' own coordinates
+    point: np.ndarray
+    log_density: np.ndarray
 
 
 class Sampler:
@@ -34,6 +41,7 @@ class Sampler:
         self.walkers = Walkers(target, max(8 * chains, 20 * size), method, rng)
         self._progress, self._next_lesson = progress, FIRST_CHECK
         temper(self.walkers, progress)
+        self.walkers.stretch()
         self._population = self.walkers.x.copy()
         self.walkers.select(np.tile(np.arange(chains), (target.problems, 1)))
         for steps in WARM_UP:
@@ -51,8 +59,8 @@ class Sampler:
 
     def chains(self, problem: int = 0) -> Chains:
         return Chains(
-            np.stack([x[problem] for x in self._draws], axis=1),
-            np.stack([density[problem] for density in self._densities], axis=1),
+            np.stack([draw.point[problem] for draw in self._draws], axis=1),
+            np.stack([draw.log_density[problem] for draw in self._draws], axis=1),
             self.walkers.steps,
             int(self.walkers.evaluations[problem]),
         )
@@ -67,16 +75,16 @@ class Sampler:
                 return chains
             self._state = f", R-hat {chains.r_hat.max():.3f}, ESS {chains.ess_bulk.min():.0f}"
             if chains.r_hat.max() > STILL_ARRIVING:
-                half = len(self._draws) // 2
-                del self._draws[:half], self._densities[:half]
+                del self._draws[: len(self._draws) // 2]
             length = round(length * GROWTH)
 
     def _learn(self) -> None:
-        self.walkers.learn(np.stack(self._draws, axis=2), self._population)
+        self.walkers.learn(
+            np.stack([draw.walked for draw in self._draws], axis=2), self._population
+        )
 
     def _forget(self) -> None:
-        self._draws: list[np.ndarray] = []
-        self._densities: list[np.ndarray] = []
+        self._draws: list[_Draw] = []
         self._walked, self._thinning, self._state = 0, 1, ""
 
     def _walk(self, steps: int, tuning: float) -> None:
@@ -84,9 +92,8 @@ class Sampler:
             self.walkers.step(tuning)
             self._walked += 1
             if self._walked % self._thinning == 0:
-                self._draws.append(self.walkers.x.copy())
-                self._densities.append(self.walkers.log_density)
+                self._draws.append(_Draw(self.walkers.x.copy(), *self.walkers.points))
                 self._progress(f"sampling, step {self.walkers.steps:,}{self._state}")
             if len(self._draws) == 2 * KEPT:
-                del self._draws[::2], self._densities[::2]
+                del self._draws[::2]
                 self._thinning *= 2

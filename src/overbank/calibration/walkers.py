@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from overbank.calibration.jumps import Jumps
+from overbank.calibration.stretch import Stretch
 from overbank.config.calibration import SamplerName
 
 SECOND_TRY = 0.4  # size of the proposal that follows a rejection, relative to the first
@@ -26,11 +27,15 @@ class Target:
     draw_prior: Callable[[int, np.random.Generator], np.ndarray]
     log_prior: Callable[[np.ndarray], np.ndarray]
     log_likelihood: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    limits: np.ndarray  # (dimensions, low and high) of the prior; infinite where it has none
     problems: int = 1
 
 
 class Walkers:
-    """Plain Metropolis makes one try, with proposals that ignore correlations."""
+    """Plain Metropolis makes one try, with proposals that ignore correlations.
+
+    `x` and `prior` are in the coordinates that the walkers move in; `points` are the target's.
+    """
 
     def __init__(
         self, target: Target, count: int, method: SamplerName, rng: np.random.Generator
@@ -38,6 +43,7 @@ class Walkers:
         self.target, self.rng = target, rng
         self._dram, self._jumping = method != "metropolis", method == "dram_with_jumps"
         self.steps = 0
+        self._stretch: Stretch | None = None
         self.evaluations = np.zeros(target.problems, int)
         self.x = target.draw_prior(target.problems * count, rng).reshape(target.problems, count, -1)
         self.prior, self.likelihood = self._evaluate(self.x, np.ones(self.x.shape[:2], bool))
@@ -49,6 +55,21 @@ class Walkers:
     @property
     def log_density(self) -> np.ndarray:
         return self.prior + self.power * self.likelihood
+
+    @property
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the walkers are, and the log density there."""
+        x, log_slope = self._unstretched(self.x)
+        return x, self.log_density - log_slope
+
+    def stretch(self) -> None:
+        """Once, when the walkers have found the posterior: move in coordinates that suit it."""
+        stretch = Stretch.suited_to(self.x, self.target.limits)
+        if stretch.chosen.any():
+            self._stretch, self.x = stretch, stretch.scores(self.x)
+            self.prior = self.prior + stretch.log_slope(self.x)
+            self._floor = np.where(stretch.chosen[:, 0], 1e-18, self._floor)
+            self.learn(self.x[:, None])
 
     def select(self, index: np.ndarray) -> None:
         """Keep these walkers (problems, count), with repeats."""
@@ -126,6 +147,7 @@ class Walkers:
 
     def _evaluate(self, x: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The model is never called where the prior rules a point out."""
+        x, log_slope = self._unstretched(x)
         prior, likelihood = np.full((2, *wanted.shape), -np.inf)
         if wanted.any():
             prior[wanted] = self.target.log_prior(x[wanted])
@@ -134,4 +156,9 @@ class Walkers:
             found = self.target.log_likelihood(x[possible], possible.nonzero()[0])
             likelihood[possible] = np.fmax(found, -np.inf)  # NaN is impossible too
             self.evaluations += possible.sum(axis=1)
-        return prior, likelihood
+        return prior + log_slope, likelihood
+
+    def _unstretched(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        if self._stretch is None:
+            return x.copy(), 0.0
+        return self._stretch.values(x), self._stretch.log_slope(x)
