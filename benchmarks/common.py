@@ -6,7 +6,6 @@ import platform
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import date
 from pathlib import Path
 
@@ -15,6 +14,13 @@ WORK = Path(os.environ.get("OVERBANK_BENCHMARK_WORK", ROOT / "benchmarks" / "wor
 FIGURES = ROOT / "benchmarks" / "figures"
 DATA = Path(os.environ.get("OVERBANK_DATA", ROOT.parent / "shared" / "data"))
 sys.path.append(str(ROOT / "tests"))  # benchmarks set up studies and clusters as the tests do
+# A child's peak memory starts at its parent's, so a small process stands between.
+METER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def reference_data(name):
@@ -39,13 +45,12 @@ def measured(folder, program, *arguments):
     """Wall seconds of `snakemake`, `overbank` or `python`, and its largest process in MB."""
     command = [Path(sys.executable).with_name(program), *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+        done = subprocess.run(
+            [sys.executable, "-c", METER, *command], cwd=folder, stdout=subprocess.PIPE, stderr=log
+        )
         log.seek(0)
-        assert process.returncode == 0, log.read()[-4000:]
-    return seconds, usage.ru_maxrss / 1024
+        assert done.returncode == 0, log.read()[-4000:]
+    return tuple(map(float, done.stdout.split()))
 
 
 def figure(what, measured, target="", met=None):

@@ -1,20 +1,12 @@
 """The numerical error of the indices under non-Gaussian vines, against brute force."""
 
-import sys
 import time
 from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import pyvinecopulib as pv
-from common import ROOT, figure, record
-from scipy.special import ndtr
-
-from overbank.analysis.indices import estimate_indices
-from overbank.laws.joint import JointLaw
-from overbank.laws.pairs import pair_copula
-
-sys.path.insert(0, str(ROOT / "tests"))
+from common import figure, record
 from analysis_cases import (
     NORMAL,
     UNIT,
@@ -24,6 +16,11 @@ from analysis_cases import (
     pair,
     study_of,
 )
+from scipy.special import ndtr
+
+from overbank.analysis.indices import estimate_indices
+from overbank.laws.joint import JointLaw
+from overbank.laws.pairs import pair_copula
 
 SEEDS = range(3)
 NODES = 56

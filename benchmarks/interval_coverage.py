@@ -3,16 +3,14 @@
 import sys
 
 import numpy as np
-from common import ROOT, figure, record
+from common import figure, record
+from analysis_cases import box_points, fitted, pair, study_of
 from rich.progress import track
 
 from overbank.analysis.indices import Effort, estimate_indices
 from overbank.analysis.propagation import propagate, quantiles
 from overbank.analysis.sensitivity import surrogate_indices
 from overbank.laws.joint import JointLaw
-
-sys.path.insert(0, str(ROOT / "tests"))
-from analysis_cases import box_points, fitted, pair, study_of
 
 DESIGNS = int(sys.argv[1]) if len(sys.argv) > 1 else 200
 RUNS = 50

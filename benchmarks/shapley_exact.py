@@ -7,14 +7,12 @@ import sys
 import time
 
 import numpy as np
-from common import ROOT, WORK, figure, record
+from common import WORK, figure, record
+from analysis_cases import BETA, CORRELATION, LINEAR, box_points, fitted, linear_gaussian_indices
 
 from overbank.analysis.indices import estimate_indices
 from overbank.analysis.reference import random_permutation_shapley
 from overbank.laws.joint import JointLaw
-
-sys.path.insert(0, str(ROOT / "tests"))
-from analysis_cases import BETA, CORRELATION, LINEAR, box_points, fitted, linear_gaussian_indices
 
 SEEDS = range(5)
 RUNS = 90

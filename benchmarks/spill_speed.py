@@ -7,8 +7,8 @@ import time
 import emcee
 import numpy as np
 import spill_case as spill
-from arviz_stats.base import array_stats
 from common import ROOT, WORK, figure, record
+from arviz_stats.base import array_stats
 from scipy.optimize import differential_evolution
 
 from overbank.calibration.direct import Direct

@@ -4,8 +4,8 @@ import shutil
 
 import numpy as np
 import pandas as pd
-from analytic import borehole, levee, levee_fails, welch
 from common import WORK, figure, measured, record
+from analytic import borehole, levee, levee_fails, welch
 from scipy.stats import qmc
 from support import make_study
 

@@ -16,9 +16,9 @@ from overbank.surrogates.fields.strips import Strip
 from overbank.surrogates.fields.subemulators import reduced_basis, subemulators
 from overbank.surrogates.model import Surrogate
 from overbank.surrogates.runs import spread_over
+from overbank.surrogates.validation import FOLDS
 
 METHODS = get_args(FieldMethod)[1:]
-FOLDS = 5
 # A basis spreads the errors of deep water over shallow water, which the RMSE hardly shows.
 HANDICAPS = {"reduced_basis": 1.05}
 MOST_RUNS = 1000
