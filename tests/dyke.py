@@ -10,6 +10,7 @@ from overbank.campaign.store import Shelf
 from overbank.config.models import TelemacSpec
 from overbank.config.outputs import Output
 from overbank.models.base import RunPlace
+from overbank.models.telemac import selafin
 from overbank.models.telemac.model import TelemacModel
 
 # A flood that breaches the dyke within the first half hour.
@@ -28,6 +29,20 @@ class Dyke:
         text = (self.case / name).read_text()
         assert old in text
         (self.case / name).write_text(text.replace(old, new))
+
+    def add_variable(self, file, name, values):
+        with selafin.reading(self.case / file) as reader:
+            header, frames = reader.header, list(reader.frames())
+        header = header.with_variables(dict.fromkeys([*header.variables, name], ""))
+        selafin.write(self.case / file, header, [(t, {**f, name: values}) for t, f in frames])
+
+    def make_plain(self, name):
+        """Replace a template by what it gives at POINT; return the file."""
+        model = self.model()
+        source = model.case.sources[name]
+        (self.case / name).write_bytes(source.template.render(model._helpers | POINT))
+        source.path.unlink()
+        return self.case / name
 
     def model(self, outputs=None, keywords=None, **keys):
         keys = {"case": "case", "steering": "breach.cas"} | keys

@@ -7,7 +7,7 @@ import pytest
 from dyke import P7, POINT, Dyke
 
 from overbank.errors import OverbankError
-from overbank.models.telemac import helpers, selafin
+from overbank.models.telemac import helpers
 from overbank.models.telemac.points import expand_outputs
 
 
@@ -36,6 +36,7 @@ def test_what_changes_no_result_changes_no_fingerprint(dyke, tmp_path):
         ("breach.cas.j2", "has_keyword('BREACH')", "false"),
         ("breach.cas.j2", "SOLVER ACCURACY", "/SOLVER ACCURACY"),
         ("flood.liq.j2", "4.32", "4.33"),
+        ("flood.liq.j2", "# A triangular", "#REFDATE 1995-01-25 00:00:00\n#"),
         ("breach.txt.j2", "width=20", "width=30"),
         ("mesh.cli", "4 5 5", "4 4 5"),
     ],
@@ -75,6 +76,7 @@ def test_a_choice_picks_among_files(dyke):
         ("= mesh.slf", "= mesh.cli", "not a Selafin file"),
         ("{% if has_keyword('BREACH') %}", "{% if true %}", "refuses the keyword BREACH"),
         ("= 10.", "= 0.", "TIME STEP is 0"),
+        ("= mesh.cli", "= ../case/mesh.cli", "is a folder.*in quotes"),
     ],
 )
 def test_a_wrong_case_is_refused(dyke, old, new, message):
@@ -98,20 +100,13 @@ def test_a_wrong_case_is_refused(dyke, old, new, message):
         ({"keywords": {"TIME STEPS": 1}}, "model.keywords: .*TIME STEP"),
         ({"files": {"mesh.slff": "x"}}, "model.files: .*Did you mean 'mesh.slf'"),
         ({"steering": "other.cas"}, r"model\.steering: .*does not exist"),
+        ({"keywords": {"VARIABLE TIME-STEP": True, "DURATION": None}}, "would never stop"),
         ({"crs": "Lambert 1993"}, r"model\.crs"),
     ],
 )
 def test_a_wrong_config_is_refused(dyke, keys, message):
     with pytest.raises(OverbankError, match=message):
         dyke.model(**keys).check([POINT])
-
-
-def test_friction_that_a_restart_file_would_overrule_is_refused(dyke):
-    with selafin.reading(dyke.case / "steady.slf") as reader:
-        header = reader.header.with_variables({"BOTTOM FRICTION": ""})
-    selafin.write(dyke.case / "steady.slf", header, [(0, {"BOTTOM FRICTION": 15})])
-    with pytest.raises(OverbankError, match="PREVIOUS COMPUTATION FILE holds a BOTTOM FRICTION"):
-        dyke.model().check([POINT, POINT | {"ks": 16.0}])
 
 
 def test_fixed_form_fortran_never_passes_column_72(dyke):

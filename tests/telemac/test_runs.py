@@ -1,6 +1,5 @@
 """Short runs of real TELEMAC."""
 
-import os
 import runpy
 import shutil
 
@@ -12,8 +11,8 @@ from support import ROOT, reference_data
 
 from overbank.config.load import load_config
 from overbank.errors import OverbankError
-from overbank.models.base import RunFailed, RunPlace
-from overbank.models.telemac import listing, selafin
+from overbank.models.base import RunFailed
+from overbank.models.telemac import selafin
 
 BREACHED = {"listing": "CREATION OF BREACH", "regime": True}
 WHOLE = {"DURATION": 14400}
@@ -176,16 +175,6 @@ def test_a_maximum_hidden_by_a_breach_is_not_silently_low(dyke):
 def test_a_run_that_stops_early_fails(dyke, keywords, message):
     with pytest.raises(RunFailed, match=message):
         dyke.run(dyke.model(keywords=keywords))
-
-
-def test_a_diverged_solver_is_not_left_to_its_final_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "WATCH_SECONDS", 0.1)
-    place = RunPlace(tmp_path, tmp_path / "log")
-    stuck = "echo ' GRACJG (BIEF) : RELATIVE PRECISION:   NaN'; sleep 20; touch ended"
-    status = listing.run_watched(["sh", "-c", stuck], place, os.environ)
-    assert not (tmp_path / "ended").exists()
-    with pytest.raises(RunFailed, match="diverged"):
-        listing.judge(place, status)
 
 
 def test_a_hook_reaches_the_geometry_and_leaves_the_case_alone(dyke):

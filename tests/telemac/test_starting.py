@@ -9,7 +9,7 @@ from dyke import P7, POINT
 
 from overbank.errors import OverbankError
 from overbank.models.base import RunFailed, RunInterrupted
-from overbank.models.telemac import install, mpi
+from overbank.models.telemac import install, launcher, mpi
 from overbank.models.telemac.solver import find_solver
 
 RANKS_TOLERANCE = 0.01  # metres; docs/telemac.md states it
@@ -18,6 +18,15 @@ FRICTION = """\
       USE DECLARATIONS_TELEMAC2D
       CHESTR%R = CHESTR%R * VALUE
       END
+"""
+GAIA = """\
+GEOMETRY FILE = mesh.slf
+BOUNDARY CONDITIONS FILE = gaia.cli
+RESULTS FILE = gaia.slf
+CLASSES TYPE OF SEDIMENT = NCO
+CLASSES SEDIMENT DIAMETERS = 0.002
+CLASSES INITIAL FRACTION = 1.
+BED LOAD FOR ALL SANDS = YES
 """
 
 
@@ -78,6 +87,42 @@ def test_a_site_without_its_launcher_is_refused(dyke):
 def test_the_launcher_on_two_ranks(dyke):
     launched = dyke.outputs(dyke.model(start="launcher"), ranks=2)
     assert launched == dyke.outputs(dyke.model(), ranks=2)
+
+
+def test_the_launcher_starts_ranks_with_the_given_command(dyke):
+    said = dyke.root / "said"
+    noting = f"""sh -c 'echo "$0" >"{said}"; exec mpirun --oversubscribe -np "$0" "$1"' {{ranks}}"""
+    model = dyke.model(keywords={"DURATION": 100}, setup=site_build())
+    assert dyke.outputs(model, ranks=2, mpi=noting) == {"P7": 0}
+    assert said.read_text() == "2\n"
+
+
+def test_other_nodes_can_follow_the_link_to_a_folder_with_a_space(tmp_path):
+    (folder := tmp_path / "crue décennale" / "run").mkdir(parents=True)
+    with launcher._plain_name(folder, for_other_nodes=True) as link:
+        assert link.resolve() == folder
+        assert link.parents[1] == tmp_path
+    assert list(tmp_path.iterdir()) == [folder.parent]
+
+
+def test_gaia_runs_once_its_open_boundaries_are_open_to_sediment(dyke):
+    dyke.add_variable("steady.slf", "BOTTOM", dyke.model().mesh().bed)
+    (dyke.case / "gaia.cas").write_text(GAIA)
+    keywords = {"COUPLING WITH": "GAIA", "GAIA STEERING FILE": "gaia.cas", "DURATION": 300}
+    rows = [line.split() for line in (dyke.case / "mesh.cli").read_text().splitlines()]
+
+    def coupled(code):
+        lines = (" ".join([*r[:7], r[7] if r[0] == "2" else code, *r[8:]]) for r in rows)
+        (dyke.case / "gaia.cli").write_text("\n".join(lines))
+        return dyke.model(
+            {"bed": {"at": (2600, 13), "variable": "B", "statistic": "final"}}, keywords
+        )
+
+    with pytest.raises(OverbankError, match=r"gaia\.cli: line 1: GAIA.*column 8"):
+        coupled("2").check([POINT])
+    (model := coupled("4")).check([POINT])
+    nodes, weights = model.mesh().locate(2600, 13)
+    assert 0 < abs(dyke.outputs(model)["bed"] - model.mesh().bed[nodes] @ weights) < 0.1
 
 
 def test_user_fortran_is_compiled_once(dyke):

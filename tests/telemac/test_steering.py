@@ -2,7 +2,8 @@ import pytest
 
 from overbank.errors import OverbankError
 from overbank.models.telemac.solver import find_solver
-from overbank.models.telemac.steering import Steering, decode
+from overbank.models.telemac.steering import Steering
+from overbank.text import decode
 
 
 def parse(text, **options):

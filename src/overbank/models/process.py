@@ -4,9 +4,12 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
+
+import psutil
 
 from overbank.errors import OverbankError
 from overbank.models.base import RunInterrupted
@@ -15,12 +18,22 @@ from overbank.models.base import RunInterrupted
 _GUARD = 'exec 9<&0 </dev/null; (read _ <&9; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 9<&-'
 _OUTSIDE_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU)
 
+Look = Callable[[Sequence[psutil.Process]], None]
+
 
 def run_process(
-    command: Sequence[str], folder: Path, log: Path, environment: Mapping[str, str]
+    command: Sequence[str],
+    folder: Path,
+    log: Path,
+    environment: Mapping[str, str],
+    watch: tuple[Look, float] | None = None,
 ) -> int:
-    """Append the program's output to `log` and return its exit status."""
+    """Append the program's output to `log` and return its exit status.
+
+    `watch` is shown the program's processes every so many seconds, and stops them by raising.
+    """
     with (
+        ThreadPoolExecutor(1) as waiter,
         log.open("ab") as output,
         subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "sh", *command],
@@ -32,13 +45,30 @@ def run_process(
             process_group=0,
         ) as process,
     ):
-        status = process.wait()
+        ended = waiter.submit(process.wait)
+        while watch and not wait([ended], watch[1]).done:
+            _show(process.pid, watch[0])
+        status = ended.result()
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
     for number in _OUTSIDE_SIGNALS:
         if status in (-number, 128 + number):
             raise RunInterrupted(f"stopped by {number.name}")
     return status
+
+
+def _show(pid: int, look: Look) -> None:
+    try:
+        family = [leader := psutil.Process(pid), *leader.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return
+    try:
+        look(family)
+    except Exception:
+        for member in family:  # MPI gives each rank a process group of its own
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+        raise
 
 
 @cache

@@ -35,7 +35,7 @@ class Layer:
 
 
 def write_selafin(path: Path, ground: Ground, layers: Sequence[Layer]) -> None:
-    units = {"BOTTOM": "M"} | {layer.code: layer.unit.upper().strip("1") for layer in layers}
+    units = {"BOTTOM": "M"} | {layer.code: _unit(layer) for layer in layers}
     values = {layer.code: np.nan_to_num(layer.values, nan=BLANK) for layer in layers}
     with atomic(path) as draft:
         header = ground.header.with_variables(units)
@@ -98,3 +98,8 @@ def _anticlockwise(header: selafin.Header) -> np.ndarray:
     (x0, x1, x2), (y0, y1, y2) = header.x[header.triangles].T, header.y[header.triangles].T
     clockwise = (x1 - x0) * (y2 - y0) < (x2 - x0) * (y1 - y0)
     return np.where(clockwise[:, None], header.triangles[:, ::-1], header.triangles)
+
+
+def _unit(layer: Layer) -> str:
+    """CF writes 1 for a pure number, and Selafin nothing."""
+    return "" if layer.unit == "1" else layer.unit.upper()

@@ -10,13 +10,14 @@ import numpy as np
 from overbank.config.models import TelemacSpec
 from overbank.errors import OverbankError, located
 from overbank.models.telemac.case import MAX_STEERING_BYTES, Case
-from overbank.models.telemac.deck import fill
-from overbank.models.telemac.friction import COEFFICIENT, file_with_friction
-from overbank.models.telemac.helpers import flow_columns
+from overbank.models.telemac.data_files import LiquidBoundaries
+from overbank.models.telemac.deck import LIQUID, fill
 from overbank.models.telemac.mesh import Mesh
+from overbank.models.telemac.overruled import COEFFICIENT, ZONES, friction_source
 from overbank.models.telemac.solver import find_solver
-from overbank.models.telemac.steering import FILE_OF_SWITCH, TRUE, Steering, decode, entries
+from overbank.models.telemac.steering import FILE_OF_SWITCH, TRUE, Steering, entries
 from overbank.models.templates import SUFFIX
+from overbank.text import read_text
 
 _HOOK = """\
 def scale_friction(run, friction_factor):
@@ -64,9 +65,7 @@ class _Adoption:
         spec = TelemacSpec(kind="telemac", case=".", steering=path.name)
         solver = find_solver(spec.version)
         self.blank = Steering(solver.dictionary())
-        if path.stat().st_size > MAX_STEERING_BYTES:
-            raise OverbankError(f"--from: {path} is too large for a steering file. Name the .cas.")
-        self.text = decode(path.read_bytes())
+        self.text = read_text(path, MAX_STEERING_BYTES)
         dropped = self._drop_switches()
         if self.adopted.notes:
             self.adopted.notes.append(_WRITTEN_FOR_V8)
@@ -118,20 +117,20 @@ class _Adoption:
         if not self.steering.text(keyword):
             return "", ""
         name = self.case.members(self.steering.text(keyword))[0]
-        return name, decode(self.case.sources[name].path.read_bytes())
+        return name, self.case.sources[name].text
 
     def _offer_friction(self) -> None:
-        zones, text = self._file("FRICTION DATA FILE")
-        if self.steering.flag("FRICTION DATA") and _ZONE_LAW.search(text):
+        source, (zones, text) = friction_source(fill(self.case, {})), self._file(ZONES)
+        if not source or (source == ZONES and not _ZONE_LAW.search(text)):
+            return
+        if source == ZONES:
             scaled = _ZONE_LAW.sub(lambda m: m[1] + _times(m[2], "friction_factor"), _inert(text))
             self._template(zones, scaled)
             meaning = f"multiplies the coefficient of each zone in {zones}"
-        elif not self.steering.number("LAW OF BOTTOM FRICTION", 0):
-            return
-        elif keyword := file_with_friction(fill(self.case, {})):
+        elif source != COEFFICIENT:
             self.adopted.files["friction.py"] = _HOOK.encode()
             self.adopted.hook = "friction.py:scale_friction"
-            meaning = f"multiplies the friction coefficient in the {keyword.lower()}"
+            meaning = f"multiplies the friction coefficient in the {source.lower()}"
         else:
             self._offer("friction", COEFFICIENT, 50)
             return
@@ -141,8 +140,8 @@ class _Adoption:
         steady = any(map(float, self.steering.values.get("PRESCRIBED FLOWRATES", [])))
         if steady:
             self._replace("PRESCRIBED FLOWRATES", lambda value: _times(value, "flow_factor"))
-        name, text = self._file("LIQUID BOUNDARIES FILE")
-        if varying := bool(flow_columns(text)):
+        name, text = self._file(LIQUID)
+        if varying := bool(LiquidBoundaries(text).flow_columns):
             original = f"original_{Path(name).name}"
             self._template(name, f'{{{{ scaled_inflows("{original}", flow_factor) }}}}\n')
             self.adopted.files[original] = self.case.sources[name].path

@@ -5,13 +5,14 @@ import glob
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from overbank.config.models import TelemacSpec
 from overbank.errors import OverbankError, located, nearest
 from overbank.files import digest
+from overbank.models.telemac import selafin
 from overbank.models.telemac.dictionary import Keyword
 from overbank.models.telemac.solver import MODULE, Solver
 from overbank.models.telemac.sources import PLACEHOLDER, STATEMENT, Source
@@ -21,7 +22,7 @@ from overbank.models.templates import SUFFIX
 COUPLED = ("gaia", "tomawac", "waqtel", "khione", "sisyphe")
 GEOMETRY, FORTRAN = "GEOMETRY FILE", "FORTRAN FILE"
 MAX_STEERING_BYTES = 500_000
-_TABLES = ("T2DIMP", "T2DBRC", "T2DVEF", "T2DMAB")
+_COMMENTED = ("T2DIMP", "T2DBRC", "T2DVEF", "T2DMAB")  # tables with `#` lines
 _HELPER_FILE = re.compile(
     r"""\bscaled_(?:hydrograph|inflows)\(\s*(?:file\s*=\s*)?["']([^"']+)["']"""
 )
@@ -59,6 +60,23 @@ class Case:
             )
         return self.sources[min(names)].path
 
+    @cached_property
+    def origin(self) -> tuple[int, int]:
+        """The solver works in the mesh file's coordinates, which leave this out."""
+        with selafin.reading(self.geometry) as reader:
+            return reader.header.origin
+
+    @cached_property
+    def tables(self) -> set[str]:
+        """The data files that are tidied for the solver."""
+        return self._files_of(
+            lambda keyword: keyword.file in _COMMENTED or keyword.role == "CONLIM"
+        )
+
+    def _files_of(self, wanted: Callable[[Keyword], bool]) -> set[str]:
+        keywords = (item for named in self.named.values() for item in named.items())
+        return {name for keyword, names in keywords if wanted(keyword) for name in names}
+
     def members(self, name: str) -> list[str]:
         """The file of this name, or the files of this folder."""
         name = os.path.normpath(name)
@@ -71,14 +89,11 @@ class Case:
         return found
 
     def fingerprint(self) -> dict[str, str]:
-        tables = {
-            name
-            for keyword, names in self.named[MODULE].items()
-            if keyword.file in _TABLES
-            for name in names
-        }
+        tables = self._files_of(lambda keyword: keyword.file in _COMMENTED)
         digests = {"model.keywords": digest(self.spec.keywords)}
         for name, source in self.sources.items():
+            if name in self.tables or source.is_fortran:
+                _ = source.text  # refuses a huge file, which would take long to hash
             if name in self.modules:
                 digests[name] = source.steering_digest()
             else:
@@ -104,7 +119,11 @@ class Case:
         for index, (name, source) in enumerate(self.sources.items()):
             copies[name] = f"case/{index}-{source.path.name}"
             (folder / "case").mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source.path, folder / copies[name])
+            content = source.table({}) if name in self.tables and not source.templated else None
+            if isinstance(content, bytes):  # once, so that runs can still share a partition
+                (folder / copies[name]).write_bytes(content)
+            else:
+                shutil.copyfile(source.path, folder / copies[name])
         return copies
 
     def _add_steering(self, name: str, module: str, named_by: str) -> None:
@@ -123,6 +142,11 @@ class Case:
             coupled = keyword.english.removesuffix(" STEERING FILE").lower()
             if keyword.read and value:
                 for match in self._matches(value, place):
+                    if keyword.role != "FORTRAN" and os.path.isdir(self.folder / match):  # noqa: PTH112
+                        raise OverbankError(
+                            f"{place}: '{match}' is a folder. Name a file, in quotes if its name "
+                            "has a `/`, which would begin a comment."
+                        )
                     named.setdefault(keyword, set()).update(self._add(match, place))
             elif module == MODULE and coupled in COUPLED and coupled in couplings:
                 self._add_steering(os.path.normpath(value), coupled, place)

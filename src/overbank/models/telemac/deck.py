@@ -1,8 +1,10 @@
 """The case filled in for one run: every file under the name by which the solver opens it."""
 
 import re
+import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +13,51 @@ from overbank.models.telemac import helpers, selafin
 from overbank.models.telemac.case import COUPLED, GEOMETRY, Case
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.solver import MODULE
-from overbank.models.telemac.steering import COLUMNS, FILE_OF_SWITCH, Steering, decode
+from overbank.models.telemac.steering import COLUMNS, FILE_OF_SWITCH, Steering
 from overbank.models.telemac.variables import NAMES
+from overbank.text import decode
 
 USER_FORTRAN = "user_fortran"
 # The launcher chokes on an accent in the title, and how ranks share files is ours to settle.
 _MOOT = ("TITLE", "PARALLEL PROCESSORS", "CONCATENATE PARTEL OUTPUT")
-BOUNDARIES = "BOUNDARY CONDITIONS FILE"
+BOUNDARIES, RESTART = "BOUNDARY CONDITIONS FILE", "PREVIOUS COMPUTATION FILE"
+LIQUID, BREACHES = "LIQUID BOUNDARIES FILE", "BREACHES DATA FILE"
 
 
 @dataclass
 class Deck:
     steerings: dict[str, Steering] = field(default_factory=dict)  # by module
     files: dict[str, Path | bytes] = field(default_factory=dict)  # shared, or this run's own
+    origins: dict[str, Path] = field(default_factory=dict)  # the user's file behind each
 
     @property
     def main(self) -> Steering:
         return self.steerings[MODULE]
 
+    def path(self, keyword: str) -> Path | None:
+        """Of the mesh file that the solver reads for this keyword."""
+        content = self.files.get(self.main.text(keyword))
+        return content if isinstance(content, Path) and self.main.uses(keyword) else None
+
+    def text(self, name: str) -> str:
+        content = self.files[name]
+        return decode(content if isinstance(content, bytes) else content.read_bytes())
+
+    def within(self, folder: Path) -> "Deck":
+        """The same steering, over the files as `lay_out` and a hook have left them."""
+        return replace(self, files={name: folder / name for name in self.files})
+
     def lay_out(self, folder: Path) -> None:
         """Link the shared files and write the others, all but the steering files."""
+        linked = set()
         for name, content in self.files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             if isinstance(content, bytes):
                 (folder / name).write_bytes(content)
+            elif content.resolve() in linked:  # the solver would open it once and close it twice
+                shutil.copyfile(content, folder / name)
             else:
+                linked.add(content.resolve())
                 (folder / name).symlink_to(content.absolute())
 
     def write_steering(self, folder: Path) -> None:
@@ -58,7 +80,7 @@ def template_helpers(case: Case, mesh: Callable[[], Mesh]) -> dict[str, Any]:
         "scaled_hydrograph": on_file(helpers.scaled_hydrograph),
         "scaled_inflows": on_file(helpers.scaled_inflows),
         "nearest_node": lambda x, y: mesh().nearest_node(x, y) + 1,
-        "breach": helpers.breach,
+        "breach": partial(helpers.breach, origin=case.origin),
         "breaches": helpers.breaches,
         "fortran": helpers.fortran,
         "has_keyword": lambda name: case.solver.dictionary().find(name) is not None,
@@ -82,7 +104,7 @@ def fill(case: Case, names: Mapping[str, Any]) -> Deck:
 
 def _add_module(deck: Deck, case: Case, name: str, names: Mapping[str, Any]) -> None:
     source, module = case.sources[name], case.modules[name]
-    text = decode(source.template.render(names)) if source.templated else source.text
+    text = source.filled_text(names)
     with located(source.path):
         steering = Steering.parse(text, case.solver.dictionary(module), source.templated)
     deck.steerings[module] = steering
@@ -101,10 +123,15 @@ def _add_module(deck: Deck, case: Case, name: str, names: Mapping[str, Any]) -> 
         for member in members:
             target = f"{USER_FORTRAN}/{Path(member).name}" if fortran else keyword.file
             deck.files[target] = _content(case, member, names, keyword.writable)
+            deck.origins[target] = case.sources[member].path
 
 
 def _content(case: Case, name: str, names: Mapping[str, Any], writable: bool) -> Path | bytes:
     source = case.sources[name]
+    if name in case.tables:
+        return source.table(names)
+    if source.is_fortran and not source.text.strip():
+        raise OverbankError(f"{source.path} is empty. Restore it, or remove it from the case.")
     if not source.templated:
         return source.path.read_bytes() if writable else source.path
     content = source.template.render(names)
@@ -129,11 +156,11 @@ def _replace_keywords(steering: Steering, keywords: Mapping[str, Any]) -> None:
 
 def _speak_as_the_restart_file(deck: Deck) -> None:
     """The solver looks in a restart file only for names in its steering file's language."""
-    if isinstance(path := deck.files.get(deck.main.text("PREVIOUS COMPUTATION FILE")), Path):
-        names = selafin.variables_of(path)
-        english, french = (NAMES["H"][at] in names or NAMES["S"][at] in names for at in (0, 1))
-        for steering in deck.steerings.values() if english != french else ():
-            steering.translate(french)
+    names = selafin.variables_of(path) if (path := deck.path(RESTART)) else ()
+    english, french = (NAMES["H"][at] in names or NAMES["S"][at] in names for at in (0, 1))
+    french = deck.main.french if english == french else french
+    for steering in deck.steerings.values():  # coupled modules share one language
+        steering.translate(french)
 
 
 def _refuse_ignored_files(steering: Steering) -> None:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from overbank.files import atomic_folder, digest
 from overbank.models.base import RunPlace
-from overbank.models.telemac import listing, mpi, partition
+from overbank.models.telemac import clock, mpi, partition
 from overbank.models.telemac.deck import BOUNDARIES, USER_FORTRAN, Deck
 from overbank.models.telemac.launcher import compile_fortran
 from overbank.models.telemac.solver import MODULE, Solver
+from overbank.models.telemac.watch import Watch
 
 _PROGRAM = "solver"
 
@@ -52,8 +53,10 @@ class DirectStart:
         whole, aside = folder / deck.main.text(BOUNDARIES), folder / "boundaries"
         if ranks > 1:
             whole.rename(aside)
+        local = mpi.is_local(ranks, place.mpi, self.solver.environment)
+        watch = Watch(place, local, regular=not deck.main.flag(clock.VARIABLE_STEP))
         started = time.monotonic()
-        status = listing.run_watched([*starter, str(program)], place, environment)
+        status = watch.run([*starter, str(program)], environment)
         if ranks > 1:
             aside.rename(whole)
         return status, time.monotonic() - started

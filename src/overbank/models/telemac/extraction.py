@@ -10,7 +10,7 @@ from overbank.config.outputs import SOURCES, Output
 from overbank.errors import OverbankError, located
 from overbank.files import digest
 from overbank.models.base import StoredRun
-from overbank.models.telemac import printouts
+from overbank.models.telemac import clock, printouts
 from overbank.models.telemac.functions import UserFunction
 from overbank.models.telemac.kept import KeptRun
 from overbank.models.telemac.mesh import Mesh
@@ -85,8 +85,8 @@ class Extraction:
                 )
         for function in self._functions.values():
             function.uses(names)
-        every_step = steering.number(printouts.PERIOD, 1) == 1
-        every_step &= not steering.text("EQUATIONS").endswith(("FV", "VF"))
+        every_step = steering.number(clock.PERIOD, 1) == 1
+        every_step &= not clock.has_finite_volumes(steering)
         for name, reading in self._readings.items():
             with located(f"outputs.{name}"):
                 if reading.variable in self.others:
@@ -94,7 +94,7 @@ class Extraction:
                 if reading.is_sparse_peak and not (every_step or reading.output.from_printouts):
                     raise OverbankError(
                         f"TELEMAC follows no maximum of {reading.variable} between printouts. "
-                        f"Set {printouts.PERIOD} = 1, or {_ACCEPT}."
+                        f"Set {clock.PERIOD} = 1, or {_ACCEPT}."
                     )
         _ = self.probes
 

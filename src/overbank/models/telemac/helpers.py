@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from overbank.errors import OverbankError
-from overbank.models.telemac.steering import decode
+from overbank.errors import OverbankError, located
+from overbank.models.telemac.data_files import LiquidBoundaries
+from overbank.models.telemac.sources import MAX_TEXT_BYTES
+from overbank.text import read_text
 
 Rows = list[tuple[float, float]]
 
@@ -73,24 +75,13 @@ def _measured(path: Path, changed: int, time: str, flow: str) -> tuple[np.ndarra
 
 def scaled_inflows(path: Path, factor: float) -> str:
     """A liquid boundaries file with each of its flows, Q(n), multiplied."""
-    text = decode(path.read_bytes())
-    columns, lines = flow_columns(text), _data_lines(text)
-    rows = [line.upper().replace("D", "E").replace(",", " ").split() for line in lines[2:]]
-    if not columns or any(len(row) <= columns[-1] for row in rows):
-        raise OverbankError(f"{path} needs a column Q(n), with a value in every row. Mend it.")
-    for row in rows:
-        for column in columns:
-            row[column] = repr(float(row[column]) * factor)
-    return "\n".join([*lines[:2], *map(" ".join, rows)])
-
-
-def flow_columns(text: str) -> list[int]:
-    names = "".join(_data_lines(text)[:1]).upper().split()
-    return [column for column, name in enumerate(names) if name.startswith("Q(")]
-
-
-def _data_lines(text: str) -> list[str]:
-    return [line for line in text.splitlines() if line.strip() and line[0] != "#"]
+    table = LiquidBoundaries(read_text(path, MAX_TEXT_BYTES))
+    with located(path):
+        rows = np.array(table.rows()).reshape(-1, len(table.names))
+    if not table.flow_columns:
+        raise OverbankError(f"{path} has no column Q(n) to scale. Name another file.")
+    rows[:, table.flow_columns] *= factor
+    return "\n".join([*table.head, *(" ".join(map(repr, row)) for row in rows.tolist())])
 
 
 def _held(rows: Rows) -> Rows:
@@ -107,11 +98,13 @@ def breach(
     control_level: float | None = None,
     control_node: int | None = None,
     widens: bool = True,
+    origin: tuple[int, int] = (0, 0),
 ) -> str:
     """One breach of a breaches file, along `line` and in a polygon `width` across.
 
     It opens at time `start`, or when the level passes `control_level`: at `control_node`, or else
     on average over the breach. It then widens, or sinks along its whole length, over `duration`.
+    The solver wants its points less the mesh's `origin`.
     """
     if (start is None) == (control_level is None):
         raise OverbankError("give breach() either `start` or `control_level`.")
@@ -126,7 +119,7 @@ def breach(
         "Control node": control_node if start is None else None,
         "Control level": control_level,
         "Number of points": len(points),
-        "Points": "\n".join(f"{x!r} {y!r}" for x, y in points),
+        "Points": "\n".join(f"{x - origin[0]!r} {y - origin[1]!r}" for x, y in points),
     }
     return "\n".join(f"# {label}\n{value}" for label, value in values.items() if value is not None)
 

@@ -1,22 +1,27 @@
 """TELEMAC's own launcher, which knows a site's compiler and its way of starting MPI."""
 
+import os
+import shlex
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
+from configparser import RawConfigParser
 from contextlib import contextmanager
 from pathlib import Path
 
 from overbank.errors import OverbankError
 from overbank.models.base import RunFailed, RunInterrupted, RunPlace
 from overbank.models.process import run_process
-from overbank.models.telemac import listing, mpi
-from overbank.models.telemac.deck import USER_FORTRAN
+from overbank.models.telemac import clock, listing, mpi
+from overbank.models.telemac.deck import USER_FORTRAN, Deck
 from overbank.models.telemac.install import PLAIN_PATH
 from overbank.models.telemac.solver import Solver
+from overbank.models.telemac.watch import Watch
 
 LAUNCHER = "telemac2d.py"
 _WORK = "work"
+_MPI_KEY = "mpi_cmdexec"
 
 
 def require_launcher(solver: Solver) -> None:
@@ -27,17 +32,29 @@ def require_launcher(solver: Solver) -> None:
         )
 
 
-def run_through_launcher(solver: Solver, place: RunPlace) -> tuple[int, float]:
+def run_through_launcher(solver: Solver, deck: Deck, place: RunPlace) -> tuple[int, float]:
     """As `DirectStart.run`: the results end up in `place.folder`."""
-    environment, started = solver.environment, time.monotonic()
-    if not mpi.spans_nodes(environment) and solver.pinned:
-        _, environment = mpi.launch(place.ranks, None, environment)
-    elif place.ranks == 1 or "SLURM_JOB_ID" not in environment:  # runs share the cores
+    ranks, environment, started = place.ranks, solver.environment, time.monotonic()
+    configuration = _configuration(solver)
+    starting = [name for name in configuration.sections() if _MPI_KEY in configuration[name]]
+    # A site's command for one rank would make the runs that share a job wait for each other.
+    ours = bool(starting) and (ranks == 1 or bool(place.mpi) or solver.pinned)
+    if ours:
+        starter, environment = mpi.launch(ranks, place.mpi, environment)
+        for name in starting:
+            configuration[name][_MPI_KEY] = f"{shlex.join(starter)} <exename>".strip()
+        with (copy := place.folder.absolute() / "systel.cfg").open("w", encoding="utf-8") as file:
+            configuration.write(file)
+        environment["SYSTELCFG"] = str(copy)
+    elif "SLURM_JOB_ID" not in environment:  # runs share the cores
         environment = mpi.UNBOUND | environment
-    with _plain_name(place.folder) as folder:
-        command = [LAUNCHER, "T2DCAS", f"--ncsize={place.ranks}", "-w", str(folder / _WORK)]
-        here = ["--mpi"] * _has_mpi(solver)  # or a site's launcher submits a job of its own
-        status = listing.run_watched([*command, "--use-link", *here], place, environment)
+    local = ranks == 1 or (ours and mpi.is_local(ranks, place.mpi, solver.environment))
+    watch = Watch(place, local, regular=not deck.main.flag(clock.VARIABLE_STEP))
+    with _plain_name(place.folder.absolute(), mpi.spans_nodes(solver.environment)) as folder:
+        command = [LAUNCHER, "T2DCAS", f"--ncsize={ranks}", "-w", str(folder / _WORK), "--use-link"]
+        # Without --mpi a site's launcher submits a job; without MPI, it makes it run nothing.
+        command += ["--mpi"] * bool(starting)
+        status = watch.run(command, environment | {"PYTHONUNBUFFERED": "1"})
     said = listing.tail_of(place.log)
     if status and "Could not" in said:
         raise RunFailed(f"{LAUNCHER} stopped: {listing.last_words(said)}")
@@ -59,18 +76,28 @@ def compile_fortran(solver: Solver, sources: Path, program: Path) -> None:
         shutil.copy(folder / _WORK / "out_user_fortran", program)
 
 
-def _has_mpi(solver: Solver) -> bool:
-    """On a build without MPI, --mpi makes the launcher run an empty command."""
-    configuration = Path(solver.environment.get("SYSTELCFG", ""))
-    return not configuration.is_file() or b"mpi_cmdexec" in configuration.read_bytes()
+def _configuration(solver: Solver) -> RawConfigParser:
+    """The launcher's own, found and read as it does."""
+    configuration = RawConfigParser()
+    default = solver.home / "configs" / "systel.cfg"
+    configuration.read(solver.environment.get("SYSTELCFG") or default, "utf-8")
+    return configuration
 
 
 @contextmanager
-def _plain_name(folder: Path) -> Iterator[Path]:
+def _plain_name(folder: Path, for_other_nodes: bool) -> Iterator[Path]:
     """The launcher trips on a space or an accent in its working folder's path."""
-    if PLAIN_PATH.fullmatch(str(folder.absolute())):
-        yield folder.absolute()
+    plain = next(path for path in (folder, *folder.parents) if PLAIN_PATH.fullmatch(str(path)))
+    if plain == folder:
+        yield folder
         return
-    with tempfile.TemporaryDirectory(prefix="overbank-") as scratch:
-        (link := Path(scratch) / "run").symlink_to(folder.absolute())
+    # Other nodes do not see this one's temporary folder, but they see those above the store.
+    if for_other_nodes and not os.access(plain, os.W_OK):
+        raise OverbankError(
+            f"store: {LAUNCHER} cannot work in {folder}, whose path has a space or a special "
+            "sign. Move the store to a plain path, or set `start: direct`."
+        )
+    home = plain if for_other_nodes else None
+    with tempfile.TemporaryDirectory(prefix=".overbank-", dir=home) as scratch:
+        (link := Path(scratch) / "run").symlink_to(folder)
         yield link

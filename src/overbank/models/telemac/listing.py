@@ -1,29 +1,26 @@
 """What the solver's listing says of a run. Its exit status alone says too little."""
 
 import re
-from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from overbank.models.base import RunFailed, RunInterrupted, RunPlace
-from overbank.models.process import run_process
 
-WATCH_SECONDS = 10
-_DIVERGED = "PRECISION: *NaN"
-# Once its numbers are NaN the solver goes on to its final time, a hundred times more slowly.
-_WATCH = (
-    '(while sleep "$1"; do tail -c 4000 "$2" | grep -q "$3" && kill -ALRM 0; done) 2>&- & '
-    'shift 3; exec "$@"'
-)
+GOOD_END = "CORRECT END OF RUN"
 _EDGE_BYTES = 50_000
 _STARTED = re.compile(r"MASTER PROCESSOR NUMBER +0 +OF THE GROUP OF +(\d+)")
-_MACHINE = re.compile(
-    r"No space left on device|Disk quota exceeded|Cannot allocate memory|Out Of Memory|oom-kill"
-    r"|CHECKPOINTED BY THE USER|(?:signal|code:?) (?:9|15|137|143)\b|\bKilled\b|CANCELLED AT"
+_SHORTAGE = re.compile(
+    r"No space left on device|Disk quota exceeded|Cannot allocate memory|Out Of Memory|oom.kill"
     r"|error while loading shared libraries.*"
 )
-_ERROR = re.compile(
-    r"PLANTE: PROGRAM STOPPED|Fortran runtime error.*|Program received signal.*|\bError:.*"
+_SIGNALLED = re.compile(
+    r"CHECKPOINTED BY THE USER|(?:signal|code:?) (?:9|15|137|143)\b|\bKilled\b|CANCELLED AT"
 )
+_OWN_ERROR = re.compile(
+    r"PLANTE: PROGRAM STOPPED|Fortran runtime error.*"
+    r"|Program received signal SIG(?:SEGV|FPE|ABRT).*"
+)
+_ERROR = re.compile(rf"{_OWN_ERROR.pattern}|Program received signal.*|\bError:.*")
 _CLOCK = re.compile(r"^ ITERATION +\d+ +TIME.*?([\d.]+) S\)?$", re.MULTILINE)
 _NOISE = re.compile(r"[\s*=+~-]*")
 _HINTS = {
@@ -32,18 +29,13 @@ _HINTS = {
 }
 
 
-def run_watched(command: Sequence[str], place: RunPlace, environment: Mapping[str, str]) -> int:
-    """Run the solver, and stop it if its listing shows that it has diverged."""
-    watch = ["sh", "-c", _WATCH, "sh", str(WATCH_SECONDS), str(place.log.absolute()), _DIVERGED]
-    return run_process([*watch, *command], place.folder, place.log, environment)
-
-
 def judge(place: RunPlace, status: int) -> bool:
     """Raise unless the run ended well. True if it stopped early at a steady state, as asked."""
     ranks, (head, tail) = place.ranks, _edges(place.log)
-    if re.search(_DIVERGED, tail):
-        raise RunFailed(f"the run diverged{_when(tail)}. A shorter TIME STEP may cure it.")
-    if trouble := _MACHINE.search(tail):
+    refuse_divergence(tail)
+    # MPI kills the other ranks of one that fails, which is then no fault of the machine.
+    said = own_error(place) if status or GOOD_END not in tail else None
+    if trouble := _SHORTAGE.search(tail) or (None if said else _SIGNALLED.search(tail)):
         raise RunInterrupted(f"the machine stopped TELEMAC: {trouble[0]}")
     groups = [int(size) for size in _STARTED.findall(head)]
     if groups != [ranks] and (groups or ranks > 1 or "MPI_Init" in tail):
@@ -54,16 +46,23 @@ def judge(place: RunPlace, status: int) -> bool:
             f"It said: {last_words(tail)}"
         )
     if "LIMIT VALUES TRESPASSED" in tail:
-        raise RunFailed(f"TELEMAC stopped early{_when(tail)}: LIMIT VALUES TRESPASSED")
-    if status or "CORRECT END OF RUN" not in tail:
-        # Each rank but the first writes to a file of its own.
-        others = (_edges(path)[1] for path in sorted(place.folder.glob("**/PE*.LOG")))
-        said = next(
-            filter(_ERROR.search, (text for group in ([tail], others) for text in group)), tail
-        )
+        raise RunFailed(f"TELEMAC stopped early{when(tail)}: LIMIT VALUES TRESPASSED")
+    if status or GOOD_END not in tail:
+        said = said or tail
         hints = [hint for sign, hint in _HINTS.items() if sign in said]
-        raise RunFailed(" ".join([f"TELEMAC stopped{_when(tail)}: {last_words(said)}", *hints]))
+        raise RunFailed(" ".join([f"TELEMAC stopped{when(tail)}: {last_words(said)}", *hints]))
     return "STEADY STATE REACHED" in tail
+
+
+def refuse_divergence(tail: str) -> None:
+    if re.search("PRECISION: *NaN", tail):
+        raise RunFailed(f"the run diverged{when(tail)}. A shorter TIME STEP may cure it.")
+
+
+def own_error(place: RunPlace) -> str | None:
+    """The end of the listing of a rank that failed by itself. Each but the first has a file."""
+    logs = chain([place.log], sorted(place.folder.glob("**/PE*.LOG")))
+    return next(filter(_OWN_ERROR.search, map(tail_of, logs)), None)
 
 
 def last_words(text: str) -> str:
@@ -78,7 +77,7 @@ def tail_of(log: Path) -> str:
     return _edges(log)[1]
 
 
-def _when(tail: str) -> str:
+def when(tail: str) -> str:
     times = _CLOCK.findall(tail)
     return f" after {float(times[-1]):g} s" if times else ""
 

@@ -14,19 +14,19 @@ from overbank.config.study import Point
 from overbank.errors import OverbankError, located
 from overbank.files import digest
 from overbank.models.base import Model, Result, RunFailed, RunPlace, StoredRun
-from overbank.models.telemac import listing, partition, printouts, selafin
+from overbank.models.telemac import clock, listing, overruled, partition, printouts, selafin
 from overbank.models.telemac.case import Case
+from overbank.models.telemac.consistency import check_files
 from overbank.models.telemac.deck import Deck, fill, template_helpers
 from overbank.models.telemac.direct import DirectStart
 from overbank.models.telemac.extraction import Extraction
-from overbank.models.telemac.friction import refuse_overruled_friction
-from overbank.models.telemac.hook import Hook, PendingRun
+from overbank.models.telemac.hook import Hook
 from overbank.models.telemac.kept import RESULTS
 from overbank.models.telemac.launcher import require_launcher, run_through_launcher
 from overbank.models.telemac.mesh import Mesh
+from overbank.models.telemac.pending_run import PendingRun
 from overbank.models.telemac.points import expand_outputs
 from overbank.models.telemac.solver import MODULE, Solver, find_solver
-from overbank.models.telemac.steering import Steering
 from overbank.models.telemac.summary import frames_of, summarise
 from overbank.models.telemac.variables import mnemonic
 from overbank.models.templates import check_names
@@ -75,13 +75,17 @@ class TelemacModel(Model[TelemacSpec]):
             self.solver.program(MODULE)
         else:
             require_launcher(self.solver)
+        mesh = self.mesh()  # before the templates, which would be blamed for its faults
         decks = [self.fill(point) for point in points]
-        with located(self.case.sources[self.case.steering].path):
-            refuse_overruled_friction(decks)
-            for deck in decks:
-                printouts.check_clock(deck.main)
         for deck in decks:
+            with located(self.case.sources[self.case.steering].path):
+                clock.check(deck.main)
             self._extraction.check(deck.main, names)
+        check_files(decks, mesh, self.case.origin)
+        if decks and overruled.vary(decks, causes := overruled.ignored(decks[0])):
+            first, free = points[0], set(inputs).difference(hooked)
+            changes = {n: p[n] for p in points for n in sorted(free) if p[n] != first[n]}
+            overruled.refuse_idle_inputs(self.fill, first, changes, causes)
 
     def fingerprint(self) -> dict[str, str]:
         return {
@@ -115,18 +119,19 @@ class TelemacModel(Model[TelemacSpec]):
         if self._starts_directly:
             status, seconds = DirectStart(self.solver, self._shelf).run(deck, place)
         else:
-            status, seconds = run_through_launcher(self.solver, place)
+            status, seconds = run_through_launcher(self.solver, deck, place)
         steady = listing.judge(place, status)
         if self._starts_directly and place.ranks > 1:
             partition.join(self.solver, deck.main, place.ranks, place.folder)
         costly = self.spec.keep == "auto" and seconds * place.ranks > KEEP_RESULTS_ABOVE
         keep = place.keep_all or self.spec.keep == "results" or costly
         try:
-            result = self._read(deck.main, place.folder / deck.main.text("RESULTS FILE"), keep)
+            result = self._read(deck, place.folder / deck.main.text("RESULTS FILE"), keep)
+            self._refuse_overwritten_friction(deck, point, result)
         except OverbankError as error:
             raise RunFailed(str(error)) from None
         if not steady:
-            _require_final_time(result.arrays["times"], printouts.duration(deck.main))
+            _require_final_time(result.arrays["times"], clock.duration(deck.main))
         return result
 
     def lay_out(self, point: Point, folder: Path) -> Deck:
@@ -134,10 +139,9 @@ class TelemacModel(Model[TelemacSpec]):
         deck = self.fill(point)
         deck.lay_out(folder)
         if self._hook:
-            pending = PendingRun(folder, deck.main, self.mesh())
-            self._hook.call(pending, {**self.spec.constants, **point})
-        printouts.check_clock(deck.main)
-        printouts.request(deck.main, self._extraction.others, self.solver.prints_max_depth, folder)
+            self._call_hook(self._hook, deck, point, folder)
+        clock.check(deck.main)
+        printouts.request(deck.within(folder), self._others(deck), self.solver.prints_max_depth)
         deck.write_steering(folder)
         return deck
 
@@ -147,10 +151,38 @@ class TelemacModel(Model[TelemacSpec]):
     def extract(self, run: StoredRun) -> dict[str, Any]:
         return self._extraction.values(run)
 
-    def _read(self, steering: Steering, results: Path, keep: bool) -> Result:
+    def _call_hook(self, hook: Hook, deck: Deck, point: Point, folder: Path) -> None:
+        pending = PendingRun(deck.within(folder), self.mesh())
+        hook.call(pending, {**self.spec.constants, **point})
+        pending.refuse_idle_changes()
+        causes = overruled.ignored(deck.within(folder))
+        if causes.keys() - overruled.ignored(deck).keys():
+            self._refuse_idle_inputs(point, causes)
+
+    def _refuse_overwritten_friction(self, deck: Deck, point: Point, result: Result) -> None:
+        """Fortran may set only some nodes, so the results must tell if any kept the keyword's."""
+        if overruled.fortran_overwrites_friction(deck):
+            given = deck.main.number(overruled.COEFFICIENT, math.nan)
+            if not np.isclose(result.arrays["final_W"], given, rtol=1e-6, atol=0).any():
+                cause = "the user Fortran sets CHESTR at every node"
+                self._refuse_idle_inputs(point, {(overruled.COEFFICIENT, 0): cause})
+
+    def _refuse_idle_inputs(self, point: Point, causes: overruled.Causes) -> None:
+        """During a run, which knows no other point: each number is nudged."""
+        hooked = self._hook.uses([*point, *self.spec.constants]) if self._hook else ()
+        numbers = {n: v for n, v in point.items() if n not in hooked and not isinstance(v, str)}
+        nudged: Point = {name: 1.01 * value for name, value in numbers.items()}
+        overruled.refuse_idle_inputs(self.fill, point, nudged, causes)
+
+    def _others(self, deck: Deck) -> list[str]:
+        """The variables to print and keep, besides the main ones."""
+        return [*self._extraction.others, *["W"] * overruled.fortran_overwrites_friction(deck)]
+
+    def _read(self, deck: Deck, results: Path, keep: bool) -> Result:
+        steering = deck.main
         own, probes = printouts.own_variables(steering), self._extraction.probes
-        others = sorted({printouts.mnemonic_of(steering, v) for v in self._extraction.others})
-        skip_first = steering.number(printouts.FIRST_STEP, 0) > 0
+        others = sorted({printouts.mnemonic_of(steering, v) for v in self._others(deck)})
+        skip_first = steering.number(clock.FIRST_STEP, 0) > 0
         with selafin.reading(results) as reader:
             arrays = summarise(frames_of(reader, own), probes, others, skip_first)
         printed = [own.get(name.upper()) or mnemonic(name) for name in reader.header.variables]

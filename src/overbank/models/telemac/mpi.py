@@ -32,6 +32,11 @@ def spans_nodes(environment: Mapping[str, str]) -> bool:
     return int(environment.get("SLURM_JOB_NUM_NODES", 1)) > 1
 
 
+def is_local(ranks: int, site_command: str | None, environment: Mapping[str, str]) -> bool:
+    """Whether `launch` starts every rank as a descendant of ours."""
+    return ranks == 1 or not (site_command or spans_nodes(environment))
+
+
 def _outside_the_job(environment: Mapping[str, str]) -> dict[str, str]:
     """Open MPI would take the job's tasks for its own ranks, or ask SLURM for more."""
     return {name: value for name, value in environment.items() if not name.startswith(_OF_THE_JOB)}

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 
 from overbank.errors import OverbankError, nearest
-from overbank.models.telemac import selafin
+from overbank.models.telemac import clock
+from overbank.models.telemac.deck import Deck
 from overbank.models.telemac.steering import COLUMNS, Steering
 from overbank.models.telemac.variables import MAIN, NAMES
 
 _VARIABLES = "VARIABLES FOR GRAPHIC PRINTOUTS"
 _ALWAYS = ("U", "V", "H", "S", "B", "MAXZ", "TMXZ", "MAXV", "TMXV")
 _EARLIER_MAXIMA = "USE MAXIMUM VALUES FROM PREVIOUS COMPUTATION FILE"
-PERIOD, FIRST_STEP = "GRAPHIC PRINTOUT PERIOD", "NUMBER OF FIRST TIME STEP FOR GRAPHIC PRINTOUTS"
 
 
 def own_variables(steering: Steering) -> dict[str, str]:
@@ -39,12 +38,8 @@ def mnemonic_of(steering: Steering, variable: str) -> str:
     raise OverbankError(f"this case has no variable '{variable}'. {nearest(variable, known)}")
 
 
-def request(steering: Steering, variables: Iterable[str], max_depth: bool, folder: Path) -> None:
-    """`folder` holds the run's files."""
-    wanted = [
-        *_ALWAYS,
-        *["MAXH"] * max_depth,
-    ]
+def request(deck: Deck, variables: Iterable[str], max_depth: bool) -> None:
+    steering, wanted = deck.main, [*_ALWAYS, *["MAXH"] * max_depth]
     for short in (mnemonic_of(steering, variable) for variable in variables):
         wanted.append(short if short in NAMES or re.fullmatch(r"T\d+", short) else "T*")
     theirs = re.findall(r"[^,;\s]+", ",".join(steering.values.get(_VARIABLES, [])).upper())
@@ -56,44 +51,15 @@ def request(steering: Steering, variables: Iterable[str], max_depth: bool, folde
         steering.set("RESULTS FILE FORMAT", ["SERAFIND"])
     if _EARLIER_MAXIMA in steering.dictionary.english:  # or a restart file's would count as ours
         steering.values.setdefault(_EARLIER_MAXIMA, ["NO"])
-    if not steering.flag("VARIABLE TIME-STEP") and _steps(steering) % steering.number(PERIOD, 1):
-        _print_last_step(steering, folder)
+    fixed_step = not steering.flag(clock.VARIABLE_STEP)
+    if fixed_step and clock.steps(steering) % steering.number(clock.PERIOD, 1):
+        _print_last_step(steering, clock.start(deck))
 
 
-def check_clock(steering: Steering) -> None:
-    for name in ("TIME STEP", PERIOD):
-        if steering.number(name, 1) <= 0:
-            raise OverbankError(f"{name} is {steering.text(name)}. Make it positive.")
-
-
-def duration(steering: Steering) -> float:
-    """How long the run must last, in seconds."""
-    if steering.flag("VARIABLE TIME-STEP") and steering.number("DURATION", 0):
-        return steering.number("DURATION", 0)
-    return _steps(steering) * steering.number("TIME STEP", 1)
-
-
-def _steps(steering: Steering) -> int:
-    by_duration = int(steering.number("DURATION", 0) / steering.number("TIME STEP", 1) + 0.5)
-    return max(int(steering.number("NUMBER OF TIME STEPS", 1)), by_duration)
-
-
-def _print_last_step(steering: Steering, folder: Path) -> None:
+def _print_last_step(steering: Steering, start: float) -> None:
     """Off its period, the solver prints only when its clock is at DURATION to the last bit."""
-    start, steps = _start_time(steering, folder), _steps(steering)
-    clock = np.full(steps + 1, steering.number("TIME STEP", 1))
-    clock[0] = start
+    steps = clock.steps(steering)
+    times = np.full(steps + 1, steering.number("TIME STEP", 1))
+    times[0] = start
     steering.set("NUMBER OF TIME STEPS", [steps])
-    steering.set("DURATION", [float(np.cumsum(clock, out=clock)[-1]) - start])
-
-
-def _start_time(steering: Steering, folder: Path) -> float:
-    previous = steering.text("PREVIOUS COMPUTATION FILE")
-    if not previous or steering.text("COMPUTATION CONTINUED") == "NO":
-        return steering.number("INITIAL TIME", 0)
-    if steering.flag("INITIAL TIME SET TO ZERO"):
-        return 0.0
-    with selafin.reading(folder / previous) as reader:
-        times = [time for time, _ in reader.frames()] or [0.0]
-    record = int(steering.number("RECORD NUMBER FOR RESTART", -1))
-    return times[min(record, len(times) - 1)]
+    steering.set("DURATION", [float(np.cumsum(times, out=times)[-1]) - start])

@@ -1,15 +1,18 @@
 """A file of the case, and what in it can change a result."""
 
 import re
+from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
-from overbank.errors import OverbankError
 from overbank.files import digest, file_digest
-from overbank.models.telemac.steering import decode, entries, tokens
+from overbank.models.telemac.data_files import REFERENCE_DATE
+from overbank.models.telemac.steering import entries, tokens
 from overbank.models.templates import SUFFIX, Template
+from overbank.text import decode, read_text
 
-MAX_TEXT_BYTES = 20_000_000
+MAX_TEXT_BYTES = 200_000_000
 # A filled-in value, and a Jinja statement, as they stand in a file's outline.
 VALUE, STATEMENT = "\ue000", "\ue001"
 PLACEHOLDER = re.compile(rf"{VALUE}\w+{VALUE}")
@@ -21,16 +24,27 @@ class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.templated = path.name.endswith(SUFFIX)
+        self.is_fortran = path.name.removesuffix(SUFFIX).lower().endswith((".f", ".for", ".f90"))
 
     @cached_property
     def template(self) -> Template:
-        self._refuse_oversized()
         return Template(self.path)
 
     @cached_property
     def text(self) -> str:
-        self._refuse_oversized()
-        return decode(self.path.read_bytes())
+        return read_text(self.path, MAX_TEXT_BYTES)
+
+    def filled_text(self, names: Mapping[str, Any]) -> str:
+        return decode(self.template.render(names)) if self.templated else self.text
+
+    def table(self, names: Mapping[str, Any]) -> Path | bytes:
+        """A data file as Fortran can read it, however it was saved; the file itself if it is so."""
+        return _tidy(self.filled_text(names)) if self.templated else self._plain_table
+
+    @cached_property
+    def _plain_table(self) -> Path | bytes:
+        tidy = _tidy(self.text)
+        return self.path if tidy == self.path.read_bytes() else tidy
 
     @cached_property
     def outline(self) -> str:
@@ -58,10 +72,13 @@ class Source:
 
     def table_digest(self) -> str:
         """For the data files in which a line that begins with # is a comment."""
-        if self.path.stat().st_size > MAX_TEXT_BYTES:
-            return self.digest()
-        lines = self.outline.splitlines()
-        return digest([line.rstrip() for line in lines if line[:1] != "#" or STATEMENT in line])
+        return digest(
+            [
+                line.rstrip()
+                for line in self.outline.splitlines()
+                if line[:1] != "#" or STATEMENT in line or line.startswith(REFERENCE_DATE)
+            ]
+        )
 
     def digest(self) -> str:
         if self.templated:
@@ -69,12 +86,9 @@ class Source:
         status = self.path.stat()
         return _digest_once(self.path, status.st_ctime_ns, status.st_size)
 
-    def _refuse_oversized(self) -> None:
-        if self.path.stat().st_size > MAX_TEXT_BYTES:
-            raise OverbankError(
-                f"{self.path} is over {MAX_TEXT_BYTES // 10**6} MB, too large for a template. "
-                "Check that it is the right file."
-            )
+
+def _tidy(text: str) -> bytes:
+    return (text.replace("\t", " ").rstrip() + "\n").encode()
 
 
 def _placeholder(piece: re.Match[str]) -> str:

@@ -46,14 +46,6 @@ class Entry(NamedTuple):
     values: list[Token]
 
 
-def decode(content: bytes) -> str:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("latin-1")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def tokens(text: str) -> Iterator[Token]:
     """All but comments. A second slash ends a comment, if the solver reads that far."""
     at = 0
@@ -154,6 +146,11 @@ class Steering:
 
     def flag(self, name: str) -> bool:
         return self.text(name) in TRUE
+
+    def uses(self, file: str) -> bool:
+        """Whether this keyword names a file, and no switch of v8 turns it off."""
+        switches = (names[0] for names, switched in SWITCHES.items() if switched == file)
+        return bool(self.text(file)) and all(self.text(switch) != "NO" for switch in switches)
 
     def files(self) -> Iterator[tuple[Keyword, str]]:
         """Each file that the solver reads or writes, and its name here."""

@@ -50,6 +50,7 @@ NAMES = {
 MAIN = ("depth", "level", "speed")  # the solver follows their maxima at every time step
 
 _MNEMONICS = {name: mnemonic for mnemonic, names in NAMES.items() for name in names}
+_MNEMONICS |= dict.fromkeys(["ALTIMETRIE", "COTE_DU_FOND", "BOTTOM_LEVEL"], "B")  # from fonstr.f
 _MAIN_BY_MNEMONIC = {"H": "depth", "S": "level", "M": "speed"}
 
 

@@ -1,0 +1,132 @@
+"""Checks of the text files that the solver reads. Its own errors name none of the user's files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from overbank.errors import OverbankError
+from overbank.models.telemac.mesh import Mesh
+
+REFERENCE_DATE = "#REFDATE"  # the one `#` line that is no comment: it shifts every time
+_CLI_COLUMNS = 13
+_WALL, _PRESCRIBED = 2, 5  # codes of a boundary conditions file
+_TIME_TOLERANCE = 1e-3  # the solver's own, in seconds
+_REPEAT = re.compile(r"(\d{1,3})\*(\S+)")
+
+Line = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class LiquidBoundaries:
+    text: str
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the columns: T, then such as Q(2) and SL(1)."""
+        return next((line.split() for _, line in _lines(self.text)), [])
+
+    @property
+    def flow_columns(self) -> list[int]:
+        return [column for column, name in enumerate(self.names) if name.startswith("Q(")]
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The lines down to that of the units, which follows the names and may be blank."""
+        names_at = next((number for number, _ in _lines(self.text)), 0)
+        return self.text.splitlines()[: names_at + 1]
+
+    def rows(self) -> list[list[float]]:
+        if self.names[:1] != ["T"]:
+            raise OverbankError("its first line must name the columns, such as `T Q(1) SL(2)`.")
+        lines = (line for line in _lines(self.text) if line[0] > len(self.head))
+        return [_numbers(line, len(self.names)) for line in lines]
+
+    def check(self, start: float, end: float) -> None:
+        times = np.array([row[0] for row in self.rows()])
+        if len(times) < 2 or (np.diff(times) < 0).any():
+            raise OverbankError("it needs two rows or more, in order of time. Sort or add rows.")
+        short = times[0] > start + _TIME_TOLERANCE or times[-1] < end - _TIME_TOLERANCE
+        if short and not any(line.startswith(REFERENCE_DATE) for line in self.head):
+            raise OverbankError(
+                f"its times go from {times[0]:g} to {times[-1]:g} s, and the run needs {start:g} "
+                f"to {end:g} s. Add rows, or shorten the run."
+            )
+
+
+def check_boundary_conditions(text: str, mesh: Mesh, of_gaia: bool) -> None:
+    lines = list(enumerate(text.splitlines(), 1))
+    for line in lines:
+        codes = _numbers(line, _CLI_COLUMNS)
+        if of_gaia and (codes[1], codes[7]) == (_PRESCRIBED, _WALL):
+            raise OverbankError(
+                f"line {line[0]}: GAIA reads a sediment flow (5 in column 2) through a wall (2 in "
+                "column 8), which corrupts its memory. Put 4 or 5 in column 8 of open boundaries."
+            )
+    edges = np.sort(mesh.triangles[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2).astype(np.int64))
+    keys, uses = np.unique(edges[:, 0] * len(mesh.x) + edges[:, 1], return_counts=True)
+    outer = keys[uses == 1]
+    # A node where two outlines touch may be listed once or twice.
+    nodes = len(np.union1d(*np.divmod(outer, len(mesh.x))))
+    if not nodes <= len(lines) <= len(outer):
+        raise OverbankError(
+            f"it has {len(lines):,} lines, and the mesh {nodes:,} boundary nodes. Check that it is "
+            "whole, and that it was made for this mesh."
+        )
+
+
+def check_breaches(text: str, mesh: Mesh, origin: tuple[int, int], initial_widths: bool) -> None:
+    """The solver opens nothing, and says nothing, for a breach that lies off the mesh."""
+    lines = _lines(text)
+
+    def take(count: int = 1) -> list[float]:
+        if line := next(lines, None):
+            return _numbers(line, count)
+        raise OverbankError("it ends before its last breach does. Check that it is whole.")
+
+    for breach in range(1, int(take()[0]) + 1):
+        (width,), (trigger,) = take(), take()
+        if trigger == 1:
+            take()  # when it opens
+        _, (erosion,), _ = take(), take(), take()
+        # Control nodes, a head, a level, the parameters of an erosion law, an initial width.
+        optional = trigger in (3, 4, 5), trigger in (4, 5), trigger != 1, erosion in (3, 9, 10)
+        for _ in range(sum(optional) + initial_widths):
+            take()
+        points = np.array([take(2) for _ in range(int(take()[0]))]).reshape(-1, 2) + origin
+        if not _spans_overlap(mesh, points, width / 2):
+            shift = f" Points in this file leave out the mesh's origin, {origin}." * any(origin)
+            raise OverbankError(
+                f"breach {breach} lies off the mesh, which spans {mesh.extent}. Move it.{shift}"
+            )
+
+
+def _spans_overlap(mesh: Mesh, points: np.ndarray, margin: float) -> bool:
+    return all(
+        (line <= nodes.max() + margin).any() and (line >= nodes.min() - margin).any()
+        for nodes, line in zip((mesh.x, mesh.y), points.T, strict=True)
+    )
+
+
+def _lines(text: str) -> Iterator[Line]:
+    """With their numbers, and without comments and blank lines."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip()[:1] not in ("", "#"):
+            yield number, line
+
+
+def _numbers(line: Line, count: int) -> list[float]:
+    """As Fortran's free format reads them: 3*0 is three zeros, and the rest of a line is left."""
+    number, text = line
+    spelt = _REPEAT.sub(lambda found: f"{found[2]} " * int(found[1]), text.replace(",", " "))
+    try:
+        values = [float(word) for word in spelt.upper().replace("D", "E").split()[:count]]
+    except ValueError:
+        values = []
+    if len(values) < count or not np.isfinite(values).all():
+        raise OverbankError(
+            f"line {number}: {text.strip()[:60]!r} does not hold {count} number(s). Mend it."
+        )
+    return values
