@@ -1,5 +1,4 @@
 #!/bin/bash
-#SBATCH --job-name=snakemake
 #SBATCH --output=snakemake-%j.log
 #SBATCH --ntasks=1
 #SBATCH --mem=2G
@@ -22,4 +21,4 @@ partition=$(setting partition)
 account=$(setting account)
 read -ra further <<<"$(setting sbatch)"
 exec sbatch ${partition:+"--partition=$partition"} ${account:+"--account=$account"} \
-    ${further[@]+"${further[@]}"} "$@" "$0"
+    ${further[@]+"${further[@]}"} "$@" --job-name=snakemake "$0"

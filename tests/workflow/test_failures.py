@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -126,3 +127,24 @@ def test_parallel_python_runs_do_not_share_working_files(tmp_path):
     )
     runs = Toy(tmp_path, files={"model.py": model, "deck.txt": "0"}).snakemake("runs").runs()
     assert runs["y"].equals(runs["a"])
+
+
+def test_a_new_setup_or_rank_count_is_tried_on_one_run_first(tmp_path):
+    toy = Toy(tmp_path, runs=2).snakemake("runs")
+    toy.config["studies"]["main"]["runs"] = 4
+    toy.config["model"]["setup"] = ["true"]
+    assert "pilot" in toy.snakemake("runs").rules
+    assert toy.started == 2
+    toy.config["studies"]["main"]["runs"] = 6
+    assert "checkpoint pilot" not in toy.snakemake("runs", "-n").said
+    assert "checkpoint pilot" in toy.snakemake("runs", "-n", "--overbank-ranks", 2).said
+
+
+def test_a_bare_snakemake_runs_on_a_machine_without_slurm(tmp_path, monkeypatch):
+    toy = Toy(tmp_path, runs=1)
+    (tmp_path / "bin").mkdir()
+    for program in ("bash", "tee", "touch", "which"):
+        (tmp_path / "bin" / program).symlink_to(shutil.which(program))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    call(toy.folder, "snakemake", "runs")
+    assert len(toy.runs()) == 1

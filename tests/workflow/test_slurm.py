@@ -141,3 +141,22 @@ def test_a_short_fault_drill_ends_like_an_undisturbed_campaign(cluster, tmp_path
     assert faults.total() == 5
     assert not drill.misdeeds(toy)
     assert (toy.folder / "results/main/runs.csv").read_text() == drill.undisturbed_table(toy)
+
+
+def test_a_users_own_slurm_defaults_hide_and_multiply_no_job(cluster, tmp_path, monkeypatch):
+    defaults = {"SQUEUE_PARTITION": "other", "SINFO_PARTITION": "other", "SBATCH_ARRAY_INX": "1-3"}
+    for name, value in (defaults | {"SBATCH_MEM_PER_NODE": "900", "LOGNAME": "nobody"}).items():
+        monkeypatch.setenv(name, value)
+    toy = Toy(tmp_path, runs=1).snakemake("runs", *PROFILE)
+    assert "trying again" not in toy.said
+    assert [job["JobState"] for job in ended_jobs(cluster)] == ["COMPLETED"] * 2
+
+
+def test_a_job_that_can_never_start_is_explained(cluster, tmp_path):
+    toy = Toy(tmp_path, runs=1)
+
+    slurm("scontrol", "update", "PartitionName=main", "MinNodes=2")
+    with (tmp_path / "said").open("w") as log, toy.start("runs", *PROFILE, log=log) as snakemake:
+        wait_until(lambda: "(PartitionNodeLimit): its size" in (tmp_path / "said").read_text())
+        snakemake.kill()
+    assert "overbank-partition" in toy.overbank("status").stdout

@@ -3,7 +3,7 @@ STAGES = PLAN.stages
 
 
 checkpoint pilot:
-    """One run of a new or changed case, which must pass before the others start."""
+    """One run of a new case, setup or number of ranks, which must pass before the others start."""
     output:
         ".overbank/pilots/{batch}",
     log:

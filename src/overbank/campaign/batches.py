@@ -33,7 +33,7 @@ class Batches:
         self._pilots: dict[str, Batch] = {}
 
     def pilot(self, plan: StudyPlan) -> Batch:
-        """The one run that a case must pass first: the one nearest the middle of the ranges."""
+        """The one run that must pass first: the one nearest the middle of the ranges."""
         assert plan.case
         if plan.case.name not in self._pilots:
             batch = next(

@@ -11,6 +11,7 @@ import os
 import socket
 import threading
 import time
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ import psutil
 from overbank.campaign import slurm
 
 HEARTBEAT_SECONDS = 20
-SILENT_SECONDS = 180  # after which an owner on another host, outside SLURM, counts as dead
+SILENT_SECONDS = 180  # after which an owner elsewhere, of whom SLURM knows nothing, is dead
 
 
 class Claims:
@@ -110,16 +111,14 @@ def _is_alive(owner: dict[str, Any], silent: float) -> bool:
             return True
     if owner["job"]:
         with contextlib.suppress(slurm.SlurmUnreachable):
-            return _job_is_alive(owner["job"])
+            # A job of another user or another cluster may be hidden, or share its number.
+            job = _recent(owner["job"], int(time.monotonic() // HEARTBEAT_SECONDS))
+            if job and job.name == owner["job_name"]:
+                return job.alive
     return silent < SILENT_SECONDS
 
 
-_answers: dict[str, tuple[float, bool]] = {}
-
-
-def _job_is_alive(job: str) -> bool:
+@lru_cache(maxsize=1024)
+def _recent(job_id: str, heartbeat: int) -> slurm.Job | None:
     """One question per job and heartbeat, however many runs it has claimed."""
-    asked, alive = _answers.get(job, (-HEARTBEAT_SECONDS, True))
-    if time.monotonic() - asked >= HEARTBEAT_SECONDS:
-        _answers[job] = asked, alive = time.monotonic(), slurm.is_alive(job)
-    return alive
+    return slurm.find(job_id)

@@ -26,6 +26,7 @@ def table_of_runs(study: Study, inputs: list[str], roles: dict[str, list[Point]]
 def _stored_rows(study: Study, roles: dict[str, list[Point]]) -> Iterator[dict[str, Any]]:
     case, model = case_name(study), staged_model(study)
     shelf = Store(Path(study.store)).shelf(case)
+    shelf.refresh()
     for role, points in roles.items():
         for point in points:
             run = run_name(case, point)

@@ -5,12 +5,30 @@ and reads `Optional` but not `X | None`.
 """
 
 # ruff: noqa: UP045
+import shlex
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
 from snakemake_interface_executor_plugins.settings import ExecutorSettingsBase
 
+from overbank.errors import OverbankError
+
 EXECUTOR = "overbank"
+# Options of sbatch that would undo a retry's larger limit, or hide a job or its log from us.
+_NOT_FOR_SBATCH = {
+    ("-t", "--time"): "Set overbank-minutes instead.",
+    ("--mem", "--mem-per-cpu"): "Set overbank-memory-mb instead.",
+    ("-p", "--partition"): "Set overbank-partition instead.",
+    (
+        "-n",
+        "--ntasks",
+        "-c",
+        "--cpus-per-task",
+    ): "Set overbank-ranks or overbank-job-cores instead.",
+    ("-M", "--cluster", "--clusters"): "Use `export SLURM_CLUSTERS=NAME` instead.",
+    ("-J", "--job-name", "-o", "--output", "-e", "--error", "-D", "--chdir"): "Remove it.",
+    ("-a", "--array", "-d", "--dependency", "-W", "--wait", "--requeue", "--export"): "Remove it.",
+}
 
 
 def _option(text: str, default: Any = None) -> Any:
@@ -25,12 +43,36 @@ class Compute(ExecutorSettingsBase):
     ranks: Optional[int] = _option("MPI ranks of each run.", 1)
     mpi: Optional[str] = _option("The site's MPI launch command, with {ranks}.")
     job_cores: Optional[int] = _option(
-        "Cores of a job that packs short runs; by default a node's, up to 32."
+        "Cores of a job that packs short runs; by default a node's, up to 32 if it is shared."
     )
     batch_size: Optional[int] = _option("Runs in each job; by default from measured run times.")
     minutes: Optional[int] = _option("First time limit of a job of runs; by default measured.")
     memory_mb: Optional[int] = _option("First memory limit per core; by default the cluster's.")
     analysis_minutes: Optional[int] = _option("First time limit of an analysis job.", 60)
-    analysis_memory_mb: Optional[int] = _option("First memory limit of an analysis job.", 4000)
+    analysis_memory_mb: Optional[int] = _option(
+        "First memory limit per core of an analysis job; 0 for the cluster's.", 4000
+    )
     attempts: Optional[int] = _option("Tries of a job that finishes no run, before giving up.", 4)
     scratch: Optional[str] = _option("Where runs execute, such as '$TMPDIR'; by default the store.")
+
+    def check(self) -> None:
+        for name, value in vars(self).items():
+            least = 0 if name == "analysis_memory_mb" else 1  # some sites refuse to be asked
+            if isinstance(value, int) and value < least:
+                raise OverbankError(f"{EXECUTOR}-{name.replace('_', '-')}: give {least} or more.")
+        for word in _words("sbatch", self.sbatch):
+            option = word.partition("=")[0] if word.startswith("--") else word[:2]
+            for options, cure in _NOT_FOR_SBATCH.items():
+                if option in options:
+                    raise OverbankError(
+                        f"{EXECUTOR}-sbatch: with {option}, Overbank could not size or follow "
+                        f"its jobs. {cure}"
+                    )
+        _words("mpi", self.mpi)
+
+
+def _words(name: str, text: str | None) -> list[str]:
+    try:
+        return shlex.split(text or "")
+    except ValueError:
+        raise OverbankError(f"{EXECUTOR}-{name}: a quote is left open. Close it.") from None

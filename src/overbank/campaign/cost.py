@@ -3,14 +3,13 @@
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from overbank.campaign.manifest import STATE
 from overbank.campaign.packing import pack
 from overbank.campaign.site import Site
-from overbank.campaign.store import Shelf, read_stored
+from overbank.campaign.store import Shelf, read_stored, way_of_running
 from overbank.campaign.study_plan import StudyPlan
 from overbank.errors import OverbankError
 
@@ -69,6 +68,14 @@ def timing(plan: StudyPlan, site: Site) -> Timing | None:
     return None
 
 
+def needs_pilot(plan: StudyPlan, site: Site) -> bool:
+    """Whether runs are to do, and none has yet passed with this case, setup and ranks."""
+    if not (plan.case and plan.pending):
+        return False
+    way = way_of_running(plan.case.model.spec, site.ranks, site.compute.mpi)
+    return not (plan.finished and plan.case.shelf.is_proven(way))
+
+
 def estimates(plans: Iterable[StudyPlan], site: Site) -> list[Estimate]:
     """A run that several studies share counts once, for the first of them."""
     counted: set[str] = set()
@@ -80,7 +87,7 @@ def estimates(plans: Iterable[StudyPlan], site: Site) -> list[Estimate]:
             continue
         own = plan.pending.keys() - counted
         counted |= own
-        pilot = bool(own) and not plan.finished and plan.case.name not in piloted
+        pilot = bool(own) and needs_pilot(plan, site) and plan.case.name not in piloted
         piloted |= {plan.case.name} if own else set()
         stages = [len(own) - pilot, *(round_.runs for round_ in plan.open_rounds)]
         to_do = sum(stages) + pilot
@@ -122,7 +129,8 @@ def require_within_budget(found: list[Estimate], core_hours: float) -> None:
 
 
 def _measured(shelf: Shelf, site: Site, source: str) -> Timing | None:
-    records = [shelf.record(run) for run in islice(sorted(shelf.listing(())[0]), _RUNS_TIMED)]
+    timed = {*sorted(shelf.listing(())[0])[:_RUNS_TIMED], *shelf.first_runs()}
+    records = [shelf.record(run) for run in sorted(timed) if shelf.has(run)]
     if not records:
         return None
     alike = [record for record in records if record["ranks"] == site.ranks]

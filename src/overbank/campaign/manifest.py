@@ -42,6 +42,7 @@ class Manifest(Block):
     def unsettled(self) -> list[str]:
         """Its runs that have neither finished nor failed."""
         shelf = Store(Path(self.store)).shelf(self.case)
+        shelf.refresh()
         return [run for run in self.runs if not self.is_settled(run, shelf)]
 
     def is_settled(self, run: str, shelf: Shelf) -> bool:

@@ -12,10 +12,11 @@ from typing import Any
 
 from overbank.campaign.claims import Claims
 from overbank.campaign.manifest import Manifest
-from overbank.campaign.store import Store
+from overbank.campaign.store import Store, way_of_running
 from overbank.errors import OverbankError
 from overbank.models.base import Model, RunFailed, RunInterrupted, RunPlace
 from overbank.models.outcomes import OutputRejected, accepted
+from overbank.models.telemac.mpi import spans_nodes
 
 _FULL_DISK_SIGNS = (b"No space left on device", b"Disk quota exceeded")
 
@@ -43,6 +44,7 @@ class Runner:
         try:
             if self.claims.was_inherited(run):
                 self.shelf.remove_drafts(run)
+            self.shelf.refresh()
             if not self.manifest.is_settled(run, self.shelf):
                 self._execute(run, crash)
             settled = True
@@ -72,6 +74,7 @@ class Runner:
                 facts["seconds"] = round(time.monotonic() - started, 4)
             self.shelf.save(run, facts, result, place.log)
             accepted(self.model.extract(self.shelf.open(run)), manifest.outputs)
+            self.shelf.prove(way_of_running(self.model.spec, place.ranks, place.mpi), run)
         except RunFailed as failure:
             _blame_the_machine_first(place, str(failure))
             output = failure.output if isinstance(failure, OutputRejected) else None
@@ -81,7 +84,7 @@ class Runner:
 
     def _fresh_folder(self, run: str) -> Path:
         # Ranks on other nodes could not see this node's scratch.
-        if not self.manifest.scratch or int(os.environ.get("SLURM_JOB_NUM_NODES", 1)) > 1:
+        if not self.manifest.scratch or spans_nodes(os.environ):
             shutil.rmtree(self.store.work / run, ignore_errors=True)
             (self.store.work / run).mkdir(parents=True, exist_ok=True)
             return self.store.work / run

@@ -2,7 +2,8 @@
 
 import contextlib
 import io
-import re
+import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,22 +64,17 @@ class Site:
                 "use `snakemake --profile slurm_profile` and set your site's options there."
             )
         compute = ExecutorPluginRegistry().get_plugin(EXECUTOR).get_settings(given)
-        for name, value in vars(compute).items():
-            if isinstance(value, int) and value < 1:
-                raise OverbankError(f"{EXECUTOR}-{name.replace('_', '-')}: must be 1 or more.")
-        if re.search(r"(^| )(-M|--clusters?\b)", compute.sbatch or ""):
-            raise OverbankError(
-                f"{EXECUTOR}-sbatch: jobs on another cluster could not be followed. Remove that "
-                "option, and `export SLURM_CLUSTERS=NAME` instead."
-            )
+        compute.check()
         if len(given.configfile or ()) > 1:
             raise OverbankError("--configfile: give one file; it stands for config/config.yaml.")
+        on_slurm = given.executor == EXECUTOR
+        passive = any(getattr(given, option, None) for option in _PASSIVE)
         return cls(
             compute,
-            on_slurm=given.executor == EXECUTOR,
-            cores=given.cores or given.jobs or 1,
+            on_slurm=on_slurm,
+            cores=given.cores or given.jobs or (1 if passive or on_slurm else _all_cores()),
             most_jobs=given.jobs or cls.most_jobs,
-            passive=any(getattr(given, option, None) for option in _PASSIVE),
+            passive=passive,
             config_file=Path(given.configfile[0]) if given.configfile else CONFIG_FILE,
         )
 
@@ -99,4 +95,17 @@ class Site:
     def job_cores(self) -> int:
         if not self.on_slurm:
             return self.cores
-        return self.compute.job_cores or min(self.partition.cores, _MOST_JOB_CORES)
+        if self.compute.job_cores:
+            return self.compute.job_cores
+        cores = self.partition.cores
+        return cores if self.partition.whole_nodes else min(cores, _MOST_JOB_CORES)
+
+
+def _all_cores() -> int:
+    """For a bare `snakemake`, unless this may be a login node, which others share."""
+    if shutil.which("sbatch") and "SLURM_JOB_ID" not in os.environ:
+        raise OverbankError(
+            "this machine has SLURM, so say where to run: `snakemake --profile slurm_profile` "
+            "for the cluster, or `snakemake --cores N` for here."
+        )
+    return len(os.sched_getaffinity(0))

@@ -42,6 +42,7 @@ class Status:
     core_hours_spent: float  # a run that studies share counts once
     seconds_left: float | None  # at the present number of runs at once
     jobs: dict[str, str]  # SLURM's state of each live job
+    obstacles: list[str]  # why some of them will never start
 
 
 def campaign_status(plan: Plan) -> Status:
@@ -54,7 +55,10 @@ def campaign_status(plan: Plan) -> Status:
     seconds_left = None if left else 0.0
     if running and records:
         seconds_left = left * fmean(record["seconds"] for record in records.values()) / running
-    return Status(studies, _core_hours(records.values()), seconds_left, _live_jobs())
+    jobs = _live_jobs()
+    states = {job.id: job.state for job in jobs}
+    obstacles = list({job.reason: text for job in jobs if (text := job.obstacle)}.values())
+    return Status(studies, _core_hours(records.values()), seconds_left, states, obstacles)
 
 
 def _settled(plan: StudyPlan) -> dict[str, Record]:
@@ -91,8 +95,8 @@ def _core_hours(records: Iterable[Record]) -> float:
     return sum(record["seconds"] * record["ranks"] for record in records) / 3600
 
 
-def _live_jobs() -> dict[str, str]:
+def _live_jobs() -> list[slurm.Job]:
     if JOB_LOGS.exists():
         with contextlib.suppress(slurm.SlurmUnreachable):
-            return {job.id: job.state for job in slurm.own_jobs() if job.alive}
-    return {}
+            return [job for job in slurm.own_jobs() if job.alive]
+    return []

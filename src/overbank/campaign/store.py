@@ -1,5 +1,6 @@
 """The run store: plain files, each written whole or not at all, that nothing of ours deletes."""
 
+import contextlib
 import os
 import time
 import zipfile
@@ -7,17 +8,23 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from overbank.config.models import RunnableSpec
 from overbank.config.study import Point
 from overbank.errors import OverbankError
 from overbank.files import atomic, digest, read_json, write_json
 from overbank.models.base import Result, StoredRun
 
 FORMAT = 1
-_RECORD, _FAILURE, _RETRIES = ".json", ".failed", "retries.txt"
+_RECORD, _FAILURE, _PROVEN, _RETRIES = ".json", ".failed", ".proven", "retries.txt"
 
 
 def run_name(case: str, point: Point) -> str:
     return digest([case, point])
+
+
+def way_of_running(spec: RunnableSpec, ranks: int, mpi: str | None) -> str:
+    """Names what changes no result, yet can make every run fail or take far longer."""
+    return digest([spec.setup, getattr(spec, "start", None), ranks, mpi if ranks > 1 else None])
 
 
 class Store:
@@ -55,6 +62,11 @@ class Shelf:
         finished = {name.removesuffix(_RECORD) for name in names if name.endswith(_RECORD)}
         return finished - failures.keys(), failures
 
+    def refresh(self) -> None:
+        """NFS remembers for a minute that a file was absent, unless its folder is opened."""
+        with contextlib.suppress(FileNotFoundError):
+            os.scandir(self.folder).close()
+
     def has(self, run: str) -> bool:
         return (self.folder / f"{run}{_RECORD}").exists()
 
@@ -89,6 +101,18 @@ class Shelf:
             draft.write_bytes(log.read_bytes() + f"\nThe run failed: {reason}\n".encode())
         failure = _stamped(facts) | {"reason": reason, "output": output}
         write_json(self.folder / f"{run}{_FAILURE}", failure)
+
+    def is_proven(self, way: str) -> bool:
+        """Whether a run has ended well in this `way_of_running`."""
+        return (self.folder / f"{way}{_PROVEN}").exists()
+
+    def prove(self, way: str, run: str) -> None:
+        if not self.is_proven(way):
+            write_json(self.folder / f"{way}{_PROVEN}", run)
+
+    def first_runs(self) -> list[str]:
+        """The run that proved each way, and so timed it."""
+        return [read_stored(path) for path in self.folder.glob(f"[!.]*{_PROVEN}")]
 
     def forget_failure(self, run: str) -> None:
         """Let the run be tried again."""

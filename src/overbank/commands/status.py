@@ -29,6 +29,8 @@ def status(as_json: AsJson = False, configfile: ConfigFile = DEFAULT_CONFIG) -> 
     if now.jobs:
         states = Counter(now.jobs.values())
         print("SLURM jobs:", ", ".join(f"{n} {state.lower()}" for state, n in states.items()))
+    for obstacle in now.obstacles:
+        print(obstacle)
     failures = [(study.study, failure) for study in now.studies for failure in study.failures]
     for study, failure in failures[:_FAILURES_SHOWN]:
         point = ", ".join(f"{name}={value}" for name, value in failure.inputs.items())

@@ -7,7 +7,6 @@ according to the cause.
 
 import asyncio
 import math
-import os
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -18,14 +17,14 @@ from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
 from overbank.campaign import slurm
-from overbank.campaign.manifest import Manifest
+from overbank.campaign.manifest import Manifest, manifest_path
 from overbank.errors import OverbankError
 from overbank.files import digest
-from overbank.workflow.submission import Request, cause_of_end, log_of
+from overbank.workflow.submission import Request, await_files, cause_of_end, log_of
 
 _QUICKEST_POLL, _SLOWEST_POLL = 1.0, 30.0
 # Not "job submit limit": SLURM says that of every refusal by policy.
-_SUBMIT_LIMITS = ("SubmitJob", "Socket timed out", "temporarily")
+_PASSING = ("SubmitJob", "temporarily", "Socket timed out", "Unable to contact", "gave no answer")
 
 
 @dataclass
@@ -44,12 +43,8 @@ class Executor(RemoteExecutor):
 
     def __post_init__(self) -> None:
         self.compute: Any = self.workflow.executor_settings
-        # When Snakemake is itself a job, its allocation must not pass on to the jobs it submits.
-        for name in [name for name in os.environ if name.startswith("SLURM_")]:
-            if name not in ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"):
-                del os.environ[name]
         self.partition = slurm.partition(self.compute.partition)
-        self.told_of_deferral = False
+        self.told: set[str] = set()
         self.inherited = {job.name: job.id for job in slurm.own_jobs() if job.alive}
 
     def run_job(self, job: Any) -> None:
@@ -78,6 +73,8 @@ class Executor(RemoteExecutor):
             known = None
         for info in active_jobs:
             job = known.get(info.external_jobid or "") if known else None
+            if job and job.obstacle:
+                self._warn_once(job.reason, job.obstacle)
             if known is None or (job and job.alive) or self._goes_on(info, job):
                 yield info
 
@@ -96,14 +93,22 @@ class Executor(RemoteExecutor):
             "`overbank cancel` stops them."
         )
 
+    def _warn_once(self, subject: str, text: str) -> None:
+        if subject not in self.told:
+            self.told.add(subject)
+            self.logger.warning(text)
+
     def _request(self, job: Any, batch: str | None) -> Request:
         name = batch or f"{job.name}-{digest([str(file) for file in job.output])[:8]}"
-        resources = job.resources
+        name, resources = slurm.job_prefix() + name, job.resources
+        inputs = [manifest_path(batch)] if batch else job.input
+        waiting = await_files(map(str, inputs), self.workflow.execution_settings.latency_wait)
+        command = f"{waiting}\n{job.shellcmd}"
         if batch:
             shape = resources.tasks, resources.cpus_per_task, resources.runtime
-            return Request(slurm.job_prefix() + name, job.shellcmd, *shape, self.compute.memory_mb)
+            return Request(name, command, *shape, self.compute.memory_mb)
         minutes, memory = self.compute.analysis_minutes, self.compute.analysis_memory_mb
-        return Request(slurm.job_prefix() + name, job.shellcmd, 1, job.threads, minutes, memory)
+        return Request(name, command, 1, job.threads, minutes, memory)
 
     def _submit(self, info: SubmittedJobInfo) -> bool:
         """False if SLURM refused for good. With a full queue, the next poll tries again."""
@@ -112,10 +117,8 @@ class Executor(RemoteExecutor):
         try:
             info.external_jobid = request.submit(self.compute, self.partition)
         except OverbankError as error:
-            if any(sign in str(error) for sign in _SUBMIT_LIMITS):
-                if not self.told_of_deferral:
-                    self.logger.warning(f"SLURM takes no job now; we keep asking: {error}")
-                self.told_of_deferral = True
+            if any(sign in str(error) for sign in _PASSING):
+                self._warn_once("deferral", f"SLURM takes no job now; we keep asking: {error}")
                 return True
             self.report_job_error(info, msg=f"{error}\nMend this in the profile's config.yaml. ")
             return False

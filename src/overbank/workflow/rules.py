@@ -30,6 +30,8 @@ class Campaign:
         os.environ["OVERBANK_PYTHON"] = sys.executable
         with exit_on_error():
             self.site = Site.from_arguments(sys.argv[1:])
+            if not self.site.on_slurm and workflow.resource_settings.cores is None:
+                workflow.resource_settings.cores = self.site.cores
             # Snakemake has read a --configfile too, but as YAML 1.1: keep only --config.
             plan = self.plan = Plan(self.site.config_file, workflow.config_settings.config or {})
             plan.check()

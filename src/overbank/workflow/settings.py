@@ -22,7 +22,7 @@ VERSION = version("overbank")
 def settings_files(study: Study, fields: tuple[str, ...], refresh: bool) -> list[str]:
     """The settings file, then the results of other studies that these settings name."""
     chosen = {"name", *fields, *(("case", "store") if "model" in fields else ())}
-    content = {name: value for name, value in _dump(study).items() if name in chosen}
+    content = _dump(study, chosen)
     named = law_files(study) if chosen & {"inputs", "dependence"} else []
     named += [study.observed] if "observed" in chosen and study.observed else []
     made_here = [file for file in named if Path(file).is_relative_to(RESULTS)]
@@ -47,8 +47,8 @@ def frozen(kind: str, content: Any, decisive: Any = None, refresh: bool = False)
     return str(path)
 
 
-def _dump(study: Study) -> dict[str, Any]:
+def _dump(study: Study, fields: set[str]) -> dict[str, Any]:
     # Blocks give only the keys that the user wrote, since validators look at which were given.
-    unset = study.model_dump(mode="json", exclude=study.model_fields_set)
-    given = study.model_dump(mode="json", exclude_unset=True)
-    return unset | given | {"design": study.design.model_dump(mode="json")}
+    whole = fields - study.model_fields_set | fields & {"design"}
+    given = study.model_dump(mode="json", include=fields - whole, exclude_unset=True)
+    return study.model_dump(mode="json", include=whole) | given

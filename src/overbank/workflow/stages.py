@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from overbank.campaign.batches import Batch, Batches
-from overbank.campaign.cost import estimates, require_within_budget, summary
+from overbank.campaign.cost import estimates, needs_pilot, require_within_budget, summary
 from overbank.campaign.designs import Round
 from overbank.campaign.manifest import STATE
 from overbank.campaign.plan import Plan
@@ -44,6 +44,7 @@ class Stages:
         self.run_lists: dict[str, list[str]] = {}  # what each study's `collect` reads
         self.waits_for: dict[str, list[str]] = {}  # of each batch; only a dry run needs this
         self._wanted: dict[str, StudyPlan] = {}
+        self._unproven = {study.study.name for study in plan.studies if needs_pilot(study, site)}
         for folder in () if site.passive else (DONE, PILOTS, PLACED):
             for marker in filter(Path.is_file, folder.rglob("*")):
                 marker.unlink()
@@ -69,7 +70,7 @@ class Stages:
         return [*before, *map(_marker_of, stage.batches)]
 
     def pilots(self) -> list[str]:
-        plans = [plan for plan in self.plan.studies if plan.pending and not plan.finished]
+        plans = [plan for plan in self.plan.studies if plan.study.name in self._unproven]
         return [_marker_of(self.batches.pilot(plan)) for plan in plans]
 
     def _first(self, stage: Stage, token: str, checkpoints: Any) -> list[str]:
@@ -78,7 +79,7 @@ class Stages:
             if not self.site.passive:
                 checkpoints.place_round.get(study=stage.plan.study.name, token=token)
             return [stage.placed]
-        if not stage.plan.pending or stage.plan.finished:
+        if stage.plan.study.name not in self._unproven:
             return []
         pilot = self.batches.pilot(stage.plan)
         if not self.site.passive:

@@ -4,6 +4,7 @@ import re
 import shlex
 import signal
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Request:
         arguments += ["--no-requeue", "--dependency=singleton", "--export=ALL", "--parsable"]
         script = (
             f"#!/bin/bash\nexport OVERBANK_JOB_CORES={self.cpus_per_task}\n"
+            "export SLURM_KILL_BAD_EXIT=1\n"  # or ranks wait for a dead one until the time limit
             f"(set -euo pipefail; {self.command})\n"
             'status=$?; echo "overbank: exit status $status"; exit $status\n'
         )
@@ -64,6 +66,17 @@ class Request:
         # Where a node has no more to give, fewer runs share it.
         memory = min(2 * had, node // tasks)
         return replace(self, memory_mb=memory, cpus_per_task=min(lanes, node // tasks // memory))
+
+
+def await_files(files: Iterable[str], seconds: int) -> str:
+    """Bash that waits for a node to see what another has just written, as Snakemake's jobs do."""
+    return (
+        f"for file in {shlex.join(files)}; do\n"
+        f"  until [[ -e $file ]] || ((SECONDS >= {seconds})); do\n"
+        '    ls "$(dirname "$file")" >/dev/null 2>&1 || true; sleep 1\n'
+        "  done\n"
+        "done"
+    )
 
 
 def log_of(job_id: str) -> Path:
