@@ -1,5 +1,6 @@
 """Checks of the text files that the solver reads. Its own errors name none of the user's files."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ REFERENCE_DATE = "#REFDATE"  # the one `#` line that is no comment: it shifts ev
 _CLI_COLUMNS = 13
 _WALL, _PRESCRIBED = 2, 5  # codes of a boundary conditions file
 _TIME_TOLERANCE = 1e-3  # the solver's own, in seconds
-_REPEAT = re.compile(r"(\d{1,3})\*(\S+)")
+_REPEAT = re.compile(r"\b(\d{1,3})\*(\S+)")
 
 Line = tuple[int, str]
 
@@ -125,7 +126,7 @@ def _numbers(line: Line, count: int) -> list[float]:
         values = [float(word) for word in spelt.upper().replace("D", "E").split()[:count]]
     except ValueError:
         values = []
-    if len(values) < count or not np.isfinite(values).all():
+    if len(values) < count or not all(map(math.isfinite, values)):
         raise OverbankError(
             f"line {number}: {text.strip()[:60]!r} does not hold {count} number(s). Mend it."
         )
