@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from overbank.config.laws import Dependence
 from overbank.errors import OverbankError
+from overbank.laws.inverse import inverse_h
 from overbank.laws.pairs import config_keys, pair_copula
 from overbank.laws.structure import complete_vine
 from overbank.laws.vine import Vine
@@ -155,3 +156,15 @@ def test_the_middle_of_a_vine_is_drawn_given_both_ends(ends):
     drawn = vine.redraw(z, ~np.isnan(z), rng.standard_normal(z.shape), rng)
     exact = density.cumsum() / density.sum()
     assert stats.kstest(drawn[:, 1], lambda x: np.interp(x, grid, exact)).statistic < 0.03
+
+
+@pytest.mark.parametrize(
+    ("family", "rotation", "parameters"),
+    [("frank", 0, [12]), ("bb1", 180, [3, 5]), ("bb8", 90, [-3, -0.7]), ("tawn1", 0, [15, 0.3])],
+)
+def test_the_quick_inverse_is_the_librarys_even_in_the_tails(family, rotation, parameters):
+    edge = Dependence(pair=("a", "b"), copula=family, rotation=rotation, parameters=parameters)
+    copula = pair_copula(edge)
+    pairs = stats.norm.cdf(np.random.default_rng(0).normal(0, 1.7, (3000, 2)).clip(-6, 6))
+    for unknown, exact in enumerate([copula.hinv2, copula.hinv1]):
+        assert inverse_h(copula, unknown)(pairs) == pytest.approx(exact(pairs), abs=1e-7)

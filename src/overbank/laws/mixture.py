@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
+
+BLOCK = 512  # points whose whitened values, for every law, stay in cache
 
 
 def rows_by_pattern(held: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -19,9 +21,14 @@ def rows_by_pattern(held: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]
 def _log_normals(z: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     """The log density of each normal law at each point: (laws, n)."""
     inverse = np.linalg.inv(np.linalg.cholesky(covariances))
-    white = inverse @ (z.T - means[:, :, None])
+    affine = np.concatenate(np.concatenate([inverse, -inverse @ means[..., None]], axis=2))
+    points, squares = np.vstack([z.T, np.ones(len(z))]), np.empty((len(means), len(z)))
+    for start in range(0, len(z), BLOCK):
+        block = points[:, start : start + BLOCK]
+        white = (affine @ block).reshape(*means.shape, block.shape[1])
+        squares[:, start : start + BLOCK] = np.einsum("kin,kin->kn", white, white)
     scale = np.log(np.einsum("kii->ki", inverse) / np.sqrt(2 * np.pi)).sum(axis=1)
-    return scale[:, None] - 0.5 * np.einsum("kin,kin->kn", white, white)
+    return scale[:, None] - 0.5 * squares
 
 
 class Mixture:
@@ -50,7 +57,8 @@ class Mixture:
 
     def logpdf(self, z: np.ndarray) -> np.ndarray:
         parts = _log_normals(z, self.means, self.covariances) + np.log(self.weights)[:, None]
-        return logsumexp(parts, axis=0)
+        top = parts.max(axis=0)  # SciPy's logsumexp takes three times as long
+        return top + np.log(np.exp(parts - top).sum(axis=0))
 
     def redraw(
         self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator

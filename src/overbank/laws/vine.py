@@ -1,21 +1,23 @@
 """A vine copula over normal scores, which can be sampled given any subset of its inputs."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from overbank.config.laws import Dependence
+from overbank.laws.inverse import inverse_h
 from overbank.laws.mixture import Mixture, rows_by_pattern
 from overbank.laws.pairs import pair_copula
 from overbank.laws.sampling import NormalSequence
 from overbank.laws.structure import Names, complete_vine
 
 EDGE = 1e-10  # vinecopulib trims its arguments this far from 0 and 1
-ROUND_STEPS = 4
-MAX_ROUNDS = 12
+ROUND_STEPS = 2
+MAX_ROUNDS = 23
 MAX_UNMOVED = 0.005  # a chain that never moves hides its variance; such chains hold little of it
+MIXTURE_GAIN = 0.005  # in nats, over one normal law, which keeps more of an even spread
 CHUNK = 16384
 
 Conditionals = dict[tuple[str, Names], np.ndarray]
@@ -32,6 +34,7 @@ class Vine:
             if edge.pair and edge.copula != "independence":
                 members = frozenset(edge.members)
                 self._pairs[members], self._copulas[members] = edge.pair, pair_copula(edge)
+        self._inverse = cache(lambda members, unknown: inverse_h(self._copulas[members], unknown))
 
     def _conditional(self, name: str, members: Names, known: Conditionals) -> np.ndarray:
         """The CDF of `name` given the other members, by h-functions (Aas et al. 2009)."""
@@ -82,13 +85,11 @@ class Vine:
             while len(members) > 1:
                 known[name, members] = u
                 first, second = self._pairs[members]
-                if copula := self._copulas.get(members):
+                if members in self._copulas:
                     other = second if name == first else first
                     v = self._conditional(other, members - {name}, known)
-                    invert, both = (
-                        (copula.hinv2, [u, v]) if name == first else (copula.hinv1, [v, u])
-                    )
-                    u = invert(np.array(both).T)
+                    both = [u, v] if name == first else [v, u]
+                    u = self._inverse(members, int(name != first))(np.array(both).T)
                 members -= {first, second} - {name}
             known[name, members] = u
             z[:, column] = ndtri(np.clip(u, EDGE, 1 - EDGE))
@@ -98,15 +99,15 @@ class Vine:
     ) -> np.ndarray:
         """Draw what is not held, given what is. Free scores that are NaN have no value yet."""
         drawn = np.nan_to_num(z)
-        indirect = np.zeros(len(z), bool)
+        indirect = [np.empty(0, int)]  # by pattern, since a proposal is set up for each
         for pattern, rows in rows_by_pattern(held):
             if (order := self._order(pattern)) is None:
-                indirect[rows] = True
+                indirect.append(rows)
             else:
                 part = drawn[rows]
                 self._invert(part, order, noise[rows])
                 drawn[rows] = part
-        remaining = np.flatnonzero(indirect)
+        remaining = np.concatenate(indirect)
         for start in range(0, len(remaining), CHUNK):
             rows = remaining[start : start + CHUNK]
             drawn[rows] = self._metropolis(z[rows], held[rows], noise[rows], rng)
@@ -114,17 +115,21 @@ class Vine:
 
     @cached_property
     def _proposal(self) -> Mixture:
-        size = len(self.names)
-        noise = NormalSequence(size, np.random.default_rng(0)).take(1024 * min(size + 1, 12))
-        z = self.redraw(noise, np.zeros(noise.shape, bool), noise, np.random.default_rng(0))
-        fit = Mixture.fit(z, (1, min(4 * size - 4, 32)))
-        if len(fit.weights) == 1:
-            return fit
-        # A wide component keeps chains from sticking in tails that the fit misses.
+        """Chains stick where a proposal is too thin, so a second fit covers those places."""
+        size, rng = len(self.names), np.random.default_rng(0)
+        count, components = 1024 * min(size + 1, 12), min(2 * size, 16)
+        noise = NormalSequence(size, rng).take(5 * count)
+        z, others = np.split(self.redraw(noise, np.zeros(noise.shape, bool), noise, rng), [count])
+        normal, first = (Mixture.fit(z, (number,)) for number in (1, components))
+        fitted = first.logpdf(others)
+        if np.mean(fitted - normal.logpdf(others)) < MIXTURE_GAIN:
+            return normal
+        missed = np.argsort(fitted - self.logpdf(others) - rng.gumbel(size=len(others)))[:count]
+        second = Mixture.fit(others[missed], (components,))
         return Mixture(
-            np.r_[0.97 * fit.weights, 0.03],
-            np.r_[fit.means, np.zeros((1, size))],
-            np.r_[fit.covariances, 2 * np.cov(z.T)[None]],
+            np.r_[0.49 * first.weights, 0.49 * second.weights, 0.02],
+            np.r_[first.means, second.means, normal.means],
+            np.r_[first.covariances, second.covariances, 2 * normal.covariances],
         )
 
     def _metropolis(
