@@ -103,3 +103,14 @@ def test_one_censored_run_gets_the_moments_of_a_truncated_normal():
     assert 1 / precision == pytest.approx(exact.var(), rel=1e-3)
     blended = (mean / variance + stand_in.y[5, 0] / stand_in.noise[5]) / precision
     assert blended == pytest.approx(exact.mean(), rel=1e-3)
+
+
+def test_a_bound_stands_for_the_variance_only_where_it_is_negligible(monkeypatch):
+    monkeypatch.setattr("overbank.surrogates.kriging.BOUNDING_RUNS", 12)
+    model = two_states("Matérn 5/2")
+    exact = model.variances(POINTS)
+    found = model.variances(POINTS, lambda bound: (bound < 0.3).all(axis=0))
+    bounded = ~np.isclose(found, exact).all(axis=0)
+    assert 0 < bounded.sum() < len(POINTS)
+    assert (exact[:, bounded] <= found[:, bounded]).all()
+    assert found[:, bounded].max() < 0.3

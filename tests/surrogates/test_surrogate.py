@@ -94,6 +94,22 @@ def test_predict_is_the_mean_over_regimes(gated):
     assert sd**2 == pytest.approx(second - mean**2, abs=1e-9)
 
 
+def test_a_surrogate_of_some_outputs_answers_as_the_whole_does():
+    def model(x):
+        others = {"twin": 2 * stepped(x)["y"] + x[:, 2] / 9, "own": np.cos(5 * x[:, 2])}
+        return {"flat": np.ones(len(x))} | labelled(x) | others
+
+    whole = fitted(model, 40, gate=REGIME)
+    for name in whole.outputs:
+        some = whole.only([name])
+        assert name in some.outputs
+        assert len(some.outputs) <= 2
+        columns = [whole.outputs.index(kept) for kept in some.outputs]
+        for ours, theirs in zip(some.predict(POINTS), whole.predict(POINTS), strict=True):
+            assert ours == pytest.approx(theirs[:, columns], abs=1e-6)
+        assert some.paths(3, 0)(POINTS)[0].shape == (3, len(POINTS), len(columns))
+
+
 def test_paths_are_functions_that_jump_and_cover_the_truth(gated):
     paths = gated.paths(200, seed=0)
     values, regimes = paths(POINTS)

@@ -72,14 +72,15 @@ class Probability:
 def _probabilities(
     events: Sequence[Event], surrogate: Surrogate, sample: Sample, interval: float, seed: int
 ) -> list[Probability]:
-    def weighted(values: np.ndarray, regime: np.ndarray) -> np.ndarray:
+    def weighted(surrogate: Surrogate, values: np.ndarray, regime: np.ndarray) -> np.ndarray:
         return np.stack([happens(e, surrogate, values, regime) for e in events]) * sample.weights
 
-    mass = weighted(sample.values, sample.regime)
+    mass = weighted(surrogate, sample.values, sample.regime)
     value = mass.mean(axis=1).clip(0, 1)
     error = standard_error(mass.reshape(len(events), REPLICATES, -1).mean(axis=2).T)
-    batches = path_batches(surrogate, sample.x, interval, seed)
-    draws = np.vstack([weighted(*batch).mean(axis=2).T for batch in batches])
+    needed = surrogate.only([event.output for event in events])
+    batches = path_batches(needed, sample.x, interval, seed)
+    draws = np.vstack([weighted(needed, *batch).mean(axis=2).T for batch in batches])
     low, high = bounds(value, with_sampling_error(draws, error, seed).clip(0, 1), interval)
     # Never seen is not impossible: allow what a sample of this size could have missed.
     missed = -np.log((1 - interval) / 2) * sample.weights.max() / len(sample.x)
@@ -103,8 +104,9 @@ def event_probabilities(
         if happens(event, surrogate, sample.values, sample.regime).mean() >= RARE:
             common[name] = event
         else:
-            own = _sample_towards(event, surrogate, law, seed)
-            found[name] = _probabilities([event], surrogate, own, interval, seed)[0]
+            needed = surrogate.only([event.output])
+            own = _sample_towards(event, needed, law, seed)
+            found[name] = _probabilities([event], needed, own, interval, seed)[0]
     if common:
         shared = _probabilities(list(common.values()), surrogate, sample, interval, seed)
         found |= dict(zip(common, shared, strict=True))

@@ -40,7 +40,7 @@ def respond_at_random(
     odds = surrogate.regime_probabilities(x).cumsum(axis=1)[:, :-1]
     regime = (rng.random((len(x), 1)) > odds).sum(axis=1)
     if len(other := np.flatnonzero(regime != likeliest)):
-        means = surrogate.predict_regimes(x[other])[1]
+        means = surrogate.predict_regimes(x[other], np.full(values.shape[1], np.inf))[1]
         values[other] = means[regime[other], np.arange(len(other))]
     return values, regime
 

@@ -21,6 +21,7 @@ from overbank.surrogates.validation import FOLDS
 
 MAX_COMPONENTS = 12
 VARIANCE_LEFT = 1e-5
+NEGLIGIBLE = 0.2  # an error of the surrogate, over that of the data: it widens intervals by 2%
 MAX_RANK = 16  # of the error that observations share; what is left counts as independent
 
 
@@ -62,16 +63,22 @@ class Emulator:
             surrogate = fit_surrogate(
                 x, table, outputs, study.ranges, study.choices, study.surrogate, study.seed
             )
-        self._surrogate = surrogate
-        self._used = [surrogate.outputs.index(name) for part in parts for name in part.names]
+        names = [name for part in parts for name in part.names]
+        self._surrogate = surrogate = surrogate.only(names)
+        self._used = [surrogate.outputs.index(name) for name in names]
         self._offset = np.concatenate([part.offset for part in parts])
         self._loadings = block_diag(*(part.loadings for part in parts))
         self._variance = np.concatenate([part.variance for part in parts])
+        sd = np.concatenate([one.sd for one in observed]).clip(1e-100)
+        self._negligible = np.full(len(surrogate.outputs), np.inf)
+        # At worst, the errors of all outputs move together.
+        weights = np.linalg.norm(self._loadings / sd, axis=1) * len(self._used) ** 0.5
+        self._negligible[self._used] = NEGLIGIBLE / weights
         correlation = surrogate.error_correlation[np.ix_(self._used, self._used)]
         self._shared, self._own = _factors(correlation, *x.shape)
 
     def __call__(self, x: np.ndarray) -> Prediction:
-        probability, mean, sd = self._surrogate.predict_regimes(x)
+        probability, mean, sd = self._surrogate.predict_regimes(x, self._negligible)
         mean, sd = mean[..., self._used], sd[..., self._used]
         with np.errstate(divide="ignore"):
             return Prediction(

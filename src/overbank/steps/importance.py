@@ -38,7 +38,7 @@ def run(study: Study, folder: Path) -> None:
             if happens(event, surrogate, *response).mean() >= RARE:
                 common[name] = [name]
             else:
-                focus = focus_for(event, surrogate, law, study.seed)
+                focus = focus_for(event, surrogate.only([event.output]), law, study.seed)
                 tables.append(shapley("event", {name: [name]}, players, focus))
         tables += [shapley("event", common, players)] if common else []
         tables += [
@@ -75,6 +75,7 @@ def _shapley(
     focus: Focus | None = None,
 ) -> pd.DataFrame:
     """For each subject, the effects on the share of its events that happen."""
+    surrogate = surrogate.only([study.events[e].output for some in subjects.values() for e in some])
 
     def shares(values: np.ndarray, regime: np.ndarray) -> np.ndarray:
         columns = [

@@ -12,6 +12,7 @@ from overbank.surrogates.likelihood import loss
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, spread_over
 
 MARGIN_AGREEMENT = 0.9
+CERTAIN = 8.0  # a score beyond which the other side has a probability under 1e-15
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,14 @@ class Edge:
         model = self.kriging
         assert model.noise is not None
         rows = model.noise < max(LARGEST_NOISE / 10, 2 * model.noise.min())
-        kept = (values[rows] for values in (model.unit, model.y, model.states, model.noise))
-        return replace(self, kriging=Kriging(model.covariance, *kept))
+        return replace(self, kriging=model.take(rows))
 
     def score(self, unit: np.ndarray) -> np.ndarray:
         """The standard normal quantile of the probability of being inside."""
         unit = self.columns(unit)
-        sd = self.inflation * np.sqrt(self.kriging.variances(unit)[0])
-        return self.kriging.means(unit)[0, :, 0] / sd
+        mean = self.kriging.means(unit)[0, :, 0] / self.inflation
+        variances = self.kriging.variances(unit, lambda bound: bound[0] < (mean / CERTAIN) ** 2)
+        return mean / np.sqrt(variances[0])
 
     def left_out_score(self, rows: np.ndarray) -> np.ndarray:
         mean, variance = self.kriging.leave_one_out(rows)

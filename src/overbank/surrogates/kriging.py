@@ -1,13 +1,15 @@
 """Universal kriging of any number of outputs that share one covariance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from overbank.surrogates.covariance import Covariance
 from overbank.surrogates.kernels import KERNELS, blocks
+from overbank.surrogates.runs import spread_over
 from overbank.surrogates.space import bend
 from overbank.surrogates.system import System
 
@@ -16,6 +18,7 @@ from overbank.surrogates.system import System
 Evaluator = Callable[..., np.ndarray]
 # Sampling runs in single precision where that adds less than this share of the kriging error.
 ROUNDING = 0.01
+BOUNDING_RUNS = 300
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,29 @@ class Kriging:
         error = np.minimum(self._typical_error * self.scales**0.5, 0.05 * self.y.std(axis=0))
         return self._evaluator(*self.solution, tolerance=ROUNDING * error)
 
-    def variances(self, unit: np.ndarray) -> np.ndarray:
-        """Of the error, (states, points), as a multiple of `scales`."""
-        return self._variances(*self._whitened(unit))
+    def take(self, rows: np.ndarray) -> "Kriging":
+        noise = None if self.noise is None else self.noise[rows]
+        return Kriging(self.covariance, self.unit[rows], self.y[rows], self.states[rows], noise)
+
+    def only(self, columns: list[int]) -> "Kriging":
+        narrower = replace(self, y=self.y[:, columns])
+        vars(narrower)["system"] = self.system  # it does not depend on y, and is costly
+        return narrower
+
+    def variances(
+        self, unit: np.ndarray, negligible: Callable[[np.ndarray], Any] | None = None
+    ) -> np.ndarray:
+        """Of the error, (states, points), as a multiple of `scales`.
+
+        Their cost grows as the square of the runs, and fewer runs give an upper bound. It stands
+        at the points for which `negligible` accepts it.
+        """
+        if negligible is None or len(self.unit) < 2 * BOUNDING_RUNS:
+            return self._variances(*self._whitened(unit))
+        found = self._bounding.variances(unit)
+        if (needed := ~negligible(found)).any():
+            found[:, needed] = self.variances(unit[needed])
+        return found
 
     def covariances(self, unit: np.ndarray) -> np.ndarray:
         """Of the errors within each state, (states, points, points), as a multiple of `scales`."""
@@ -127,6 +150,10 @@ class Kriging:
         return evaluate
 
     @cached_property
+    def _bounding(self) -> "Kriging":
+        return self.take(spread_over(self.states, BOUNDING_RUNS))
+
+    @cached_property
     def _typical_error(self) -> float:
         precision = self.system.precision_diagonal()
         variance = 1 / precision - (0 if self.noise is None else self.noise)
@@ -148,7 +175,7 @@ class Kriging:
         for term, (rows, runs) in zip(self.covariance.terms, self._scaled_runs, strict=True):
             part = KERNELS[term.kernel].between(z * term.rates, runs)
             known[term.reach, :, rows] += term.variance * part
-        known = known @ self.system.whiten.T
+        known = self.system.whitened(known)
         return known, self._trends(z) @ self.system.turn - known @ self.system.basis
 
     def _variances(self, known: np.ndarray, free: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The surrogate that the analyses use."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -55,6 +55,20 @@ class Surrogate:
         regimes = self.predictor.regimes
         return np.array(regimes.labels[name])[regimes.codes[:, list(regimes.labels).index(name)]]
 
+    def only(self, names: Collection[str]) -> "Surrogate":
+        """A quicker one with the same regimes, for these outputs and any that those rest on."""
+        predictor = self.predictor
+        hints = [part.form.columns[0] for part in predictor.parts[:1] if predictor.classifier.edges]
+        kept = [k for k, name in enumerate(self.outputs) if name in names or k in hints]
+        parts = [part.only(kept) for part in predictor.parts if set(part.form.columns) & set(kept)]
+        return replace(
+            self,
+            outputs=[self.outputs[k] for k in kept],
+            units=[self.units[k] for k in kept],
+            predictor=replace(predictor, parts=parts, constants=predictor.constants[:, kept]),
+            error_correlation=self.error_correlation[np.ix_(kept, kept)],
+        )
+
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean over regimes, and the standard deviation of its error: (points, outputs)."""
         regimes = self.predictor.regimes
@@ -64,9 +78,15 @@ class Surrogate:
         )
         return np.vstack(means), np.vstack(sds)
 
-    def predict_regimes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Probabilities (points, regimes); means and deviations (regimes, points, outputs)."""
-        chances, means, sds = zip(*map(self.predictor.predict, self._chunks(x, 512)), strict=True)
+    def predict_regimes(
+        self, x: np.ndarray, negligible: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Probabilities (points, regimes); means and deviations (regimes, points, outputs).
+
+        To save time, an output's deviations under `negligible` may be overstated up to it.
+        """
+        found = (self.predictor.predict(unit, negligible) for unit in self._chunks(x, 512))
+        chances, means, sds = zip(*found, strict=True)
         states = self.predictor.regimes.states
         return np.vstack(chances), np.hstack(means)[states], np.hstack(sds)[states]
 

@@ -86,9 +86,28 @@ class Part:
         """(states, 1, columns): turns the kriging's relative errors into latent ones."""
         return (self.inflation * self.kriging.scales**0.5)[:, None]
 
-    def predict(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sd = np.sqrt(self.kriging.variances(unit))[:, :, None] * self.deviations
-        return self.form.moments(self.kriging.means(unit), sd)
+    def only(self, columns: list[int]) -> "Part":
+        """For those of its outputs that are in `columns`, numbered by their places there."""
+        places = [place for place, column in enumerate(self.form.columns) if column in columns]
+        form = self.form.only(*places)
+        form = replace(form, columns=[columns.index(column) for column in form.columns])
+        return Part(form, self.kriging.only(places), self.inflation[:, places])
+
+    def predict(
+        self, unit: np.ndarray, negligible: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Deviations under `negligible`, given for every output, may be overstated up to it."""
+        latent = self.kriging.means(unit)
+
+        def moments(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.form.moments(latent, np.sqrt(variances)[:, :, None] * self.deviations)
+
+        if negligible is None:
+            return moments(self.kriging.variances(unit))
+        most = negligible[self.form.columns]
+        return moments(
+            self.kriging.variances(unit, lambda bound: (moments(bound)[1] < most).all(axis=(0, 2)))
+        )
 
 
 class Conditioned:

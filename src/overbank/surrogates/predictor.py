@@ -41,11 +41,14 @@ class Predictor:
         scores = [edge.score(hinted) for edge in self.classifier.edges]
         return self.classifier.probabilities(scores, len(unit))
 
-    def predict(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def predict(
+        self, unit: np.ndarray, negligible: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Probabilities per regime, and means and deviations per state."""
         means, sds = self.blank(len(unit))
         for part in self.parts:
-            means[..., part.form.columns], sds[..., part.form.columns] = part.predict(unit)
+            columns = part.form.columns
+            means[..., columns], sds[..., columns] = part.predict(unit, negligible)
         return self.probabilities(unit), means, sds
 
     def respond(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

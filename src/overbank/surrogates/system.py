@@ -1,7 +1,7 @@
 """The linear algebra of universal kriging."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 
 class System:
@@ -21,6 +21,13 @@ class System:
         self.basis, self.turn = basis[:, kept], turn[kept].T / sizes[kept]
         self.log_trend_determinant = 2 * np.log(sizes[kept]).sum()
         self.freedom = max(len(matrix) - int(kept.sum()), 1)
+
+    def whitened(self, rows: np.ndarray) -> np.ndarray:
+        """`rows @ whiten.T` in half the operations, and one pass over the matrix. Spoils `rows`."""
+        flat = rows.reshape(-1, rows.shape[-1]).T
+        return blas.dtrmm(1.0, self.whiten, flat, lower=True, overwrite_b=True).T.reshape(
+            rows.shape
+        )
 
     def solve(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights of the runs, and the coefficients of the trend."""
