@@ -6,7 +6,7 @@ events of a simulation experiment, share the calls and nothing else.
 DRAM: Haario, Laine, Mira and Saksman (2006), Statistics and Computing 16, 339-354.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from overbank.config.calibration import SamplerName
 SECOND_TRY = 0.4  # size of the proposal that follows a rejection, relative to the first
 JUMP_DRAWS = 2000  # past draws that shape the jumps
 ACCEPTANCE = 0.234
+USEFUL_JUMPS = 0.05  # the least acceptance at which more than one jump follows a DRAM step
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Walkers:
         self.target, self.rng = target, rng
         self._dram, self._jumping = method != "metropolis", method == "dram_with_jumps"
         self.steps = 0
+        self._jumped = [0.0]  # the share of each jump's proposals that was accepted
         self._stretch: Stretch | None = None
         self.evaluations = np.zeros(target.problems, int)
         self.x = target.draw_prior(target.problems * count, rng).reshape(target.problems, count, -1)
@@ -77,10 +79,11 @@ class Walkers:
         self.x, self.prior = self.x[rows, index], self.prior[rows, index]
         self.likelihood = self.likelihood[rows, index]
 
-    def learn(self, draws: np.ndarray, *others: np.ndarray) -> None:
+    def learn(self, draws: np.ndarray, *others: np.ndarray, most_jumps: int = 1) -> None:
         """Shape the proposals after these draws (problems, chains, draws, dimensions).
 
         Jumps also reach `others` (problems, count, dimensions), even in modes that no chain holds.
+        They do not depend on where a chain is, so up to `most_jumps` share one call of the model.
         """
         problems, _, _, size = draws.shape
         centred = (draws - draws.mean(axis=2, keepdims=True)).reshape(problems, -1, size)
@@ -93,31 +96,44 @@ class Walkers:
             some = self.rng.permutation(centred.shape[1])[:JUMP_DRAWS]
             known = np.concatenate([draws.reshape(problems, -1, size)[:, some], *others], axis=1)
             self._jumps = Jumps(known, self._floor, self.rng)
+        self._together = most_jumps if np.mean(self._jumped) >= USEFUL_JUMPS else 1
+        self._jumped = self._jumped[-1:]
+        self._jumps_due = self._jump() if self._jumping else iter(())
 
     def step(self, tuning: float = 0.0) -> None:
         """Move every chain once. `tuning` is how fast the proposals' size follows acceptance."""
         self.steps += 1
-        if self._jumping and self.steps % 2:
-            self._jump()
+        if (accepted := next(self._jumps_due, None)) is not None:
+            self._jumped.append(accepted)
             return
+        self._walk(tuning)
+        if self._jumping:
+            self._jumps_due = self._jump()
+
+    def _walk(self, tuning: float) -> None:
         first = self.rng.standard_normal(self.x.shape)
         here = self.log_density
-        there, taken = self._try(self.x + self.scale * (first @ self._factor), here)
+        proposed = self.x + self.scale * (first @ self._factor)
+        prior, likelihood = self._evaluate(proposed, np.ones(here.shape, bool))
+        there = prior + self.power * likelihood
+        taken = self._accept(proposed, prior, likelihood, there - here)
         if self._dram:
             self._try_again(first, here, there, ~taken)
         if tuning:
             self.scale *= np.exp(tuning * (taken.mean(axis=1) - ACCEPTANCE))[:, None, None]
 
-    def _jump(self) -> None:
-        proposed = self._jumps.draw(self.x.shape[1], self.rng)
+    def _jump(self) -> Iterator[float]:
+        """Each item makes one jump of every chain, and is the share that moved."""
+        proposed = self._jumps.draw(self._together * self.x.shape[1], self.rng)
+        found = self._evaluate(proposed, np.ones(proposed.shape[:2], bool))
         both = self._jumps.log_density(np.concatenate([proposed, self.x], axis=1))
-        forth, back = both.reshape(len(both), 2, -1).swapaxes(0, 1)
-        self._try(proposed, self.log_density + forth - back)
-
-    def _try(self, proposed: np.ndarray, here: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        prior, likelihood = self._evaluate(proposed, np.ones(here.shape, bool))
-        there = prior + self.power * likelihood
-        return there, self._accept(proposed, prior, likelihood, there - here)
+        *forths, back = np.split(both, self._together + 1, axis=1)
+        pieces = (np.split(each, self._together, axis=1) for each in (proposed, *found))
+        for x, prior, likelihood, forth in zip(*pieces, forths, strict=True):
+            there = prior + self.power * likelihood
+            taken = self._accept(x, prior, likelihood, there - self.log_density + back - forth)
+            back = np.where(taken, forth, back)
+            yield taken.mean()
 
     def _try_again(
         self, first: np.ndarray, here: np.ndarray, there: np.ndarray, rejected: np.ndarray
