@@ -45,7 +45,7 @@ DEPENDENCE = [
 
 
 def estuary(folder, runs, gauges):
-    """A study of a dyke between a river and the sea; marks.yaml calibrates it."""
+    """A study of a dyke between a river and the sea, with two more configs beside it."""
     shutil.rmtree(folder, ignore_errors=True)
     outputs = {f"h{i}": {"unit": "m"} for i in range(gauges)}
     outputs |= {"overtopped": {"regime": True}, "margin": {"margin_of": "overtopped"}}
@@ -60,8 +60,12 @@ def estuary(folder, runs, gauges):
         | {f"high_{i}": {"output": f"h{i}", "above": 4.6} for i in range(0, gauges, 5)},
         "studies": {"main": {"runs": runs}},
     }
-    marks = json.dumps(config | {"studies": {"marks": {"runs": runs, "observed": "marks.csv"}}})
-    make_study(folder, config, {"model.py": MODEL, "gauges.txt": str(gauges), "marks.yaml": marks})
+    others = {"marks": {"observed": "marks.csv"}, "adaptive": {"design": {"kind": "adaptive"}}}
+    files = {
+        f"{name}.yaml": json.dumps(config | {"studies": {name: {"runs": runs} | keys}})
+        for name, keys in others.items()
+    }
+    make_study(folder, config, files | {"model.py": MODEL, "gauges.txt": str(gauges)})
     scope = {"__file__": str(folder / "model.py")}
     exec(MODEL, scope)
     flood = dict(zip(INPUTS, [1500, 28, 175, 0.1, 1.1, 2.2, 18, 5.5], strict=True))

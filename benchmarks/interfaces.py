@@ -30,6 +30,7 @@ ESTUARY_RULES = {
     "all, with nothing to do": "all",
     "": "results/marks/surrogate.nc --configfile marks.yaml",
     "calibrate": "results/marks/posterior.csv --configfile marks.yaml",
+    "place_round, a whole adaptive design": "runs --configfile adaptive.yaml",
 }
 DYKE_RULES = {
     "": "results/main/surrogate.nc",

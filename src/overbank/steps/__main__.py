@@ -7,6 +7,7 @@ from pathlib import Path
 from overbank.config.study import Study
 from overbank.errors import exit_on_error
 from overbank.files import read_json
+from overbank.steps.progress import never_silent
 
 
 def main(step: str, settings: str, *arguments: str) -> None:
@@ -16,7 +17,7 @@ def main(step: str, settings: str, *arguments: str) -> None:
     for undeclared in Study.model_fields.keys() - given.keys():
         del study.__dict__[undeclared]
     module = importlib.import_module(f"overbank.steps.{step}")
-    with exit_on_error():
+    with exit_on_error(), never_silent(study, step.replace("_", " ")):
         module.run(study, Path("results") / study.name, *arguments)
 
 

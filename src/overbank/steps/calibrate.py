@@ -22,11 +22,9 @@ from overbank.config.models import PythonSpec
 from overbank.config.study import Study
 from overbank.errors import located
 from overbank.models.python import PythonModel
-from overbank.steps.progress import say
+from overbank.steps.progress import QUIET_SECONDS, say
 from overbank.steps.run_table import input_array, read_runs
 from overbank.tables import write_table
-
-QUIET_SECONDS = 3
 
 
 def run(study: Study, folder: Path) -> None:

@@ -1,9 +1,35 @@
 """How a step tells of its progress."""
 
 import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from overbank.config.study import Study
 
+QUIET_SECONDS = 5.0
+_said = threading.Event()
+
 
 def say(study: Study, message: str) -> None:
-    print(f"{study.name}: {message}", file=sys.stderr, flush=True)
+    _said.set()
+    sys.stderr.write(f"{study.name}: {message}\n")
+
+
+@contextmanager
+def never_silent(study: Study, step: str) -> Iterator[None]:
+    """Show that a step is alive between its own messages, ever less often as it goes on."""
+    start, done = time.monotonic(), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(QUIET_SECONDS + (time.monotonic() - start) / 10):
+            if not _said.is_set():
+                say(study, f"{step}, {time.monotonic() - start:.0f} s so far")
+            _said.clear()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
