@@ -1,16 +1,19 @@
-"""Content digests, and writes that never leave half a file."""
+"""Content digests, reads made once, and writes that never leave half a file."""
 
 import hashlib
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 DIGEST_LENGTH = 24
+
+T = TypeVar("T")
 
 
 def digest(value: Any) -> str:
@@ -21,6 +24,17 @@ def digest(value: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
+
+
+def once_per_version(read: Callable[..., T]) -> Callable[..., T]:
+    """Remember what `read(path, ...)` gives, until that file changes."""
+    remembered = cache(lambda _version, *arguments: read(*arguments))
+
+    def reader(path: Path, *arguments: object) -> T:
+        status = path.stat()
+        return remembered((status.st_ctime_ns, status.st_size), path, *arguments)
+
+    return reader
 
 
 def _draft_of(path: Path) -> Path:

@@ -7,7 +7,7 @@ import pytest
 from dyke import P7, POINT, Dyke
 
 from overbank.errors import OverbankError
-from overbank.models.telemac import helpers
+from overbank.models.telemac import hydrographs
 from overbank.models.telemac.points import expand_outputs
 
 
@@ -129,7 +129,11 @@ def test_points_and_polygons_come_from_tables(dyke):
 def test_a_measured_hydrograph_is_scaled_and_tracked(dyke):
     record = dyke.case / "1995.csv"
     record.write_text("time;flow\n1995-01-25 00:00;50\n1995-01-25 06:00;150\n1995-01-26 00:00;60\n")
-    assert helpers.scaled_hydrograph(record, 250, 4000)[:3] == [(0, 50), (1000, 250), (4000, 70)]
+    assert hydrographs.scaled_hydrograph(record, 250, 4000)[:3] == [
+        (0, 50),
+        (1000, 250),
+        (4000, 70),
+    ]
     dyke.edit(
         "flood.liq.j2",
         "triangular_hydrograph(50, qmax, tm, d)",

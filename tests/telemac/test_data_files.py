@@ -7,7 +7,8 @@ import pytest
 from dyke import POINT
 
 from overbank.errors import OverbankError
-from overbank.models.telemac import helpers, selafin
+from overbank.models.base import RunFailed
+from overbank.models.telemac import hydrographs, selafin
 
 STEADY = {"ks": 15.0}
 
@@ -27,7 +28,11 @@ def plain(dyke):
         ("mesh.cli", lambda text: text.partition("\n")[2], "205 lines, and the mesh 206"),
         ("flood.liq", lambda text: "", "name the columns"),
         ("flood.liq", lambda text: text.rstrip().rpartition(" ")[0], "3 number"),
-        ("flood.liq", lambda text: text.rstrip().rpartition("\n")[0], "to 1500 s.*needs 0 to 1800"),
+        (
+            "flood.liq",
+            lambda text: text.rstrip().rpartition("\n")[0],
+            "to 1500 s.*needs 0 to 1800",
+        ),
         ("breach.txt", lambda text: "", "ends before"),
         ("breach.txt", lambda text: text.rstrip().rpartition("\n")[0], "ends before"),
         ("breach.txt", lambda text: text.replace(" 37.0", " 3700"), "off the mesh"),
@@ -66,7 +71,8 @@ def test_a_restart_file_of_another_mesh_and_empty_fortran_are_refused(dyke):
 def test_scaled_inflows_keep_their_reference_date_and_blank_units(tmp_path):
     head = "#REFDATE 1995-01-25 00:00:00\nT Q(1) SL(2)\n\n"
     (tmp_path / "a.liq").write_text(f"{head}0 1.D1 3\n# peak\n60,20,4\n")
-    assert helpers.scaled_inflows(tmp_path / "a.liq", 2) == f"{head}0.0 20.0 3.0\n60.0 40.0 4.0"
+    scaled = hydrographs.scaled_inflows(tmp_path / "a.liq", 2)
+    assert scaled == f"{head}0.0 20.0 3.0\n60.0 40.0 4.0"
 
 
 def test_a_breach_opens_where_it_is_asked_on_a_mesh_with_an_origin(dyke):
@@ -79,3 +85,31 @@ def test_a_breach_opens_where_it_is_asked_on_a_mesh_with_an_origin(dyke):
     model = dyke.model({"P7": {"at": (2250 + east, 100)}})
     assert expected > 0.1
     assert dyke.outputs(model, loc=2250.0 + east)["P7"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_file_that_a_hook_writes_is_checked_once_written(plain):
+    (plain.case / "flood.liq").write_text("")
+    (plain.case / "hook.py").write_text(
+        "def write(run, end):\n"
+        "    run.path('LIQUID BOUNDARIES FILE').write_text(f'T Q(2)\\ns m3/s\\n0 5\\n{end} 5\\n')\n"
+    )
+    model = plain.model(keywords={"DURATION": 20}, hook="case/hook.py:write")
+    model.check([STEADY | {"end": 20.0}])
+    assert plain.run(model, end=20.0).array("times")[-1] == 20
+    with pytest.raises(RunFailed, match=r"flood\.liq: its times go from 0 to 15 s"):
+        plain.run(model, end=15.0)
+
+
+def test_a_comment_of_a_fortran_template_may_pass_column_72(dyke):
+    code, comment = "      PRINT *, 'A!', {{ ks }}", "! l'eau monte " * 9
+    (dyke.case / "user.f.j2").write_text(f"{code} {comment}\n")
+    dyke.model(keywords={"FORTRAN FILE": "user.f"}).check([POINT])
+    (dyke.case / "user.f.j2").write_text(f"\n{code}{', 1' * 20} {comment}\n")
+    with pytest.raises(OverbankError, match="line 2: once filled in, it passes column 72"):
+        dyke.model(keywords={"FORTRAN FILE": "user.f"}).check([POINT])
+
+
+def test_a_code_for_a_gap_is_not_scaled_as_a_flow(tmp_path):
+    (tmp_path / "flood.csv").write_text("time,flow\n0,50\n10,-9999\n20,300\n30,60\n")
+    with pytest.raises(OverbankError, match="line 3 has no flow"):
+        hydrographs.scaled_hydrograph(tmp_path / "flood.csv", peak=500)

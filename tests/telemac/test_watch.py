@@ -16,13 +16,14 @@ def place(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("said", "message"), [(" RELATIVE PRECISION:   NaN", "diverged"), ("", "hung")]
+    ("said", "error", "message"),
+    [(" RELATIVE PRECISION:   NaN", RunFailed, "diverged"), ("", RunInterrupted, "hung")],
 )
-def test_a_lost_solver_is_killed(place, monkeypatch, said, message):
+def test_a_lost_solver_is_killed(place, monkeypatch, said, error, message):
     monkeypatch.setattr(watch, "LOOK_SECONDS", 0.05)
     monkeypatch.setattr(watch, "IDLE_SECONDS", 0.2)
     stuck = ["sh", "-c", f"echo '{said}'; sleep 60; touch ended"]
-    with pytest.raises(RunFailed, match=message):
+    with pytest.raises(error, match=message):
         watch.Watch(place, local=True, regular=True).run(stuck, os.environ)
     assert not (place.folder / "ended").exists()
 

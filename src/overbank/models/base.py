@@ -98,7 +98,7 @@ class Model(ABC, Generic[Spec]):
 
     @abstractmethod
     def run(self, point: Point, place: RunPlace) -> Result:
-        """Run once, or raise RunFailed or RunInterrupted. Safe to call from several threads."""
+        """Run once, or raise RunFailed or RunInterrupted. A process makes one run at a time."""
 
     def lacks(self, values: Mapping[str, Any]) -> str | None:
         """Why a stored run with these `Result.values` cannot give the outputs, if it cannot."""

@@ -18,7 +18,7 @@ from overbank.errors import OverbankError
 from overbank.files import digest, file_digest
 from overbank.models.base import Model, Result, RunFailed, RunInterrupted, RunPlace
 from overbank.models.process import environment_after
-from overbank.models.scripts import Script
+from overbank.models.scripts import Script, copy_side_by_side
 
 if TYPE_CHECKING:
     import numpy as np
@@ -53,18 +53,9 @@ class PythonModel(Model[PythonSpec]):
         } | {name: file_digest(path) for name, path in self._files.items()}
 
     def stage(self, folder: Path) -> PythonSpec:
-        script = self._copy_files(folder / "code", shutil.copy).relative_to(folder)
-        function = f"{script}:{self._script.name}"
+        copies = copy_side_by_side(self._files.values(), folder / "code")
+        function = f"{copies[self._script.path].relative_to(folder)}:{self._script.name}"
         return self.spec.model_copy(update={"function": function, "files": ["code"]})
-
-    def _copy_files(self, folder: Path, copy: Callable[[Path, Path], object]) -> Path:
-        """Lay the files out as they stand to each other; return the script's copy."""
-        top = Path(os.path.commonpath([path.parent for path in self._files.values()]))
-        for path in self._files.values():
-            target = folder / path.relative_to(top)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            copy(path, target)
-        return folder / self._script.path.relative_to(top)
 
     @cached_property
     def _evaluate(self) -> Callable[..., Any]:
@@ -100,7 +91,8 @@ class PythonModel(Model[PythonSpec]):
 
     def run(self, point: Point, place: RunPlace) -> Result:
         # A folder for each run, or parallel runs would read each other's working files.
-        call = self.function(self._copy_files(place.folder.absolute(), _copy_or_link).parent)
+        copies = copy_side_by_side(self._files.values(), place.folder.absolute(), _copy_or_link)
+        call = self.function(copies[self._script.path].parent)
         with (
             place.log.open("a") as log,
             contextlib.redirect_stdout(log),

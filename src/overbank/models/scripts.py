@@ -3,8 +3,9 @@
 import ast
 import importlib.util
 import os
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,18 @@ class Script:
             raise OverbankError(
                 f"{self.key}: {path} is not valid Python: {problem}. Mend it, and save it in UTF-8."
             ) from None
+
+
+def copy_side_by_side(
+    files: Collection[Path], folder: Path, copy: Callable[[Path, Path], object] = shutil.copy
+) -> dict[Path, Path]:
+    """Lay the files out in `folder` as they stand to each other; return each one's copy."""
+    top = Path(os.path.commonpath([path.parent for path in files]))
+    copies = {path: folder / path.relative_to(top) for path in files}
+    for path, target in copies.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        copy(path, target)
+    return copies
 
 
 def _imported(tree: ast.AST, folders: Iterable[Path]) -> Iterator[Path]:

@@ -15,7 +15,8 @@ from overbank.models.telemac.deck import LIQUID, fill
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.overruled import COEFFICIENT, ZONES, friction_source
 from overbank.models.telemac.solver import find_solver
-from overbank.models.telemac.steering import FILE_OF_SWITCH, TRUE, Steering, entries
+from overbank.models.telemac.steering import FILE_OF_SWITCH, TRUE, Steering
+from overbank.models.telemac.syntax import entries, plain_number
 from overbank.models.templates import SUFFIX
 from overbank.text import read_text
 
@@ -165,7 +166,7 @@ class _Adoption:
 
 
 def _times(number: str, factor: str) -> str:
-    value = float(number.upper().replace("D", "E").replace(",", "."))
+    value = float(plain_number(number))
     return f"{{{{{value!r}*{factor}}}}}" if value else number
 
 

@@ -16,7 +16,8 @@ from overbank.models.telemac import selafin
 from overbank.models.telemac.dictionary import Keyword
 from overbank.models.telemac.solver import MODULE, Solver
 from overbank.models.telemac.sources import PLACEHOLDER, STATEMENT, Source
-from overbank.models.telemac.steering import Steering, entries
+from overbank.models.telemac.steering import Steering
+from overbank.models.telemac.syntax import entries
 from overbank.models.templates import SUFFIX
 
 COUPLED = ("gaia", "tomawac", "waqtel", "khione", "sisyphe")

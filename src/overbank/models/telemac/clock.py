@@ -1,10 +1,10 @@
 """When a run starts and ends, as the solver works it out."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from overbank.errors import OverbankError
+from overbank.files import once_per_version
 from overbank.models.telemac import selafin
 from overbank.models.telemac.deck import RESTART, Deck
 from overbank.models.telemac.steering import Steering
@@ -29,6 +29,10 @@ def has_finite_volumes(steering: Steering) -> bool:
     return steering.text("EQUATIONS").upper().endswith(("FV", "VF"))
 
 
+def has_fixed_step(steering: Steering) -> bool:
+    return not steering.flag(VARIABLE_STEP)
+
+
 def duration(steering: Steering) -> float:
     """How long the run must last, in seconds."""
     if steering.flag(VARIABLE_STEP) and steering.number("DURATION", 0):
@@ -46,7 +50,7 @@ def start(deck: Deck) -> float:
         return deck.main.number("INITIAL TIME", 0)
     if deck.main.flag("INITIAL TIME SET TO ZERO"):
         return 0.0
-    times, record = _times(restart, restart.stat().st_ctime_ns), int(deck.main.number(RECORD, -1))
+    times, record = _times(restart), int(deck.main.number(RECORD, -1))
     if not times or not -1 <= record < len(times):
         raise OverbankError(
             f"the {RESTART} has {len(times)} record(s), numbered from 0. Mend the file, or the "
@@ -55,7 +59,7 @@ def start(deck: Deck) -> float:
     return times[record]
 
 
-@lru_cache(maxsize=8)
-def _times(path: Path, changed: int) -> Sequence[float]:
+@once_per_version
+def _times(path: Path) -> Sequence[float]:
     with selafin.reading(path) as reader:
         return [time for time, _ in reader.frames()]

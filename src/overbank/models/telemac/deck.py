@@ -1,6 +1,5 @@
 """The case filled in for one run: every file under the name by which the solver opens it."""
 
-import re
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from overbank.errors import OverbankError, located
-from overbank.models.telemac import helpers, selafin
+from overbank.models.telemac import breaches, fortran, hydrographs, selafin
 from overbank.models.telemac.case import COUPLED, GEOMETRY, Case
 from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.solver import MODULE
-from overbank.models.telemac.steering import COLUMNS, FILE_OF_SWITCH, Steering
+from overbank.models.telemac.steering import FILE_OF_SWITCH, Steering
 from overbank.models.telemac.variables import NAMES
 from overbank.text import decode
 
@@ -76,13 +75,13 @@ def template_helpers(case: Case, mesh: Callable[[], Mesh]) -> dict[str, Any]:
         return call
 
     return {
-        "triangular_hydrograph": helpers.triangular_hydrograph,
-        "scaled_hydrograph": on_file(helpers.scaled_hydrograph),
-        "scaled_inflows": on_file(helpers.scaled_inflows),
+        "triangular_hydrograph": hydrographs.triangular_hydrograph,
+        "scaled_hydrograph": on_file(hydrographs.scaled_hydrograph),
+        "scaled_inflows": on_file(hydrographs.scaled_inflows),
         "nearest_node": lambda x, y: mesh().nearest_node(x, y) + 1,
-        "breach": partial(helpers.breach, origin=case.origin),
-        "breaches": helpers.breaches,
-        "fortran": helpers.fortran,
+        "breach": partial(breaches.breach, origin=case.origin),
+        "breaches": breaches.breaches,
+        "fortran": fortran.literal,
         "has_keyword": lambda name: case.solver.dictionary().find(name) is not None,
     }
 
@@ -116,12 +115,12 @@ def _add_module(deck: Deck, case: Case, name: str, names: Mapping[str, Any]) -> 
         with located(source.path):
             _refuse_ignored_files(steering)
     for keyword, file in list(steering.files()):
-        fortran = keyword.role == "FORTRAN"
-        steering.set(keyword.english, [USER_FORTRAN if fortran else keyword.file])
+        is_fortran = keyword.role == "FORTRAN"
+        steering.set(keyword.english, [USER_FORTRAN if is_fortran else keyword.file])
         with located(f"{source.path}: {keyword.english}"):
             members = case.members(file) if keyword.read else []
         for member in members:
-            target = f"{USER_FORTRAN}/{Path(member).name}" if fortran else keyword.file
+            target = f"{USER_FORTRAN}/{Path(member).name}" if is_fortran else keyword.file
             deck.files[target] = _content(case, member, names, keyword.writable)
             deck.origins[target] = case.sources[member].path
 
@@ -135,14 +134,8 @@ def _content(case: Case, name: str, names: Mapping[str, Any], writable: bool) ->
     if not source.templated:
         return source.path.read_bytes() if writable else source.path
     content = source.template.render(names)
-    if name.lower().endswith((".f", ".for")):
-        for number, line in enumerate(decode(content).splitlines(), 1):
-            code = "" if line[:1] in "cC*#" else re.sub(r"![^'\"]*$|^\s*!.*", "", line)
-            if len(code.rstrip()) > COLUMNS:
-                raise OverbankError(
-                    f"{source.path}, line {number}: once filled in, it passes column {COLUMNS}, "
-                    f"where fixed-form Fortran is cut: {line.strip()!r}. Split the line."
-                )
+    if source.is_fortran:
+        fortran.refuse_cut_lines(source.path, name, decode(content))
     return content
 
 

@@ -54,7 +54,7 @@ class DirectStart:
         if ranks > 1:
             whole.rename(aside)
         local = mpi.is_local(ranks, place.mpi, self.solver.environment)
-        watch = Watch(place, local, regular=not deck.main.flag(clock.VARIABLE_STEP))
+        watch = Watch(place, local, regular=clock.has_fixed_step(deck.main))
         started = time.monotonic()
         status = watch.run([*starter, str(program)], environment)
         if ranks > 1:

@@ -1,14 +1,15 @@
 """The user's hook, through which inputs reach what no template can."""
 
 import os
-import shutil
+import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from overbank.errors import OverbankError
 from overbank.files import file_digest
-from overbank.models.scripts import Script
+from overbank.models.scripts import Script, copy_side_by_side
 from overbank.models.telemac.functions import UserFunction
 from overbank.text import decode
 
@@ -25,6 +26,12 @@ class Hook(UserFunction):
                 raise OverbankError(f"model.hook_files: {name} is no file. Mend or remove it.")
             self._files.add(file)
 
+    @cached_property
+    def rewrites_case(self) -> bool:
+        """Whether it may call `run.path` or `run.set`, so that the case is not yet what runs."""
+        modules = (path for path in self._files if path.suffix == ".py")
+        return any(re.search(rb"\.(path|set)\(", path.read_bytes()) for path in modules)
+
     def fingerprint(self) -> dict[str, str]:
         folder = self._script.path.parent
         files = {f"hook {os.path.relpath(p, folder)}": file_digest(p) for p in sorted(self._files)}
@@ -32,11 +39,8 @@ class Hook(UserFunction):
 
     def stage(self, folder: Path) -> dict[str, Any]:
         """Copy its files, side by side as they were; return the keys that lead to the copies."""
-        top = Path(os.path.commonpath([path.parent for path in self._files]))
-        copies = {path: Path("hook") / path.relative_to(top) for path in self._files}
-        for path, copy in copies.items():
-            (folder / copy).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / copy)
+        copied = copy_side_by_side(self._files, folder / "hook")
+        copies = {path: copy.relative_to(folder) for path, copy in copied.items()}
         hook = f"{copies[self._script.path]}:{self.name}"
         return {"hook": hook, "hook_files": sorted(map(str, copies.values()))}
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from overbank.errors import OverbankError
-from overbank.models.base import RunFailed, RunInterrupted, RunPlace
+from overbank.models.base import RunPlace
 from overbank.models.process import run_process
 from overbank.models.telemac import clock, listing, mpi
 from overbank.models.telemac.deck import USER_FORTRAN, Deck
@@ -49,15 +49,14 @@ def run_through_launcher(solver: Solver, deck: Deck, place: RunPlace) -> tuple[i
     elif "SLURM_JOB_ID" not in environment:  # runs share the cores
         environment = mpi.UNBOUND | environment
     local = ranks == 1 or (ours and mpi.is_local(ranks, place.mpi, solver.environment))
-    watch = Watch(place, local, regular=not deck.main.flag(clock.VARIABLE_STEP))
+    watch = Watch(place, local, regular=clock.has_fixed_step(deck.main))
     with _plain_name(place.folder.absolute(), mpi.spans_nodes(solver.environment)) as folder:
         command = [LAUNCHER, "T2DCAS", f"--ncsize={ranks}", "-w", str(folder / _WORK), "--use-link"]
         # Without --mpi a site's launcher submits a job; without MPI, it makes it run nothing.
         command += ["--mpi"] * bool(starting)
         status = watch.run(command, environment | {"PYTHONUNBUFFERED": "1"})
-    said = listing.tail_of(place.log)
-    if status and "Could not" in said:
-        raise RunFailed(f"{LAUNCHER} stopped: {listing.last_words(said)}")
+    if status and "Could not" in listing.tail_of(place.log):
+        raise listing.stopped(place.log, f"{LAUNCHER} stopped")
     return status, time.monotonic() - started
 
 
@@ -70,9 +69,7 @@ def compile_fortran(solver: Solver, sources: Path, program: Path) -> None:
         (folder / "build.cas").write_text(f"FORTRAN FILE = '{USER_FORTRAN}'\n")
         command = [LAUNCHER, "build.cas", "--compileonly", "-w", _WORK]
         if run_process(command, folder, log, solver.environment):
-            said = listing.tail_of(log)
-            problem = RunInterrupted if "No space left" in said else RunFailed
-            raise problem(f"the user Fortran does not compile: {listing.last_words(said)}")
+            raise listing.stopped(log, "the user Fortran does not compile")
         shutil.copy(folder / _WORK / "out_user_fortran", program)
 
 

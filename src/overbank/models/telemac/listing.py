@@ -54,6 +54,13 @@ def judge(place: RunPlace, status: int) -> bool:
     return "STEADY STATE REACHED" in tail
 
 
+def stopped(log: Path, what: str) -> RunFailed | RunInterrupted:
+    """The error for a tool, such as the compiler, that ended badly."""
+    said = tail_of(log)
+    problem = RunInterrupted if _SHORTAGE.search(said) else RunFailed
+    return problem(f"{what}: {last_words(said)}")
+
+
 def refuse_divergence(tail: str) -> None:
     if re.search("PRECISION: *NaN", tail):
         raise RunFailed(f"the run diverged{when(tail)}. A shorter TIME STEP may cure it.")

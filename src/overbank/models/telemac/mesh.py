@@ -39,8 +39,7 @@ class Mesh:
         margin = widest * _EDGE_TOLERANCE
         first, last = np.searchsorted(west, [x - widest - margin, x + margin])
         corners = self.triangles[order[first:last]]
-        dx, dy = self.x[corners] - x, self.y[corners] - y
-        opposite = dx[:, [1, 2, 0]] * dy[:, [2, 0, 1]] - dx[:, [2, 0, 1]] * dy[:, [1, 2, 0]]
+        opposite = opposite_areas(self.x[corners] - x, self.y[corners] - y)
         with np.errstate(divide="ignore", invalid="ignore"):
             weights = opposite / opposite.sum(axis=1, keepdims=True)
         for inside in np.flatnonzero(weights.min(axis=1) >= -_EDGE_TOLERANCE):
@@ -91,6 +90,11 @@ class Region:
 
     nodes: np.ndarray
     areas: np.ndarray
+
+
+def opposite_areas(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
+    """Unscaled weights of a triangle's corners at a point, from their offsets on the last axis."""
+    return dx[..., [1, 2, 0]] * dy[..., [2, 0, 1]] - dx[..., [2, 0, 1]] * dy[..., [1, 2, 0]]
 
 
 def _inside(polygon: Sequence[Sequence[float]], x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -27,8 +27,7 @@ from overbank.models.telemac.mesh import Mesh
 from overbank.models.telemac.pending_run import PendingRun
 from overbank.models.telemac.points import expand_outputs
 from overbank.models.telemac.solver import MODULE, Solver, find_solver
-from overbank.models.telemac.summary import frames_of, summarise
-from overbank.models.telemac.variables import mnemonic
+from overbank.models.telemac.summary import frames_of, mnemonics_of, summarise
 from overbank.models.templates import check_names
 
 FORMAT = 1  # raise it when the template helpers, or what a run keeps, change
@@ -81,7 +80,8 @@ class TelemacModel(Model[TelemacSpec]):
             with located(self.case.sources[self.case.steering].path):
                 clock.check(deck.main)
             self._extraction.check(deck.main, names)
-        check_files(decks, mesh, self.case.origin)
+        if not (self._hook and self._hook.rewrites_case):
+            check_files(decks, mesh, self.case.origin)
         if decks and overruled.vary(decks, causes := overruled.ignored(decks[0])):
             first, free = points[0], set(inputs).difference(hooked)
             changes = {n: p[n] for p in points for n in sorted(free) if p[n] != first[n]}
@@ -155,6 +155,8 @@ class TelemacModel(Model[TelemacSpec]):
         pending = PendingRun(deck.within(folder), self.mesh())
         hook.call(pending, {**self.spec.constants, **point})
         pending.refuse_idle_changes()
+        if hook.rewrites_case:
+            check_files([deck.within(folder)], self.mesh(), self.case.origin)
         causes = overruled.ignored(deck.within(folder))
         if causes.keys() - overruled.ignored(deck).keys():
             self._refuse_idle_inputs(point, causes)
@@ -185,7 +187,7 @@ class TelemacModel(Model[TelemacSpec]):
         skip_first = steering.number(clock.FIRST_STEP, 0) > 0
         with selafin.reading(results) as reader:
             arrays = summarise(frames_of(reader, own), probes, others, skip_first)
-        printed = [own.get(name.upper()) or mnemonic(name) for name in reader.header.variables]
+        printed = mnemonics_of(reader.header, own)
         contents = {"own": own, "others": others, "printed": printed, "skip_first": skip_first}
         files = {RESULTS: results} if keep else {}
         return Result(contents | probes.names() | {"results": keep}, arrays, files)

@@ -9,6 +9,7 @@ from overbank.models.telemac import selafin
 from overbank.models.telemac.case import GEOMETRY
 from overbank.models.telemac.data_files import LiquidBoundaries
 from overbank.models.telemac.deck import LIQUID, RESTART, USER_FORTRAN, Deck
+from overbank.models.telemac.fortran import code_lines
 from overbank.models.telemac.solver import MODULE
 from overbank.models.telemac.variables import mnemonic
 
@@ -114,6 +115,5 @@ def _holds_friction(deck: Deck, keyword: str) -> bool:
 def _fortran(deck: Deck) -> list[str]:
     """The lines of user Fortran in capitals, without blanks and comments."""
     names = [name for name in deck.files if name.startswith(USER_FORTRAN)]
-    lines = [line for name in names for line in deck.text(name).upper().splitlines()]
-    code = (line.partition("!")[0] for line in lines if not re.match(r"C\W|\*", line))
-    return ["".join(line.split()) for line in code]
+    lines = (line for name in names for line in code_lines(name, deck.text(name)))
+    return ["".join(line.upper().split()) for line in lines]

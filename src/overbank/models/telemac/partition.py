@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from overbank.models.base import RunFailed, RunInterrupted
 from overbank.models.process import run_process
 from overbank.models.telemac import listing, mpi
 from overbank.models.telemac.dictionary import Keyword
@@ -70,6 +69,4 @@ def _ask(solver: Solver, tool: str, answers: list[str], folder: Path) -> None:
     log = folder / f"{tool}.log"
     command = ["sh", "-c", f'exec "$0" <{tool}.par', str(solver.program(tool))]
     if run_process(command, folder, log, mpi.launch(1, None, solver.environment)[1]):
-        said = listing.tail_of(log)
-        problem = RunInterrupted if "No space left" in said else RunFailed
-        raise problem(f"{tool} stopped on {answers[0]}: {listing.last_words(said)}")
+        raise listing.stopped(log, f"{tool} stopped on {answers[0]}")

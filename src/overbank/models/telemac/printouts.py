@@ -8,7 +8,8 @@ import numpy as np
 from overbank.errors import OverbankError, nearest
 from overbank.models.telemac import clock
 from overbank.models.telemac.deck import Deck
-from overbank.models.telemac.steering import COLUMNS, Steering
+from overbank.models.telemac.steering import Steering
+from overbank.models.telemac.syntax import COLUMNS
 from overbank.models.telemac.variables import MAIN, NAMES
 
 _VARIABLES = "VARIABLES FOR GRAPHIC PRINTOUTS"
@@ -51,8 +52,7 @@ def request(deck: Deck, variables: Iterable[str], max_depth: bool) -> None:
         steering.set("RESULTS FILE FORMAT", ["SERAFIND"])
     if _EARLIER_MAXIMA in steering.dictionary.english:  # or a restart file's would count as ours
         steering.values.setdefault(_EARLIER_MAXIMA, ["NO"])
-    fixed_step = not steering.flag(clock.VARIABLE_STEP)
-    if fixed_step and clock.steps(steering) % steering.number(clock.PERIOD, 1):
+    if clock.has_fixed_step(steering) and clock.steps(steering) % steering.number(clock.PERIOD, 1):
         _print_last_step(steering, clock.start(deck))
 
 

@@ -5,13 +5,13 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from overbank.errors import OverbankError, located
+from overbank.files import once_per_version
 
 MAX_VARIABLES = 1000
 _CHUNK_BYTES = 2**24
@@ -149,12 +149,8 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Reader]:
         yield reader
 
 
+@once_per_version
 def variables_of(path: Path) -> Sequence[str]:
-    return _variables_of(path, path.stat().st_ctime_ns)
-
-
-@cache
-def _variables_of(path: Path, changed: int) -> Sequence[str]:
     with reading(path) as reader:
         return reader.header.variables
 

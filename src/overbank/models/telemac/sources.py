@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from overbank.files import digest, file_digest
+from overbank.files import digest, file_digest, once_per_version
 from overbank.models.telemac.data_files import REFERENCE_DATE
-from overbank.models.telemac.steering import entries, tokens
+from overbank.models.telemac.fortran import FIXED_FORM, FREE_FORM
+from overbank.models.telemac.syntax import entries, tokens
 from overbank.models.templates import SUFFIX, Template
 from overbank.text import decode, read_text
 
@@ -18,13 +19,14 @@ VALUE, STATEMENT = "\ue000", "\ue001"
 PLACEHOLDER = re.compile(rf"{VALUE}\w+{VALUE}")
 _JINJA = re.compile(r"\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _MOOT_KEYWORDS = ("TITLE", "TITRE", "PARALLEL PROCESSORS", "PROCESSEURS PARALLELES")
+_digest_once = once_per_version(file_digest)  # every study asks for that of the same large mesh
 
 
 class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.templated = path.name.endswith(SUFFIX)
-        self.is_fortran = path.name.removesuffix(SUFFIX).lower().endswith((".f", ".for", ".f90"))
+        self.is_fortran = path.name.removesuffix(SUFFIX).lower().endswith(FIXED_FORM + FREE_FORM)
 
     @cached_property
     def template(self) -> Template:
@@ -81,10 +83,7 @@ class Source:
         )
 
     def digest(self) -> str:
-        if self.templated:
-            return digest(self.outline)
-        status = self.path.stat()
-        return _digest_once(self.path, status.st_ctime_ns, status.st_size)
+        return digest(self.outline) if self.templated else _digest_once(self.path)
 
 
 def _tidy(text: str) -> bytes:
@@ -96,9 +95,3 @@ def _placeholder(piece: re.Match[str]) -> str:
         return ""
     mark = VALUE if piece[0].startswith("{{") else STATEMENT
     return f"{mark}{digest(piece[0])}{mark}"
-
-
-@cache
-def _digest_once(path: Path, changed: int, size: int) -> str:
-    """Every study asks for the digest of the same large mesh."""
-    return file_digest(path)

@@ -1,14 +1,13 @@
-"""Steering files, read as TELEMAC's DAMOCLES reads them and written so that no line is cut."""
+"""The keywords of a steering file, checked against the dictionary and written with no line cut."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from overbank.errors import OverbankError, nearest
 from overbank.models.telemac.dictionary import Dictionary, Keyword
+from overbank.models.telemac.syntax import COLUMNS, entries, is_cut, plain_number
 
-COLUMNS = 72
 _MOST_PROBLEMS = 8
 # Switches that v9 dropped, in English and French, and the file whose presence now says it all.
 SWITCHES = {
@@ -26,62 +25,6 @@ SWITCHES = {
 FILE_OF_SWITCH = {name: file for names, file in SWITCHES.items() for name in names}
 TRUE = ("YES", "OUI", "TRUE", ".TRUE.", "VRAI", "1")
 _FALSE = ("NO", "NON", "FALSE", ".FALSE.", "FAUX", "0")
-_TOKEN = re.compile(
-    r"""(?P<skip>^/.*|&\w+)|(?P<comment>/[^/\n]*/?)|(?P<text>'(?:[^']|'')*'|"[^"]*")"""
-    r"|(?P<mark>[=:;])|(?P<word>[^\s=:;/]+)",
-    re.MULTILINE,
-)
-
-
-class Token(NamedTuple):
-    kind: str  # text, mark or word
-    text: str
-    start: int
-    end: int
-
-
-class Entry(NamedTuple):
-    name: str
-    start: int
-    values: list[Token]
-
-
-def tokens(text: str) -> Iterator[Token]:
-    """All but comments. A second slash ends a comment, if the solver reads that far."""
-    at = 0
-    while (found := _TOKEN.search(text, at)) and not found[0].startswith("&FIN"):
-        at, kind = found.end(), str(found.lastgroup)
-        if kind == "comment" and _column(text, at) > COLUMNS:
-            at = (text + "\n").index("\n", at)
-        elif kind == "text":
-            quote = found[0][0]
-            value = re.sub(r"\s*\n\s*", "", found[0][1:-1]).replace(quote * 2, quote)
-            yield Token(kind, value, found.start(), at)
-        elif kind in ("mark", "word"):
-            yield Token(kind, found[0], found.start(), at)
-
-
-def entries(text: str) -> Iterator[Entry]:
-    """Each keyword with its values. Words that no `=` follows come last, with no value."""
-    words: list[Token] = []
-    entry, wants_value = None, False
-    for token in tokens(text):
-        if wants_value and entry and token.kind != "mark":
-            entry.values.append(token)
-            wants_value = False
-        elif token.kind == "mark" and token.text == ";" and not words:
-            wants_value = True
-        elif token.kind == "mark" and token.text != ";":
-            if entry:
-                yield entry
-            entry = Entry(_name(words), (words or [token])[0].start, [])
-            words, wants_value = [], True
-        else:
-            words.append(token)
-    if entry:
-        yield entry
-    if words:
-        yield Entry(_name(words), words[0].start, [])
 
 
 @dataclass
@@ -100,7 +43,7 @@ class Steering:
         for name, start, values in found:
             try:
                 keyword = steering.set(name, [token.text for token in values])
-                if not (filled_in or keyword.file) and _is_cut(text, values):
+                if not (filled_in or keyword.file) and is_cut(text, values):
                     raise OverbankError(
                         f"{name} passes column {COLUMNS}, where TELEMAC cuts lines. "
                         "Move its value to the next line."
@@ -174,18 +117,6 @@ class Steering:
         return "\n".join([*lines, ""]).encode("latin-1", "replace")
 
 
-def _name(words: Sequence[Token]) -> str:
-    return " ".join(word.text for word in words).upper().replace("''", "'")
-
-
-def _column(text: str, at: int) -> int:
-    return at - text.rfind("\n", 0, at) - 1
-
-
-def _is_cut(text: str, values: Sequence[Token]) -> bool:
-    return any(_column(text, token.end) > COLUMNS for token in values)
-
-
 def _typed(name: str, kind: str, value: str) -> str:
     if kind == "STRING":
         return value
@@ -193,8 +124,7 @@ def _typed(name: str, kind: str, value: str) -> str:
         if value.upper() not in (*TRUE, *_FALSE):
             raise OverbankError(f"{name} takes YES or NO, not {value[:COLUMNS]!r}.")
         return "YES" if value.upper() in TRUE else "NO"
-    # DAMOCLES takes a decimal comma, and Fortran's D for an exponent.
-    spelt = value.upper().replace("D", "E").replace(",", ".")
+    spelt = plain_number(value)
     if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d{1,3})?", spelt):
         raise OverbankError(f"{name} takes a number, not {value[:COLUMNS]!r}.")
     if kind == "REAL":

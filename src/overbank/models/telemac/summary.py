@@ -27,9 +27,14 @@ class Probes:
         return {"points": list(self.points), "regions": list(self.regions)}
 
 
+def mnemonics_of(header: selafin.Header, own: Mapping[str, str]) -> list[str]:
+    """`own` names the case's tracers."""
+    return [own.get(name.upper()) or variables.mnemonic(name) for name in header.variables]
+
+
 def frames_of(reader: selafin.Reader, own: Mapping[str, str]) -> Iterator[tuple[float, Fields]]:
-    """Frames keyed by mnemonic. `own` names the case's tracers."""
-    names = [own.get(name.upper()) or variables.mnemonic(name) for name in reader.header.variables]
+    """Frames keyed by mnemonic."""
+    names = mnemonics_of(reader.header, own)
     for time, fields in reader.frames():
         yield time, dict(zip(names, fields.values(), strict=False))
 

@@ -54,13 +54,17 @@ class Watch:
         if grew:
             self._longest_busy, self._busy = max(self._longest_busy, self._busy), 0
         if self.local and self._idle >= IDLE_SECONDS:
-            self._stop(tail, f"neither computed nor printed for {self._idle / 60:.0f} minutes")
+            # It waits for something, such as a file server, that may be back for the next try.
+            symptom = f"neither computed nor printed for {self._idle / 60:.0f} minutes"
+            raise RunInterrupted(_hung(tail, symptom))
         patience = max(LOOP_SECONDS, LOOP_FACTOR * self._longest_busy)
         if self.regular and self._busy > patience and _has_shown_its_pace(tail):
-            self._stop(tail, f"computed for {self._busy / 60:.0f} minutes without a printout")
+            symptom = f"computed for {self._busy / 60:.0f} minutes without a printout"
+            raise RunFailed(_hung(tail, symptom))
 
-    def _stop(self, tail: str, symptom: str) -> None:
-        raise RunFailed(f"TELEMAC hung{listing.when(tail)}: it {symptom}, and was stopped.")
+
+def _hung(tail: str, symptom: str) -> str:
+    return f"TELEMAC hung{listing.when(tail)}: it {symptom}, and was stopped."
 
 
 def _has_shown_its_pace(tail: str) -> bool:
