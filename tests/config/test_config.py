@@ -6,6 +6,7 @@ import pytest
 from support import ROOT
 
 from overbank.campaign.plan import Plan
+from overbank.config.load import load_config, resolve_study
 from overbank.config.reference import blocks, with_fresh_tables
 from overbank.errors import OverbankError
 
@@ -111,3 +112,10 @@ def test_the_page_of_keys_agrees_with_the_schema():
     assert not re.search(r"\|  \|$", page, re.MULTILINE), "a key has no description"
     with_keys = {name for name, block in blocks().items() if block.model_fields.keys() - {"kind"}}
     assert set(re.findall(r"<!-- keys: (\w+)", page)) == with_keys - {"Study"}
+
+
+def test_a_choice_that_is_a_number_can_be_fixed(tmp_path):
+    inputs = CONFIG["inputs"] | {"c": {"law": "choice", "values": [0.5, 1.0]}}
+    config = CONFIG | {"inputs": inputs, "studies": {"s": {"fixed": {"c": 1.0}}}}
+    (path := tmp_path / "config.yaml").write_text(json.dumps(config))
+    assert resolve_study(load_config(path), "s").fixed == {"c": "1.0"}

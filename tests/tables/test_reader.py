@@ -103,6 +103,7 @@ def test_a_table_cut_in_its_last_number_is_refused(saved):
         read_table(saved(whole[:-5]), ["x", "y"])
     assert read_table(saved(whole[:-1]), ["y"])["y"].iat[-1] == 1234.5
     assert read_table(saved(whole[:-5] + "\n"), ["y"])["y"].iat[-1] == 12
+    assert read_table(saved(whole + "1,7\n1,NA"), ["y"], blanks=["y"])["y"].iat[-2] == 7
 
 
 def test_a_first_row_that_is_no_number_is_not_taken_for_units(saved):

@@ -50,9 +50,10 @@ def resolve_study(config: Config, name: str) -> Study:
             key: event for key, event in config.events.items() if event.output in entry.outputs
         }
     study = _validated(Study, settings | {"name": name}, ("studies", name))
-    choices = {key for key, spec in study.inputs.items() if spec.values}
     numbered = {
-        k: label(v) for k, v in study.fixed.items() if k in choices and isinstance(v, float)
+        key: {label(choice): choice for choice in choices}.get(label(value), label(value))
+        for key, spec in study.inputs.items()
+        if (choices := spec.values) and isinstance(value := study.fixed.get(key), float)
     }
     return study.model_copy(update={"fixed": study.fixed | numbered})
 

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 from overbank.config.study import Study
-from overbank.design.domain import as_points, feasible
+from overbank.design.domain import as_points, meet_constraints
 from overbank.laws.joint import both_laws
 from overbank.surrogates.edges import fit_edge
 from overbank.surrogates.fit import FEWEST_RUNS, Training
@@ -97,9 +97,7 @@ def _candidates(study: Study, space: Space, size: int, seed: int) -> np.ndarray:
     ]
     x = np.vstack([*drawn, np.transpose(spread)])
     x = x[~space.outside(x).any(axis=1)]
-    points = as_points(study, x)
-    allowed = set(map(id, feasible(study, points)))
-    return x[[id(point) in allowed for point in points]]
+    return x[meet_constraints(study, as_points(study, x))]
 
 
 def _safety(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from overbank.config.study import Point, Study
@@ -51,14 +52,17 @@ def is_within(point: Point, ranges: Ranges) -> bool:
     )
 
 
-def feasible(study: Study, points: Sequence[Point]) -> list[Point]:
+def meet_constraints(study: Study, points: Sequence[Point]) -> list[bool]:
     if not study.constraints or not points:
-        return list(points)
+        return [True] * len(points)
     import numpy as np
 
     columns = {name: np.array([point[name] for point in points]) for name in points[0]}
-    keep = np.broadcast_to(satisfied(study.constraints, columns), len(points))
-    return [point for point, kept in zip(points, keep, strict=True) if kept]
+    return satisfied(study.constraints, columns).tolist()
+
+
+def feasible(study: Study, points: Sequence[Point]) -> list[Point]:
+    return list(compress(points, meet_constraints(study, points)))
 
 
 def covered_ranges(study: Study, points: Sequence[Point]) -> Ranges:

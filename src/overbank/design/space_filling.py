@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 
 from overbank.config.study import Point, Study
-from overbank.design.domain import Ranges, as_points, feasible, is_within
+from overbank.design.domain import Ranges, as_points, is_within, meet_constraints
 from overbank.errors import OverbankError
 
 _BLOCK = 1024
@@ -83,14 +83,14 @@ def _sequence(study: Study, design: SpaceFillingDesign) -> Iterator[Point]:
         if start + _BLOCK <= design.drawn:
             continue
         block = as_points(study, low - half_step + unit * (high - low + 2 * half_step))
-        allowed = set(map(id, feasible(study, block)))
-        barren = 0 if allowed else barren + 1
+        allowed = meet_constraints(study, block)
+        barren = 0 if any(allowed) else barren + 1
         if barren > _MOST_BARREN_BLOCKS:
             raise OverbankError(
                 "constraints: hardly any point of the ranges meets them. Loosen them, or narrow "
                 "each input's `range` to where they hold."
             )
-        for position, point in enumerate(block, start + 1):
-            if position > design.drawn and id(point) in allowed:
+        for position, point in compress(enumerate(block, start + 1), allowed):
+            if position > design.drawn:
                 design.drawn = position
                 yield point

@@ -63,8 +63,8 @@ def read_table(
                 if name in numbers:
                     values = parse_numbers(cells, layout.separator, marks)
                     parsed[name] = without_gap_codes(values) if name in blanks else values
-                    if at == len(layout.headings) - 1 and content[-1] == columns[at].iat[-1][-1:]:
-                        _refuse_cut_number(cells)
+                    if at == len(layout.headings) - 1:
+                        _refuse_cut_number(cells, content)
                 elif name in dates:
                     parsed[name] = parse_dates(cells)
                 elif name in labels:
@@ -126,10 +126,12 @@ def _at_times(dates: pd.Series, times: pd.Series) -> pd.Series:
     return dates if has_own_times or times.empty else dates + times
 
 
-def _refuse_cut_number(cells: pd.Series) -> None:
+def _refuse_cut_number(cells: pd.Series, content: str) -> None:
     """With no line end after it, a number shorter than all those above has likely lost digits."""
+    if len(cells) < _ROWS_THAT_SET_A_LENGTH or not content.endswith(cells.iat[-1]):
+        return
     lengths = cells.str.len()
-    if len(cells) >= _ROWS_THAT_SET_A_LENGTH and lengths.iat[-1] < lengths.iloc[:-1].min():
+    if lengths.iat[-1] < lengths.iloc[:-1].min():
         raise OverbankError(
             f"line {cells.index[-1]}: the file stops at '{cells.iat[-1]}', which looks cut short. "
             "Export it again; if it is whole, end that line with a line break."
