@@ -1,6 +1,6 @@
 """Are posteriors right? Against a closed form, and against truths from the prior.
 
-About ten minutes on one core.
+About half an hour on one core.
 """
 
 import sys

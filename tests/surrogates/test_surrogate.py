@@ -311,7 +311,7 @@ def test_the_file_gives_the_same_surrogate(gated, tmp_path):
 
     with netCDF4.Dataset(path, "a") as file:
         file.format_version = 99
-    with pytest.raises(OverbankError, match="another version"):
+    with pytest.raises(OverbankError, match="later version"):
         Surrogate.load(path)
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(OverbankError, match="damaged"):

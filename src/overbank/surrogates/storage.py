@@ -1,4 +1,7 @@
-"""Nested dataclasses as NetCDF: arrays are variables, and the rest is one JSON attribute."""
+"""Nested dataclasses as NetCDF: arrays are variables, and the rest is one JSON attribute.
+
+So the names of the stored classes and of their fields are the format; see tests/stored.
+"""
 
 import dataclasses
 import json
@@ -61,7 +64,7 @@ def load(path: Path, classes: Iterable[type]) -> Any:
             file.set_auto_mask(False)
             if file.format_version == FORMAT:
                 return decode(json.loads(file.structure))
-        problem = "was written by another version of Overbank"
+            problem = f"has format {file.format_version}, of a later version. Upgrade Overbank."
     except (OSError, AttributeError, LookupError, TypeError, ValueError):
-        problem = "is missing or damaged"
-    raise OverbankError(f"{path} {problem}. Make it again: snakemake --force {path}")
+        problem = f"is missing or damaged. Make it again: snakemake --force {path}"
+    raise OverbankError(f"{path} {problem}")
