@@ -12,6 +12,7 @@ import xarray as xr
 
 from overbank.analysis.support import MIN_REGIME_SKILL
 from overbank.config.study import Study
+from overbank.models.telemac.variables import MAIN, canonical
 from overbank.report.words import axis_label, number, short, with_unit
 from overbank.surrogates.model import Surrogate
 from overbank.tables import read_result
@@ -138,11 +139,9 @@ class StudyResults:
     def variable(self, output: str) -> str:
         """'depth', 'level' or 'speed' for the maximum of one at a point; otherwise blank."""
         spec = self.study.outputs[output]
-        variable = spec.variable or "depth"
-        plain = (
-            spec.at and spec.statistic in (None, "max") and variable in ("depth", "level", "speed")
-        )
-        return variable if plain else ""
+        variable = canonical(spec.variable or "depth")
+        is_peak = spec.at and spec.statistic in (None, "max")
+        return variable if is_peak and variable in MAIN else ""
 
     def shared_label(self, outputs: Sequence[str]) -> str:
         """For an axis that outputs of one unit share."""

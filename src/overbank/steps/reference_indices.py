@@ -34,7 +34,6 @@ def run(study: Study, folder: Path) -> None:
         for law, found in for_both_laws(study, "reference indices", estimate).items()
         for k, output in enumerate(surrogate.outputs)
         for (index, method), values in found.items()
-        for name in study.inputs
-        if name in study.ranges
+        for name in study.varying_as_written
     ]
     write_table(pd.DataFrame(rows, columns=COLUMNS.split()), folder / "reference_indices.csv")

@@ -1,25 +1,21 @@
 """Propagate both laws: quantiles, event probabilities, samples, and what the runs do not cover."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from overbank.analysis.events import event_probabilities, holds
 from overbank.analysis.propagation import Sample, propagate, quantiles
 from overbank.analysis.support import Support, join
 from overbank.config.study import Study
-from overbank.files import atomic
 from overbank.laws.joint import JointLaw
 from overbank.steps.analysed import for_both_laws, support_of
 from overbank.steps.run_table import read_runs
+from overbank.steps.samples_file import write_samples
 from overbank.surrogates.model import Surrogate
 from overbank.tables import write_table
 
-SAMPLES_FORMAT = 1
-SAVED_ROWS = 2**14
 COLUMNS = {
     "quantiles": "output unit law probability value low high reliable return_period caution",
     "events": "event law value low high reliable return_period return_period_low "
@@ -63,8 +59,7 @@ def run(study: Study, folder: Path) -> None:
         ]
         write_table(pd.DataFrame(rows, columns=columns.split()), folder / f"{name}.csv")
     samples = {law: sample for law, (sample, _) in results.items()}
-    with atomic(folder / "samples.nc") as draft:
-        _dataset(study, surrogate, samples).to_netcdf(draft)
+    write_samples(study, surrogate, samples, folder / "samples.nc")
 
 
 def _return_period(study: Study, probability: float) -> float:
@@ -143,25 +138,3 @@ def _event_rows(
             }
         )
     return rows
-
-
-def _dataset(study: Study, surrogate: Surrogate, samples: dict[str, Sample]) -> xr.Dataset:
-    x, values, regime = (
-        np.array([getattr(sample, field)[:SAVED_ROWS] for sample in samples.values()])
-        for field in ("x", "values", "regime")
-    )
-    dataset = xr.Dataset(coords={"law": list(samples)}, attrs={"format_version": SAMPLES_FORMAT})
-
-    def add(name: str, role: str, unit: str, data: np.ndarray, labels: list[str] | None) -> None:
-        attrs = {"role": role, "units": unit} | ({"labels": json.dumps(labels)} if labels else {})
-        dataset[name] = ("law", "sample"), data.astype(np.int32) if labels else data, attrs
-
-    for name, spec in study.inputs.items():
-        if name in study.varying:
-            add(name, "input", spec.unit, x[..., study.varying.index(name)], spec.values)
-    for k, name in enumerate(surrogate.outputs):
-        add(name, "output", study.outputs[name].unit, values[..., k], None)
-    for name, labels in surrogate.labels.items():
-        index = np.array([labels.index(label) for label in surrogate.labels_of(name)])
-        add(name, "regime", "", index[regime], labels)
-    return dataset

@@ -6,8 +6,8 @@ from overbank.records.fit import FittedLaw
 from overbank.records.floods import Floods
 from overbank.records.sources import Source
 from overbank.report.page import chapter, write_page
+from overbank.report.records import dependence, margins
 from overbank.report.records import floods as flood_sections
-from overbank.report.records import laws
 from overbank.report.section import Section
 from overbank.report.words import counted, number
 
@@ -20,12 +20,12 @@ def write_fit_page(
     """Returns the findings and warnings, for the terminal."""
     titles = ("Floods", "Margins", "Return periods", "Dependence", "For the config")
     sections = [Section(title, path.parent / "figures") for title in titles]
-    record, margins, returns, dependence, config = sections
+    record, laws, returns, vine, config = sections
     if floods:
         flood_sections.describe(record, floods, fitted.request.units["qmax"])
-    laws.margins(margins, fitted)
-    laws.return_levels(returns, fitted)
-    laws.dependence(dependence, fitted)
+    margins.describe(laws, fitted)
+    margins.return_levels(returns, fitted)
+    dependence.describe(vine, fitted)
     config.code(fitted.yaml(), "Paste these blocks into config/config.yaml.")
 
     rate = fitted.request.per_year

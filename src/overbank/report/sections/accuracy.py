@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from overbank.report.phrases import level
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, RED, dots, legend, new_figure, panels
@@ -121,9 +122,9 @@ def _score_table(results: StudyResults, scores: pd.DataFrame) -> pd.DataFrame:
 def _compare_checks(
     results: StudyResults, section: Section, checks: pd.DataFrame, scores: pd.DataFrame
 ) -> None:
-    level = results.study.analysis.interval
+    interval = results.study.analysis.interval
     error = checks["predicted"] - checks["simulated"]
-    reach = NormalDist().inv_cdf((1 + level) / 2) * checks["sd"]
+    reach = NormalDist().inv_cdf((1 + interval) / 2) * checks["sd"]
     reach += 1e-9 * checks["simulated"].abs()  # rounding, where the surrogate is exact
     by_output = checks.assign(error=error, square=error**2, inside=error.abs() <= reach).groupby(
         "output", sort=False
@@ -134,7 +135,7 @@ def _compare_checks(
         {
             "RMSE": rmse,
             "Mean error": means["error"],
-            f"Within the surrogate's {percent(level)} interval": means["inside"].map(percent),
+            f"Within the surrogate's {level(interval)} interval": means["inside"].map(percent),
         }
     )
     section.table(
@@ -156,6 +157,6 @@ def _compare_checks(
     section.finding(
         f"On {counted(count, 'checking run')}, the surrogate's error on {name} is "
         f"{results.quantity(name, rmse[name], 2)} (RMSE).",
-        f"Its {percent(level)} intervals hold {percent(means['inside'].mean())} of their values.",
+        f"Its {level(interval)} intervals hold {percent(means['inside'].mean())} of their values.",
         minor=True,
     )

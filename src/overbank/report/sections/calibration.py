@@ -7,6 +7,7 @@ from scipy.special import chdtrc
 
 from overbank.calibration.chains import MAX_R_HAT, MIN_ESS
 from overbank.config.study import Study
+from overbank.report import phrases
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.sections import calibration_figures as figures
@@ -30,7 +31,7 @@ def build(results: StudyResults, section: Section) -> None:
     fit = results.table("fit.csv", ["output", "time"])
     _findings(study, table, draws, len(fit), section)
     _doubts(study, fit, draws, prior, tree.attrs, section)
-    level = percent(study.analysis.interval)
+    level = phrases.level(study.analysis.interval)
     section.text(
         f"The input laws are the prior. {_method(tree)} The largest R-hat is "
         f"{fixed(table['r_hat'].max(), 3)} and the smallest effective sample "
@@ -140,8 +141,8 @@ def _findings(
         ]
         section.finding(
             f"The observations put {listed(said)}.",
-            f"Most probable values and {percent(study.analysis.interval)} credible intervals, from "
-            f"{counted(count, 'observation')}.",
+            f"Most probable values and {phrases.level(study.analysis.interval)} credible "
+            f"intervals, from {counted(count, 'observation')}.",
         )
     if len(blind := table.index[~table["determined"]]):
         section.finding(

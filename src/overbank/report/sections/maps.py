@@ -1,18 +1,14 @@
 """Where the water goes, how likely that is, what drives it, and how far to trust the maps."""
 
 import json
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from overbank.models.telemac.mesh import Mesh
-from overbank.models.telemac.variables import canonical
 from overbank.report import phrases
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.sections.maps_figures import Canvas
+from overbank.report.sections.maps_file import NEGLIGIBLE, MapFile
 from overbank.report.words import counted, fixed, listed, number, percent, with_unit
 
 METHODS = {
@@ -21,50 +17,6 @@ METHODS = {
     "reduced_basis": "subemulators on a reduced basis",
 }
 MOST_DEPTHS = 3
-NEGLIGIBLE = 0.001  # metres
-
-
-class MapFile:
-    def __init__(self, results: StudyResults) -> None:
-        self.data, self._results = xr.load_dataset(results.folder / "maps.nc"), results
-        x, y, z = (self.data[f"mesh_node_{axis}"].to_numpy() for axis in "xyz")
-        self.mesh = Mesh(x, y, self.data["mesh_face_nodes"].to_numpy().astype(int), z)
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.data[name].to_numpy()
-
-    def by(self, key: str, law: str = "dependent") -> dict:
-        """The layers of this law that have the attribute `key`, by its value."""
-        layers = self.data.filter_by_attrs(law=law).values()
-        return {layer.attrs[key]: layer.to_numpy() for layer in layers if key in layer.attrs}
-
-    def titled(self, title: str, law: str) -> str:
-        return f"{title}, {law}" if len(self._results.laws) > 1 else title
-
-    @cached_property
-    def areas(self) -> np.ndarray:
-        region = self.mesh.region(None)
-        return np.bincount(region.nodes, region.areas, len(self.mesh.x))
-
-    def where_it_varies(self, values: np.ndarray, probabilities: list[float]) -> np.ndarray:
-        """Quantiles over the ground, weighted by the relative spread: a river counts little."""
-        spread = (self["sd_dependent"] / self["mean_dependent"].clip(NEGLIGIBLE)).clip(max=1)
-        weights = self.areas * (spread + 1e-9 * (self["wet_runs"] > 0))
-        return np.quantile(values, probabilities, weights=weights, method="inverted_cdf")
-
-    @cached_property
-    def canvas(self) -> Canvas:
-        shown, outputs = self["wet_runs"] > 0, self._results.study.outputs
-        for axis in (self.mesh.x, self.mesh.y):
-            ends = self.where_it_varies(axis, [0.05, 0.95])
-            shown &= np.abs(axis - ends.mean()) <= 0.65 * np.ptp(ends)
-        places = {name: outputs[name].at for name in self._results.featured if outputs[name].at}
-        return Canvas(self.mesh, shown, places)
-
-    def typical(self, name: str) -> float:
-        """The root mean square over the ground that some run wets."""
-        weights = self.areas * (self["wet_runs"] > 0)
-        return float(np.sqrt(weights @ self[name] ** 2 / (weights.sum() or 1)))
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -231,9 +183,7 @@ def at_points(results: StudyResults, maps: MapFile) -> pd.DataFrame:
     layers, rows = {law: maps.by("probability", law) for law in results.laws}, []
     for row in results.quantiles.to_dict("records"):
         output, layer = results.study.outputs[row["output"]], layers.get(row["law"], {})
-        is_depth = canonical(output.variable or "depth") == "depth"
-        is_peak = output.statistic in (None, "max")
-        if output.at and is_depth and is_peak and row["probability"] in layer:
+        if output.at and results.variable(row["output"]) == "depth" and row["probability"] in layer:
             nodes, weights = maps.mesh.locate(*output.at)
             value = layer[row["probability"]][nodes] @ weights
             rows.append(row | {"map": value})

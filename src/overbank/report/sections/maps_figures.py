@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.transforms import IdentityTransform
 
-from overbank.models.telemac.mesh import Mesh
+from overbank.models.telemac.mesh import Mesh, opposite_areas
 from overbank.report.style import COLOURS, INK, PALE, WIDTH, new_figure
 from overbank.report.words import short
 
@@ -41,8 +41,7 @@ class Canvas:
         found = _triangle_of_each_pixel(corners, pixels)
         self._outside, self._nodes = found < 0, mesh.triangles[found]
         centres = np.dstack(list(np.indices(found.shape)[::-1])) + 0.5
-        dx, dy = np.moveaxis(corners[found] - centres[:, :, None], 3, 0)
-        opposite = dx[..., [1, 2, 0]] * dy[..., [2, 0, 1]] - dx[..., [2, 0, 1]] * dy[..., [1, 2, 0]]
+        opposite = opposite_areas(*np.moveaxis(corners[found] - centres[:, :, None], 3, 0))
         weights = (opposite * np.sign(opposite.sum(axis=2, keepdims=True))).clip(1e-12)
         self._weights = weights / weights.sum(axis=2, keepdims=True)
 

@@ -1,37 +1,22 @@
-"""Fitted laws against the events that they were fitted to."""
-
-from itertools import combinations
+"""Fitted margins against the events that they were fitted to, and their return levels."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from overbank.laws.joint import JointLaw
 from overbank.laws.margins import default_range, margin
 from overbank.records.fit import FittedLaw
 from overbank.records.margins import MarginFit
 from overbank.report.section import Section
-from overbank.report.style import (
-    BLUE,
-    COLOURS,
-    GREY,
-    INK,
-    PALE,
-    SKY,
-    dots,
-    legend,
-    log_scale,
-    panels,
-)
+from overbank.report.style import BLUE, COLOURS, INK, PALE, log_scale, panels
 from overbank.report.words import axis_label, fixed, listed, number, percent, with_unit
 
 LEVEL = 0.9
 PERIODS = np.array([2, 5, 10, 20, 50, 100, 200, 1000])
 CLOSE_SCORE = 2  # laws within this much AIC or BIC fit about as well (Burnham and Anderson 2002)
-MOST_PAIRS = 9
 
 
-def _label(fitted: FittedLaw, name: str) -> str:
+def label_of(fitted: FittedLaw, name: str) -> str:
     return axis_label(name, fitted.request.units.get(name, ""))
 
 
@@ -40,7 +25,7 @@ def _plotting_positions(count: int) -> np.ndarray:
     return (np.arange(1, count + 1) - 0.4) / (count + 0.2)
 
 
-def margins(section: Section, fitted: FittedLaw) -> None:
+def describe(section: Section, fitted: FittedLaw) -> None:
     if not fitted.margins:
         return
     figure, axes = panels(2 * len(fitted.margins), 4 if len(fitted.margins) > 3 else 2, 1.8)
@@ -49,7 +34,7 @@ def margins(section: Section, fitted: FittedLaw) -> None:
         fitted.margins.items(), axes[::2], axes[1::2], strict=True
     ):
         best, lowest = fits[0], min(fit.score for fit in fits)
-        _draw_margin(density, quantiles, best, _label(fitted, name))
+        _draw_margin(density, quantiles, best, label_of(fitted, name))
         others = [f"{fit.spec.law} (+{fixed(fit.score - lowest, 1)})" for fit in fits[1:4]]
         span = " to ".join(map(number, default_range(best.spec)))
         rows.append((name, best.spec.law, fixed(best.distance), span, ", ".join(others)))
@@ -109,7 +94,7 @@ def return_levels(section: Section, fitted: FittedLaw) -> None:
         panel.plot(periods, curve, "--", color=colour, linewidth=0.9, label=fit.spec.law)
     panel.plot(observed, values, "o", color=INK, markersize=2.5, label="observed")
     log_scale(panel, "x")
-    panel.set(xlabel="Return period (years)", ylabel=_label(fitted, name))
+    panel.set(xlabel="Return period (years)", ylabel=label_of(fitted, name))
     panel.grid()
     panel.legend(loc="upper left")
     section.figure(
@@ -127,7 +112,7 @@ def return_levels(section: Section, fitted: FittedLaw) -> None:
     columns = [
         "Return period (years)",
         "Probability per flood",
-        _label(fitted, name),
+        label_of(fitted, name),
         "Low",
         "High",
     ]
@@ -142,60 +127,3 @@ def return_levels(section: Section, fitted: FittedLaw) -> None:
             f"The 100-year {name} is {with_unit(value, unit)}",
             f"({percent(LEVEL)} interval {low} to {high}).",
         )
-
-
-def dependence(section: Section, fitted: FittedLaw) -> None:
-    if len(fitted.margins) < 2:
-        return
-    law = JointLaw(fitted.study())
-    drawn = pd.DataFrame(law.sample(2048, seed=0), columns=law.names)
-    events = fitted.events[list(fitted.margins)].dropna()
-    observed, simulated = events.corr("kendall"), drawn.corr("kendall")
-    pairs = sorted(combinations(events, 2), key=lambda pair: -abs(observed.loc[pair]))[:MOST_PAIRS]
-    figure, axes = panels(len(pairs), 3, 2.2)
-    for panel, (x, y) in zip(axes, pairs, strict=True):
-        panel.plot(drawn[x], drawn[y], "o", color=SKY, label="fitted law", **dots(2, 0.5))
-        size = 2.5 if len(events) < 300 else 1.2
-        panel.plot(events[x], events[y], "o", color=INK, label="observed", **dots(size, 1))
-        panel.set(xlabel=_label(fitted, x), ylabel=_label(fitted, y))
-        panel.set(xlim=_view(events[x]), ylim=_view(events[y]))
-        taus = f"τ = {fixed(observed.loc[x, y])}, fitted {fixed(simulated.loc[x, y])}"
-        panel.set_title(taus, fontweight="normal", color=GREY)
-    legend(figure, axes)
-    section.figure(
-        figure, "pairs", "Events over draws from the fitted law, with Kendall's τ of each."
-    )
-    if not fitted.edges:
-        section.finding("The events show no dependence between the inputs.")
-        return
-    rows = [
-        (
-            ", ".join(fit.edge.pair or ()),
-            ", ".join(fit.edge.given) or "–",
-            fit.edge.copula + (f", rotated {fit.edge.rotation}°" if fit.edge.rotation else ""),
-            fixed(fit.observed_tau),
-            fixed(fit.fitted_tau),
-            fixed(fit.gain, 1),
-        )
-        for fit in fitted.edges
-    ]
-    gain = f"{fitted.request.criterion.upper()} gained"
-    section.table(
-        pd.DataFrame(rows, columns=["Pair", "Given", "Copula", "τ observed", "τ fitted", gain]),
-        f"The vine, from {len(events)} events. Pairs that it leaves out are independent, given "
-        "the inputs between them.",
-    )
-    section.finding(
-        f"The strongest dependence joins {' and '.join(pairs[0])}",
-        f"(Kendall's τ {fixed(observed.loc[pairs[0]])}).",
-    )
-    if law.rejected_share:
-        section.text(
-            f"The constraint {listed(fitted.request.constraints)} rejects "
-            f"{percent(law.rejected_share)} of this law; the draws above respect it."
-        )
-
-
-def _view(values: pd.Series) -> tuple[float, float]:
-    span = values.max() - values.min()
-    return values.min() - 0.06 * span, values.max() + 0.25 * span
