@@ -26,12 +26,23 @@ def test_a_federated_job_is_followed_where_it_runs(monkeypatch):
 
 def test_a_job_that_pays_for_whole_nodes_fills_them(monkeypatch):
     answering(
-        monkeypatch, "CLUSTER: a\nsmall*|64|30:00|9000|NO\nbig|128|2-00:00:00|9000|EXCLUSIVE\n"
+        monkeypatch,
+        "CLUSTER: a\nsmall*|64|30:00|9000|NO|s[1-9]\nbig|128|2-00:00:00|9000|EXCLUSIVE|b[1-9]\n",
     )
     assert Site(Compute(), on_slurm=True).job_cores == 32
     monkeypatch.setenv("SBATCH_PARTITION", "big")
     site = Site(Compute(), on_slurm=True)
     assert (site.job_cores, site.partition.minutes) == (128, 2880)
+
+
+def test_snakemake_as_a_job_asks_only_for_what_it_leaves_of_a_lone_node(monkeypatch):
+    monkeypatch.setenv("SLURMD_NODENAME", "n1")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
+    answering(monkeypatch, "lone*|16|30:00|9000|NO|n1\nmany|16|30:00|9000|NO|n[1-9]\n")
+    assert Site(Compute(), on_slurm=True).job_cores == 14
+    assert Site(Compute(partition="many"), on_slurm=True).job_cores == 16
+    with pytest.raises(OverbankError, match="leaves 14 cores"):
+        Site(Compute(ranks=16), on_slurm=True, passive=False).job_cores  # noqa: B018
 
 
 @pytest.mark.parametrize(

@@ -85,20 +85,27 @@ class Site:
     @cached_property
     def partition(self) -> slurm.Partition:
         try:
-            return slurm.partition(self.compute.partition)
+            found = slurm.partition(self.compute.partition)
         except slurm.SlurmUnreachable:
             if self.passive:  # a plan can be drawn up away from the cluster
                 return slurm.Partition(_MOST_JOB_CORES, None)
             raise
+        wanted = max(self.ranks, self.compute.job_cores or 0)
+        if found.held_cores and wanted > found.cores and not self.passive:
+            raise OverbankError(
+                f"Snakemake's own job leaves {found.cores} cores of the partition's only node, so "
+                f"jobs of {wanted} would never start. Run `snakemake --profile slurm_profile` "
+                "outside a job, or lower overbank-ranks or overbank-job-cores."
+            )
+        return found
 
     @property
     def job_cores(self) -> int:
         if not self.on_slurm:
             return self.cores
-        if self.compute.job_cores:
-            return self.compute.job_cores
         cores = self.partition.cores
-        return cores if self.partition.whole_nodes else min(cores, _MOST_JOB_CORES)
+        usual = cores if self.partition.whole_nodes else min(cores, _MOST_JOB_CORES)
+        return self.compute.job_cores or usual
 
 
 def _all_cores() -> int:

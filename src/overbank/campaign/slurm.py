@@ -82,10 +82,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Partition:
-    cores: int  # of its smallest node
+    cores: int  # of its smallest node, less those held
     minutes: int | None
     memory_mb: int = 0  # likewise; 0 if unknown
     whole_nodes: bool = False  # a job pays for every core of its nodes
+    held_cores: int = 0  # of its only node, by the job that we run in
 
 
 def ask(*command: str, script: str = "") -> str:
@@ -150,7 +151,7 @@ def wait_for_end(job_id: str) -> None:
 
 def partition(name: str | None) -> Partition:
     name = name or os.environ.get("SBATCH_PARTITION")
-    rows = _table("sinfo", "--exact", columns="%P|%c|%l|%m|%h")
+    rows = _table("sinfo", "--exact", columns="%P|%c|%l|%m|%h|%N")
     wanted = (name or "").split(",")
     found = [row for row in rows if row[0].rstrip("*") in wanted or (not name and "*" in row[0])]
     if not found:
@@ -162,7 +163,12 @@ def partition(name: str | None) -> Partition:
     limits = [minutes for row in found if (minutes := _minutes(row[2]))]
     cores, memory = (min(int(row[column].rstrip("+")) for row in found) for column in (1, 3))
     whole_nodes = all(row[4] == "EXCLUSIVE" for row in found)
-    return Partition(cores, min(limits, default=None), memory, whole_nodes)
+    held = 0
+    # With no other node to go to, a job that wanted our share would wait for us, and we for it.
+    if {row[5] for row in found} == {os.environ.get("SLURMD_NODENAME")}:
+        held = int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
+        memory = max(0, memory - int(os.environ.get("SLURM_MEM_PER_NODE", 0)))
+    return Partition(max(0, cores - held), min(limits, default=None), memory, whole_nodes, held)
 
 
 def _queue(selection: str) -> list[Job]:

@@ -108,7 +108,7 @@ class Executor(RemoteExecutor):
             shape = resources.tasks, resources.cpus_per_task, resources.runtime
             return Request(name, command, *shape, self.compute.memory_mb)
         minutes, memory = self.compute.analysis_minutes, self.compute.analysis_memory_mb
-        return Request(name, command, 1, job.threads, minutes, memory)
+        return Request(name, command, 1, min(job.threads, self.partition.cores), minutes, memory)
 
     def _submit(self, info: SubmittedJobInfo) -> bool:
         """False if SLURM refused for good. With a full queue, the next poll tries again."""

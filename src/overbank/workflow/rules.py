@@ -36,6 +36,8 @@ class Campaign:
             plan = self.plan = Plan(self.site.config_file, workflow.config_settings.config or {})
             plan.check()
             if not self.site.passive:
+                if self.site.on_slurm:  # refuses a partition that would start no job
+                    self.site.partition  # noqa: B018
                 take_control()
                 for study in plan.studies:
                     if study.case:
