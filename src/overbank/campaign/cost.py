@@ -155,8 +155,10 @@ def _reasons(plan: StudyPlan) -> list[str]:
     if before["case"] != now["case"]:
         changed = _changed(before["files"], now["files"]) or ["model.kind"]
         reasons.append(f"the model changed: {', '.join(changed[:10])}")
+    # A wider range adds runs too, so their number is not always the key `runs`.
     reasons += [
-        f"{key} changed from {before['design'].get(key)} to {now['design'].get(key)}"
+        f"{'the number of ' * (key == 'runs')}{key} changed "
+        f"from {before['design'].get(key)} to {now['design'].get(key)}"
         for key in _changed(before["design"], now["design"])
     ]
     return reasons or ["new points, or runs that are retried or no longer in the store"]

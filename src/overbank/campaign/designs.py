@@ -56,6 +56,7 @@ class Design:
 
 def design_study(study: Study, case: Case, settled: set[str]) -> Design:
     spec = study.design
+    _require_known_laws(study)
     if isinstance(spec, Sweep):
         spec, points = sweep(study, spec)
         return Design(study.model_copy(update={"design": spec}), points)
@@ -110,6 +111,20 @@ def over_given_points(study: Study, points: list[Point]) -> Study:
 
 def is_enough_to_analyse(runs: int, study: Study) -> bool:
     return runs >= max(6, len(study.ranges) + 3)
+
+
+def _require_known_laws(study: Study) -> None:
+    """Checks and a sweep's medians come from the laws, and are planned before any calibration."""
+    for name in study.ranges:
+        law = study.inputs[name]
+        held = isinstance(study.design, Sweep) and name not in study.design.inputs
+        if law.study and (study.checks or held):
+            cure = f"List {name} under `design.inputs`" if held else "Remove `checks`"
+            raise OverbankError(
+                f"studies.{study.name}: its runs are planned before the posterior of {name} is "
+                f"known. {cure}; or calibrate first, and give that law a copy of {law.files[0]} "
+                "as `file`, in place of `study`."
+            )
 
 
 def _folder(study: Study, case: Case, *kind: str) -> Path:

@@ -8,7 +8,10 @@ from typing import Any
 
 from overbank.campaign import slurm
 from overbank.campaign.claims import Claims
+from overbank.campaign.compute import Compute
+from overbank.campaign.cost import timing
 from overbank.campaign.plan import Plan
+from overbank.campaign.site import Site
 from overbank.campaign.slurm import JOB_LOGS
 from overbank.campaign.study_plan import StudyPlan
 
@@ -83,12 +86,20 @@ def _study_status(plan: StudyPlan, records: dict[str, Record], claimed: Set[str]
         waiting=left - running,
         failed=len(plan.failed),
         core_hours_spent=spent,
-        core_hours_left=left * spent / len(settled) if settled else None,
+        core_hours_left=left * spent / len(settled) if settled else _expected(plan, left),
         failures=[
             Failure(run, failure["reason"], str(plan.case.shelf.log(run)), failure["inputs"])
             for run, failure in sorted(plan.failed.items())
         ],
     )
+
+
+def _expected(plan: StudyPlan, runs: int) -> float | None:
+    """Core-hours of a study that has no run of its own to go by."""
+    if not runs:
+        return 0
+    timed = timing(plan, Site(Compute()))
+    return runs * timed.mean_seconds / 3600 if timed else None
 
 
 def _core_hours(records: Iterable[Record]) -> float:

@@ -6,7 +6,8 @@ from overbank.campaign.study_plan import StudyPlan
 def result_files(plan: StudyPlan) -> list[str]:
     study = plan.study
     files = ["runs.csv"] if plan.has_runs else []
-    if plan.is_analysed:
+    only_series = all(output.series for output in study.outputs.values())
+    if plan.is_analysed and (study.maps or not only_series):
         files += ["surrogate.nc", "validation.csv", "predictions.csv"]
         files += ["quantiles.csv", "events.csv", "samples.nc", "laws.csv", "outside.csv"]
         files += ["indices.csv", "group_indices.csv", "rankings.csv"]

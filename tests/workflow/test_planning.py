@@ -1,0 +1,42 @@
+"""What is planned for studies of unusual shape."""
+
+import pytest
+from toy import Toy
+
+from overbank.campaign.plan import Plan
+from overbank.campaign.status import campaign_status
+from overbank.errors import OverbankError
+from overbank.workflow.results import result_files
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    toy = Toy(tmp_path, files={"seen.csv": "time,y,sd\n0,1,0.1\n1,2,0.1\n"})
+    monkeypatch.chdir(toy.folder)
+    return toy
+
+
+def test_a_study_of_series_alone_is_calibrated_and_gets_no_empty_tables(toy):
+    toy.config["outputs"] = {"y": {"statistic": "series"}}
+    toy.config["studies"]["main"]["observed"] = "seen.csv"
+    toy.save()
+    files = result_files(Plan().study("main"))
+    assert files == ["runs.csv", "posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "cure"),
+    [({"checks": 2}, "Remove `checks`"), ({"design": {"kind": "sweep"}}, "List a under")],
+)
+def test_runs_cannot_be_drawn_from_a_posterior_to_come(toy, entry, cure):
+    law = {"law": "posterior", "study": "main", "range": [0, 1]}
+    toy.config["studies"]["forecast"] = entry | {"inputs": {"a": law}}
+    toy.save()
+    with pytest.raises(OverbankError, match=cure):
+        Plan().study("forecast")
+
+
+def test_status_knows_the_cost_of_a_study_that_has_not_begun(toy):
+    toy.config["model"]["run_seconds"] = 600
+    toy.save()
+    assert campaign_status(Plan()).studies[0].core_hours_left == pytest.approx(2)
