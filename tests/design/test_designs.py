@@ -71,3 +71,11 @@ def test_a_sweep_moves_one_input_and_holds_the_rest_at_their_medians():
 def test_given_points_cover_the_declared_range_only_where_they_come_close():
     points = [{"a": a, "b": a / 2} for a in np.linspace(0.01, 0.99, 100)]
     assert covered_ranges(study(), points) == {"a": (0, 1), "b": (0, 0.495)}
+
+
+def test_a_sweep_holds_a_posterior_at_its_median(tmp_path):
+    (tmp_path / "draws.csv").write_text("a,c\n9,1\n9,2\n8,3\n")
+    posterior = {"law": "posterior", "file": str(tmp_path / "draws.csv"), "range": (0, 5)}
+    design = Sweep(kind="sweep", values=2, inputs={"a": (0, 0.5, 1)})
+    _, points = sweep(study(inputs={"c": posterior}), design)
+    assert [point["c"] for point in points] == [2, 2]

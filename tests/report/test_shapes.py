@@ -5,6 +5,11 @@ import pytest
 import reports
 from reports import uniform
 
+from overbank.config.study import Study
+from overbank.report.results import StudyResults
+from overbank.report.section import Section
+from overbank.report.sections import inputs
+
 
 def page_of(folder, model, **config):
     page = reports.report(folder, reports.analyse(folder, config, model))
@@ -102,3 +107,10 @@ def test_a_sweep_whose_runs_all_failed_says_so(tmp_path):
         studies={"main": {"design": {"kind": "sweep", "values": 3}}},
     )
     assert "6 of 6 runs failed" in page
+
+
+def test_a_study_of_series_alone_lists_its_inputs(tmp_path):
+    study = Study(inputs=uniform("a"), outputs={"level": {"statistic": "series"}})
+    section = Section("", tmp_path)
+    inputs.build(StudyResults(study, tmp_path, ["surrogate.nc"]), section)
+    assert [block["caption"] for block in section.blocks] == ["The inputs that vary."]

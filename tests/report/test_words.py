@@ -1,7 +1,9 @@
 import pandas as pd
 import pytest
 
+from overbank.config.study import Study
 from overbank.report.rankings import tiers
+from overbank.report.results import StudyResults
 from overbank.report.words import listed, number, percent, short
 
 
@@ -38,3 +40,9 @@ def test_a_ranking_is_cut_only_where_it_is_settled():
         }
     )
     assert tiers(ranking) == [["a"], ["b", "c"], ["d"]]
+
+
+def test_a_value_just_under_ten_is_not_rounded_to_a_bare_ten(tmp_path):
+    results = StudyResults(Study(), tmp_path, [])
+    results.finished = pd.DataFrame({"y": [0.0, 50.0]})
+    assert [results.rounded("y", value) for value in (9.98, 10.02)] == ["9.98", "10.0"]

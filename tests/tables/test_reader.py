@@ -104,6 +104,7 @@ def test_a_table_cut_in_its_last_number_is_refused(saved):
     assert read_table(saved(whole[:-1]), ["y"])["y"].iat[-1] == 1234.5
     assert read_table(saved(whole[:-5] + "\n"), ["y"])["y"].iat[-1] == 12
     assert read_table(saved(whole + "1,7\n1,NA"), ["y"], blanks=["y"])["y"].iat[-2] == 7
+    assert read_table(saved(whole + "1,9.5"), ["y"])["y"].iat[-1] == 9.5
 
 
 def test_a_first_row_that_is_no_number_is_not_taken_for_units(saved):

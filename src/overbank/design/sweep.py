@@ -30,7 +30,7 @@ def sweep(study: Study, design: Sweep) -> tuple[Sweep, list[Point]]:
 
 
 def median_of(study: Study, name: str) -> float | str:
-    median = float(margin(study.inputs[name]).ppf(0.5))
+    median = float(margin(study.inputs[name], name).ppf(0.5))
     return study.choices[name][round(median)] if name in study.choices else _tidy(median)
 
 

@@ -167,8 +167,12 @@ class StudyResults:
         values = self.finished.get(name, pd.Series(dtype=float))
         if not (value and np.isfinite(value) and values.std() > 0):
             return number(value)
-        size, largest, spread = np.floor(np.log10([abs(value), values.abs().max(), values.std()]))
-        return number(value, int(np.clip(size - min(largest - 3, spread - 2), 2, 9)))
+        largest, spread = np.floor(np.log10([values.abs().max(), values.std()]))
+
+        def digits(of: float) -> int:
+            return int(np.clip(np.floor(np.log10(abs(of))) - min(largest - 3, spread - 2), 2, 9))
+
+        return number(value, digits(float(f"{value:.{digits(value)}g}")))  # or 9.98 would be "10"
 
     def by_unit(self, outputs: Sequence[str]) -> list[tuple[str, list[str]]]:
         """Outputs that can share an axis. A few with no unit each get their own."""

@@ -21,6 +21,7 @@ MAX_ROWS = 3_000_000
 MISSING = ["", "-", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None"]
 
 _ROWS_THAT_SET_A_LENGTH = 10
+_WHOLE_PART = r"^[^.,]*"
 _WHOLE_WITH_DECIMALS = re.compile(r"^(-?\d+)[.,]0+$")
 
 
@@ -130,8 +131,9 @@ def _refuse_cut_number(cells: pd.Series, content: str) -> None:
     """With no line end after it, a number shorter than all those above has likely lost digits."""
     if len(cells) < _ROWS_THAT_SET_A_LENGTH or not content.endswith(cells.iat[-1]):
         return
-    lengths = cells.str.len()
-    if lengths.iat[-1] < lengths.iloc[:-1].min():
+    lengths, decimals = cells.str.len(), cells.str.replace(_WHOLE_PART, "", regex=True).str.len()
+    has_all_decimals = decimals.iat[-1] >= max(2, decimals.iloc[:-1].min())  # as 9.5 below 10.2
+    if lengths.iat[-1] < lengths.iloc[:-1].min() and not has_all_decimals:
         raise OverbankError(
             f"line {cells.index[-1]}: the file stops at '{cells.iat[-1]}', which looks cut short. "
             "Export it again; if it is whole, end that line with a line break."

@@ -72,13 +72,20 @@ def _measured(path: Path, time: str, flow: str) -> tuple[np.ndarray, np.ndarray]
 
 def scaled_inflows(path: Path, factor: float) -> str:
     """A liquid boundaries file with each of its flows, Q(n), multiplied."""
+    table, rows = _inflows(path)
+    rows = rows.copy()
+    rows[:, table.flow_columns] *= factor
+    return "\n".join([*table.head, *(" ".join(map(repr, row)) for row in rows.tolist())])
+
+
+@once_per_version
+def _inflows(path: Path) -> tuple[LiquidBoundaries, np.ndarray]:
     table = LiquidBoundaries(read_text(path, MAX_TEXT_BYTES))
     with located(path):
         rows = np.array(table.rows()).reshape(-1, len(table.names))
     if not table.flow_columns:
         raise OverbankError(f"{path} has no column Q(n) to scale. Name another file.")
-    rows[:, table.flow_columns] *= factor
-    return "\n".join([*table.head, *(" ".join(map(repr, row)) for row in rows.tolist())])
+    return table, rows
 
 
 def _held(rows: Rows) -> Rows:

@@ -18,7 +18,7 @@ FEWEST_CHECKS = 5
 
 
 def build(results: StudyResults, section: Section) -> None:
-    if not results.has("validation.csv"):
+    if not (results.has("validation.csv") and (results.outputs or results.regimes)):
         return
     scores = results.table("validation.csv", ["output"])
     scores = scores[scores["method"].isin(METHODS)]

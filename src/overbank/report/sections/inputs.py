@@ -36,6 +36,8 @@ def build(results: StudyResults, section: Section) -> None:
         section.text(f"Dependence: {'; '.join(map(_copula, edges[:30]))}{'…' * (len(edges) > 30)}.")
     if results.has("samples.nc") and len(results.laws) > 1:
         _draw_pairs(results, section)
+    if not (results.outputs or results.regimes):  # series have figures of their own
+        return
     if results.has("surrogate.nc"):
         _draw_runs(results, section)
     elif len(results.finished):
