@@ -16,6 +16,7 @@ from overbank.config.study import Study, SurrogateKind
 from overbank.errors import OverbankError
 from overbank.laws.joint import JointLaw
 from overbank.surrogates import fit, model
+from overbank.tables import read_result
 
 __all__ = [
     "JointLaw",
@@ -25,6 +26,7 @@ __all__ = [
     "estimate_indices",
     "fit_surrogate",
     "load_study",
+    "read_result",
 ]
 
 

@@ -83,7 +83,8 @@ def estimates(plans: Iterable[StudyPlan], site: Site) -> list[Estimate]:
     found = []
     for plan in plans:
         if not plan.case or not plan.has_runs:
-            found.append(Estimate(plan.study.name, 0, plan.design.size, 0, 0, 0, 0, None, []))
+            why = ["it has no `runs`, so its calibration calls the model"] if plan.case else []
+            found.append(Estimate(plan.study.name, 0, plan.design.size, 0, 0, 0, 0, None, why))
             continue
         own = plan.pending.keys() - counted
         counted |= own
