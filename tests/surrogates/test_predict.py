@@ -9,7 +9,7 @@ from support import call
 from threadpoolctl import threadpool_limits
 
 from overbank import api
-from overbank.commands.predict import predict
+from overbank.commands.predict import _read_points, predict
 from overbank.config.study import Study
 from overbank.errors import OverbankError
 from overbank.steps import surrogate
@@ -112,3 +112,13 @@ def test_the_python_interface_extrapolates_only_when_told(folder, tmp_path):
     for wrong in ([200, 0], [[200]], [[np.nan, 0]]):
         with pytest.raises(OverbankError, match="one column for each of flow, site"):
             loaded.predict(wrong)
+
+
+def test_a_fixed_choice_may_be_spelt_in_any_way(folder, tmp_path):
+    fitted = api.Surrogate.load(folder / "results/main/surrogate.nc")
+    fitted.space.fixed["bank"] = "Left"
+    (tmp_path / "points.csv").write_text("flow,site,bank\n200,aval,LEFT\n")
+    assert _read_points(tmp_path / "points.csv", fitted)[1].tolist() == [[200, 1]]
+    (tmp_path / "points.csv").write_text("flow,site,bank\n200,aval,right\n")
+    with pytest.raises(OverbankError, match="fixes it at Left"):
+        _read_points(tmp_path / "points.csv", fitted)

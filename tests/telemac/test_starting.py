@@ -39,7 +39,7 @@ def site_build():
 
 def test_two_ranks_agree_with_one_and_share_a_partition(dyke):
     model = dyke.staged(dyke.model({"P7": P7, "river": {"at": (2600, 13)}}))
-    model.prepare(2)
+    model.prepare()
     run = dyke.run(model, ranks=2)
     assert model.extract(run) == pytest.approx(dyke.outputs(model), abs=RANKS_TOLERANCE)
     with run.open("run.log") as log:
@@ -129,7 +129,7 @@ def test_user_fortran_is_compiled_once(dyke):
     (dyke.case / "fortran").mkdir()
     (dyke.case / "fortran" / "strche.f").write_text(FRICTION.replace("VALUE", "2"))
     model = dyke.staged(dyke.model(keywords={"FORTRAN FILE": "fortran"}))
-    model.prepare(1)
+    model.prepare()
     assert dyke.outputs(model, ks=6.0) == dyke.outputs(dyke.model(), ks=12.0)
     (program,) = model.root.glob("prepared/*/solver")
     compiled = program.stat().st_mtime_ns
@@ -141,7 +141,7 @@ def test_user_fortran_is_compiled_once(dyke):
 def test_user_fortran_that_is_a_template_is_compiled_for_each_run(dyke):
     (dyke.case / "strche.f.j2").write_text(FRICTION.replace("VALUE", "{{ fortran(f) }}"))
     model = dyke.staged(dyke.model(keywords={"FORTRAN FILE": "strche.f"}))
-    model.prepare(1)
+    model.prepare()
     for factor in (2.0, 3.0):
         assert dyke.outputs(model, ks=6.0, f=factor) == dyke.outputs(dyke.model(), ks=6 * factor)
     (dyke.case / "wrong.f").write_text(FRICTION.replace("VALUE", ")"))

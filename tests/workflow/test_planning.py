@@ -5,6 +5,7 @@ from toy import Toy
 
 from overbank.campaign.plan import Plan
 from overbank.campaign.status import campaign_status
+from overbank.commands.check import _central
 from overbank.errors import OverbankError
 from overbank.workflow.results import result_files
 
@@ -40,3 +41,14 @@ def test_status_knows_the_cost_of_a_study_that_has_not_begun(toy):
     toy.config["model"]["run_seconds"] = 600
     toy.save()
     assert campaign_status(Plan()).studies[0].core_hours_left == pytest.approx(2)
+
+
+def test_check_runs_a_directly_called_model_whose_prior_is_a_posterior_to_come(toy):
+    (toy.folder / "seen.csv").write_text("output,value,sd\ny,1,0.1\n")
+    law = {"law": "posterior", "study": "main", "range": [0, 0.5]}
+    toy.config["studies"] = {
+        "main": {"observed": "seen.csv"},
+        "later": {"observed": "seen.csv", "inputs": {"a": law}},
+    }
+    toy.save()
+    assert _central(Plan().study("later")) == {"a": 0.25, "b": 0.5}

@@ -99,7 +99,9 @@ class Runner:
 
 def _blame_the_machine_first(place: RunPlace, reason: str) -> None:
     """A run that fell to a full disk or to its job's end must not be recorded as a failure."""
-    said = reason.encode(errors="replace") + place.log.read_bytes()[-20_000:]
+    with place.log.open("rb") as log:
+        log.seek(max(0, place.log.stat().st_size - 20_000))
+        said = reason.encode(errors="replace") + log.read()
     if any(sign in said for sign in _FULL_DISK_SIGNS) or shutil.disk_usage(place.log).free < 2**16:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(place.folder))
     if "SLURM_JOB_ID" in os.environ:

@@ -21,7 +21,7 @@ def work(manifest: Manifest) -> int:
     runs = manifest.unsettled()
     model = open_model(manifest.model, manifest.outputs, store.cases / manifest.staged)
     if runs:
-        model.prepare(manifest.ranks)
+        model.prepare()
     # In a job, what interrupted a run (too little memory, say) is for the next job to mend.
     tries = 1 if "SLURM_JOB_ID" in os.environ else 3
     given_up, started = {}, time.monotonic()

@@ -50,14 +50,15 @@ def _draw_mesh(plan: StudyPlan) -> None:
 
 
 def _central(plan: StudyPlan) -> Point:
-    """Each input's median; where constraints or a posterior rule that out, the first run's."""
+    """Medians, or mid-range for a posterior to come; the first run if constraints forbid that."""
     from overbank.design.domain import feasible
     from overbank.design.sweep import median_of as median
 
     study = plan.study
-    if any(spec.study for spec in study.inputs.values()):
-        return plan.design.points[0]
-    point = {name: median(study, name) for name in study.ranges} | study.fixed
+    point = {
+        name: (low + high) / 2 if study.inputs[name].study else median(study, name)
+        for name, (low, high) in study.ranges.items()
+    } | study.fixed
     return [*feasible(study, [point]), *plan.design.points, point][0]
 
 

@@ -57,8 +57,8 @@ def plan(
             print(f"{study['study']}: {reason}.")
     for source in sorted({study["timed_by"] for study in studies} - {None}):
         print(f"Timed by {source}.")
-    if total["core_hours"] is None:
-        print("No run is timed yet: `overbank plan --pilot` does one, and keeps it.")
+    if untimed := ", ".join(study["study"] for study in studies if study["core_hours"] is None):
+        print(f"No run is timed yet for {untimed}: `overbank plan --pilot` does one, and keeps it.")
     if over:
         print(f"This is above the budget of {budget:,g} core-hours, so Snakemake would stop.")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,6 +76,9 @@ def _read_points(path: Path, surrogate: Surrogate) -> tuple[pd.DataFrame, np.nda
     numbers = [name for name in [*surrogate.inputs, *fixed] if name not in labels]
     table = read_table(path, numbers=numbers, labels=labels, optional=list(fixed))
     for name, value in fixed.items():
+        if name in table and isinstance(value, str):
+            with contextlib.suppress(OverbankError):  # another value is refused just below
+                table[name] = spelt_as(table[name], [value], path)
         if name in table and len(other := table[name][table[name] != value]):
             raise OverbankError(
                 f"{path}: line {other.index[0]}: {name} is {other.iloc[0]}, but this study fixes "

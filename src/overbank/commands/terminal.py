@@ -12,7 +12,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a ta
 ConfigFile = Annotated[
     Path, typer.Option("--configfile", help="The config, if Snakemake is given another.")
 ]
-DEFAULT_CONFIG = Path("config/config.yaml")
+DEFAULT_CONFIG = Path("config/config.yaml")  # not from config.load, whose imports slow --help
 
 
 def check_out_folder(out: Path, written: Sequence[str], table: Path) -> None:

@@ -93,7 +93,7 @@ class Model(ABC, Generic[Spec]):
     def stage(self, folder: Path) -> Spec:
         """Copy what runs need into `folder`; return the spec to use with that folder as root."""
 
-    def prepare(self, ranks: int) -> None:
+    def prepare(self) -> None:
         """Work that all runs of a staged case share. Several jobs may call this at once."""
 
     @abstractmethod

@@ -102,7 +102,7 @@ class TelemacModel(Model[TelemacSpec]):
             update=staged | (self._hook.stage(folder) if self._hook else {})
         )
 
-    def prepare(self, ranks: int) -> None:
+    def prepare(self) -> None:
         """From here on, runs share one partition and one compiled solver, made by the first."""
         self._shelf = self.root.absolute() / "prepared"
         _ = self._extraction.probes  # reads the mesh once, for all the runs of this job
