@@ -10,6 +10,7 @@ FREEDOM = 8  # tails heavier than the posterior's, so that a chain out there can
 MAX_COMPONENTS = 8
 DRAWS_PER_DIMENSION = 40  # for each component
 ITERATIONS = 8
+BROAD = 0.2  # the weight of one component over all the draws, lest a chain stick between the others
 
 
 class Jumps:
@@ -19,6 +20,7 @@ class Jumps:
         """Fit by expectation-maximisation. `floor` is the least variance in each dimension."""
         _, count, size = draws.shape
         components = int(np.clip(count // (DRAWS_PER_DIMENSION * size), 1, MAX_COMPONENTS))
+        self._narrow = components  # the broad one comes after these
         self._floor = (floor + 1e-9 * draws.var(axis=1))[:, None, None] * np.eye(size)
         self._maximise(draws, np.ones((len(draws), 1, count)))
         if components == 1:
@@ -31,6 +33,8 @@ class Jumps:
             log_shares = self._log_heights - self._squared_distances(draws) / 2
             shares = np.exp(np.maximum(log_shares - log_shares.max(axis=1, keepdims=True), -50))
             shares /= shares.sum(axis=1, keepdims=True)
+        broad = np.full((len(draws), 1, count), BROAD)
+        self._maximise(draws, np.concatenate([(1 - BROAD) * shares, broad], axis=1))
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         problems, _, _, size = self._means.shape
@@ -55,7 +59,7 @@ class Jumps:
         scatter = (centred * shares[..., None]).mT @ centred
         # A few draws' worth of the pooled shape keeps a small component from collapsing.
         borrowed = draws.shape[2] + 2
-        pooled = scatter.sum(axis=1, keepdims=True) / draws.shape[1]
+        pooled = scatter[:, : self._narrow].sum(axis=1, keepdims=True) / draws.shape[1]
         covariances = (scatter + borrowed * pooled) / (sizes[..., None] + borrowed) + self._floor
         self._factors = np.linalg.cholesky(covariances).mT
         self._whitening = np.linalg.inv(self._factors)

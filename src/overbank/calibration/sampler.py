@@ -16,7 +16,7 @@ WARM_UP = (50, 100)  # steps between updates of the proposal
 FIRST_CHECK = 700
 GROWTH = 1.4  # of the chains, between two checks
 STILL_ARRIVING = 1.1  # above this R-hat, the first half of the draws counts as warm-up
-MOST_JUMPS = 7  # after each DRAM step
+MOST_JUMPS = 5  # after each DRAM step
 KEPT = 1000  # a chain is thinned to between this many draws and twice as many
 
 

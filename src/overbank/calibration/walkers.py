@@ -74,7 +74,7 @@ class Walkers:
             self.learn(self.x[:, None])
 
     def select(self, index: np.ndarray) -> None:
-        """Keep these walkers (problems, count), with repeats."""
+        """Keep these walkers (problems, count), with repeats. Not amid jumps that share a call."""
         rows = np.arange(len(index))[:, None]
         self.x, self.prior = self.x[rows, index], self.prior[rows, index]
         self.likelihood = self.likelihood[rows, index]
