@@ -8,7 +8,7 @@ import pyvinecopulib as pv
 from scipy import stats
 from scipy.special import ndtri
 
-from overbank.config.laws import Dependence
+from overbank.config.dependence import Dependence
 from overbank.errors import OverbankError
 from overbank.laws.inverse import inverse_h
 from overbank.laws.pairs import config_keys, pair_copula

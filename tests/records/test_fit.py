@@ -4,7 +4,7 @@ import pytest
 from scipy import optimize, stats
 from support import call
 
-from overbank.config.laws import Dependence
+from overbank.config.dependence import Dependence
 from overbank.config.load import load_config, resolve_study
 from overbank.config.study import Study
 from overbank.errors import OverbankError

@@ -7,8 +7,9 @@ from pydantic import Field
 from overbank.config.analysis import Analysis, Event
 from overbank.config.base import Block
 from overbank.config.calibration import Calibration
+from overbank.config.dependence import Dependence
 from overbank.config.designs import DesignSpec, SpaceFilling
-from overbank.config.laws import Dependence, Input
+from overbank.config.laws import Input
 from overbank.config.maps import Maps
 from overbank.config.models import ModelSpec
 from overbank.config.outputs import Output

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from overbank.config.laws import Dependence
+from overbank.config.dependence import Dependence
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
 from overbank.laws.constraints import equalities_in, names_in, satisfied

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyvinecopulib as pv
 
-from overbank.config.laws import COPULAS, Dependence
+from overbank.config.dependence import COPULAS, Dependence
 
 
 def pair_copula(edge: Dependence) -> pv.Bicop:

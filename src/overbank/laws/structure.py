@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import TypeVar
 
-from overbank.config.laws import Dependence
+from overbank.config.dependence import Dependence
 from overbank.errors import OverbankError
 
 T = TypeVar("T", str, int)

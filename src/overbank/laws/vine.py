@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from overbank.config.laws import Dependence
+from overbank.config.dependence import Dependence
 from overbank.laws.inverse import inverse_h
 from overbank.laws.mixture import Mixture, rows_by_pattern
 from overbank.laws.pairs import pair_copula

@@ -10,7 +10,7 @@ import pandas as pd
 import pyvinecopulib as pv
 from scipy import optimize, stats
 
-from overbank.config.laws import COPULAS, Dependence
+from overbank.config.dependence import COPULAS, Dependence
 from overbank.laws.pairs import config_keys, pair_copula
 from overbank.records.margins import Criterion, penalised
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from overbank.config.dependence import Dependence
 from overbank.config.designs import Sweep
-from overbank.config.laws import Dependence, Input
+from overbank.config.laws import Input
 from overbank.report.charts import law_style
 from overbank.report.rankings import shapley_rows
 from overbank.report.results import StudyResults
