@@ -41,7 +41,7 @@ def test_snakemake_as_a_job_asks_only_for_what_it_leaves_of_a_lone_node(monkeypa
     answering(monkeypatch, "lone*|16|30:00|9000|NO|n1\nmany|16|30:00|9000|NO|n[1-9]\n")
     assert Site(Compute(), on_slurm=True).job_cores == 14
     assert Site(Compute(partition="many"), on_slurm=True).job_cores == 16
-    with pytest.raises(OverbankError, match="leaves 14 cores"):
+    with pytest.raises(OverbankError, match="leaves 14 of"):
         Site(Compute(ranks=16), on_slurm=True, passive=False).job_cores  # noqa: B018
 
 

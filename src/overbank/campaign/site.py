@@ -93,9 +93,9 @@ class Site:
         wanted = max(self.ranks, self.compute.job_cores or 0)
         if found.held_cores and wanted > found.cores and not self.passive:
             raise OverbankError(
-                f"Snakemake's own job leaves {found.cores} cores of the partition's only node, so "
-                f"jobs of {wanted} would never start. Run `snakemake --profile slurm_profile` "
-                "outside a job, or lower overbank-ranks or overbank-job-cores."
+                f"Snakemake's own job leaves {found.cores} of the cores of the partition's only "
+                f"node, so jobs of {wanted} would never start. Run `snakemake --profile "
+                "slurm_profile` outside a job, or lower overbank-ranks or overbank-job-cores."
             )
         return found
 
