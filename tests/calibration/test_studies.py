@@ -139,3 +139,10 @@ def test_a_round_of_runs_goes_where_the_posterior_lies(tmp_path):
     x = calibrate.propose(study, runs.assign(y=runs["a"], z=runs["b"] ** 2), 6, seed=0)
     assert len(np.unique(x, axis=0)) == 6
     assert np.abs(x - [0.7, 0.3]).max() < 0.05
+
+
+def test_the_best_draw_fits_the_data_and_is_not_a_corner_of_the_copula(calibrated):
+    tie = [{"pair": ["a", "b"], "copula": "gaussian", "parameters": [0.96]}]
+    seen = "output,value,sd\ny,0.5,0.4\n"
+    table = calibrated({"y": "x['a']"}, {"a": UNIT, "b": UNIT}, seen, tie)
+    assert table.loc["a", "best"] == pytest.approx(0.5, abs=0.01)

@@ -25,10 +25,6 @@ class Chains:
     def flat(self) -> np.ndarray:
         return self.draws.reshape(-1, self.draws.shape[2])
 
-    @property
-    def best(self) -> np.ndarray:
-        return self.flat[self.log_density.argmax()]
-
     @cached_property
     def r_hat(self) -> np.ndarray:
         with np.errstate(all="ignore"):

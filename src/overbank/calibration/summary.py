@@ -32,7 +32,9 @@ def marginal_mode(draws: np.ndarray, ess: float) -> float:
 def posterior_table(
     study: Study, posterior: Posterior, chains: Chains, prior: np.ndarray, converged: bool
 ) -> pd.DataFrame:
-    draws, best = posterior.inputs(chains.flat), posterior.inputs(chains.best)
+    draws = posterior.inputs(chains.flat)
+    # Not the highest density: that of a copula grows without bound in its corners.
+    best = draws[np.argmax(chains.log_density.ravel() - posterior.target.log_prior(chains.flat))]
     rows = []
     for name in filter(study.ranges.__contains__, study.inputs):
         i = study.varying.index(name)

@@ -20,13 +20,13 @@ SECTIONS = {
     "inputs": "Inputs and runs",
     "coverage": "What the runs leave out",
     "accuracy": "Accuracy of the surrogate",
+    "calibration": "Calibration",
     "distributions": "Distributions",
     "sensitivity": "Sensitivity",
     "events": "Events",
     "importance": "Causes of the events",
     "maps": "Flood maps",
     "maps_series": "The flood over time",
-    "calibration": "Calibration",
 }
 
 

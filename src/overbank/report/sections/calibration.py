@@ -30,6 +30,11 @@ def build(results: StudyResults, section: Section) -> None:
     draws, prior = _columns(tree["posterior"]), _columns(tree["prior"])
     fit = results.table("fit.csv", ["output", "time"])
     _findings(study, table, draws, len(fit), section)
+    if results.has("quantiles.csv"):
+        section.finding(
+            "What follows is under the input laws, before the observations.",
+            "To forecast from the posterior, make it the law of another study.",
+        )
     _doubts(study, fit, draws, prior, tree.attrs, section)
     level = phrases.level(study.analysis.interval)
     section.text(
@@ -44,8 +49,8 @@ def build(results: StudyResults, section: Section) -> None:
     )
     section.table(
         _estimates(study, table, draws),
-        f"The posterior, with {level} credible intervals. The best fit is the one draw of highest "
-        "density, so its values go together.",
+        f"The posterior, with {level} credible intervals. The best fit is the one draw that "
+        "explains the observations best, so its values go together.",
     )
     order = list(table.sort_values("determined", ascending=False, kind="stable").index)
     section.figure(

@@ -1,5 +1,6 @@
 """The mesh, its bed, and where the outputs are read."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,8 @@ def draw_case(mesh: Any, places: dict[tuple[float, float], str], polygons: list[
         panel.locator_params(axis="y", nbins=4)
     axes[-1].set_xlabel("x (m)")
     figure.colorbar(bed, ax=axes, label="Bed level (m)", shrink=0.8, pad=0.02)
+    figure.draw_without_rendering()
+    _name(axes[-1], places)
     return figure
 
 
@@ -70,8 +73,18 @@ def _mark(panel: Axes, places: dict[tuple[float, float], str], named: bool) -> N
     if places:
         size = 5 if named and len(places) <= MOST_NAMES else 3
         panel.plot(*np.transpose(list(places)), "o", color=INK, ms=size, mec="white", mew=0.6)
+
+
+def _name(panel: Axes, places: dict[tuple[float, float], str]) -> None:
+    """Each name goes to the first free corner of its point, and is left out if there is none."""
     halo = [patheffects.withStroke(linewidth=2, foreground="white")]
+    style: dict[str, Any] = {"textcoords": "offset points", "weight": "bold", "path_effects": halo}
+    taken = [tick.get_window_extent() for tick in panel.get_xticklabels()]
     for at, name in places.items():
-        if name and named:
-            offset: dict[str, Any] = {"xytext": (4, 4), "textcoords": "offset points"}
-            panel.annotate(short(name), at, weight="bold", path_effects=halo, **offset)
+        for ha, va in product(("left", "right"), ("bottom", "top")) if name else ():
+            offset = 3 if ha == "left" else -3, 3 if va == "bottom" else -3
+            label = panel.annotate(short(name), at, offset, ha=ha, va=va, in_layout=False, **style)
+            if not (box := label.get_window_extent()).count_overlaps(taken):
+                taken.append(box)
+                break
+            label.remove()

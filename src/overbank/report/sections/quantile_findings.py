@@ -104,9 +104,12 @@ def _overview(results: StudyResults, section: Section, rows: Any, usable: list[s
         moves = [phrases.direction(rows[n, "independent"], rows[n, "dependent"]) for n in names]
         change = values - pd.Series({name: rows[name, "independent"].value for name in names})
         most = change.abs().idxmax()
+        told = [
+            f"{verb} it for {moves.count(verb)}" for verb in ("raises", "lowers") if verb in moves
+        ]
         detail = (
-            f"Dependence raises it for {moves.count('raises')} of them and lowers it for "
-            f"{moves.count('lowers')}; it moves {most} most, by "
+            f"Dependence {' and '.join(told) or 'makes no clear change to any'} of them; "
+            f"it moves {most} most, by "
             f"{results.quantity(most, abs(change[most]), 2)}."
         )
     section.finding(headline, detail)
