@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from overbank.surrogates.model import Surrogate
 
-ROWS_AT_ONCE = 200_000
+CELLS_AT_ONCE = 2_000_000
 
 
 def predict(
@@ -45,12 +45,13 @@ def predict(
         from overbank.commands.scenario import write_scenario
 
         write_scenario(study, surrogate, table, x, map_file)
-    answers = []
-    for start in range(0, len(x), ROWS_AT_ONCE):
+    step = CELLS_AT_ONCE // (table.shape[1] + 2 * len(surrogate.outputs))
+    for start in range(0, len(x), step):
         if start:
             typer.echo(f"Predicted {start:,} of {len(x):,} points", err=True)
-        answers.append(pd.DataFrame(_answers(surrogate, x[start : start + ROWS_AT_ONCE])))
-    write_table(table.join(pd.concat(answers).set_axis(table.index)), sys.stdout)
+        some = table.iloc[start : start + step]
+        answers = pd.DataFrame(_answers(surrogate, x[start : start + step]), some.index)
+        write_table(some.join(answers), sys.stdout, header=not start)
 
 
 def _load(study: str) -> Surrogate:

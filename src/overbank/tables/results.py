@@ -35,14 +35,14 @@ def _with_text_changed(table: pd.DataFrame, change: Callable[[str], str]) -> pd.
     return table
 
 
-def write_table(table: pd.DataFrame, target: Path | IO[str]) -> None:
+def write_table(table: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
     """Write CSV, atomically if to a path. Text stays text when a spreadsheet opens it."""
     table = _with_text_changed(table, protect)
     if isinstance(target, Path):
         with atomic(target) as draft:
-            table.to_csv(draft, index=False)
+            table.to_csv(draft, index=False, header=header)
     else:
-        table.to_csv(target, index=False)
+        table.to_csv(target, index=False, header=header)
 
 
 def read_result(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
