@@ -1,6 +1,6 @@
 """Are posteriors right? Against a closed form, and against truths from the prior.
 
-About half an hour on one core.
+About a quarter of an hour on one core.
 """
 
 import sys
