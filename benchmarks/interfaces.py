@@ -1,9 +1,8 @@
 """Time and memory of every rule, command and main Python call, at the usual size and ten times it.
 
-About twenty minutes. Arguments name some of `estuary`, `tables` and `dyke`, and record nothing.
+About 25 minutes. Arguments name some of `estuary`, `tables` and `dyke`, and record nothing.
 """
 
-import os
 import shutil
 import sys
 import time
@@ -139,7 +138,6 @@ def dyke():
 
 
 if __name__ == "__main__":
-    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")  # as the rules do
     FOLDER.mkdir(parents=True, exist_ok=True)
     for part in (tables, estuary, dyke):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):

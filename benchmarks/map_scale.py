@@ -21,6 +21,7 @@ from overbank.steps.maps_emulators import MapEmulator
 from overbank.steps.maps_fit import read_depths, read_strips
 from overbank.steps.run_table import input_array, read_runs
 from overbank.surrogates.fields.fit import Fitter, Sample, design_of
+from overbank.threads import ONE_THREAD
 from overbank.workflow.settings import settings_files
 
 sys.dont_write_bytecode = True
@@ -148,5 +149,5 @@ def main():
 
 
 if __name__ == "__main__":
-    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")  # as the rules do
+    os.environ |= ONE_THREAD  # as the rules do
     main()

@@ -1,11 +1,13 @@
 """The `overbank` command."""
 
 import importlib
+import os
 import sys
 
 import typer
 
 from overbank.errors import exit_on_error
+from overbank.threads import ONE_THREAD
 
 # Each is the function of that name in the module of that name under overbank.commands.
 COMMANDS = (
@@ -23,6 +25,7 @@ COMMANDS = (
 
 
 def main() -> None:
+    os.environ.update(ONE_THREAD)
     # Units such as m³/s must not stop a command on a login node whose locale is ASCII.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     app = typer.Typer(

@@ -22,6 +22,7 @@ from overbank.analysis.focus import Focus
 from overbank.analysis.main_effects import MainEffects
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
+from overbank.threads import on_one_thread
 
 Function = Callable[[np.ndarray], np.ndarray]
 INDICES = ("first", "total", "shapley")
@@ -184,6 +185,7 @@ def _normalise(terms: Sequence[_Average], level: np.ndarray) -> tuple[np.ndarray
     return values, np.var(spreads, axis=1, ddof=1) / REPLICATES
 
 
+@on_one_thread
 def estimate_indices(
     function: Function,
     law: JointLaw,

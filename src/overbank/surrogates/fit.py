@@ -16,6 +16,7 @@ from overbank.surrogates.recipe import UNNAMED_JUMP, Recipe
 from overbank.surrogates.runs import Runs, spread_over
 from overbank.surrogates.space import Space
 from overbank.surrogates.validation import calibrate, cross_validate, error_correlation, scores
+from overbank.threads import on_one_thread
 
 FEWEST_RUNS, MOST_RUNS = 3, 3000
 MOST_LABELS, MOST_REGIMES = 12, 1024
@@ -129,6 +130,7 @@ class Training:
         return " ".join(sentences) or "Every output is constant."
 
 
+@on_one_thread
 def fit_surrogate(
     x: np.ndarray,
     table: Any,

@@ -16,6 +16,7 @@ from overbank.surrogates.paths import Paths
 from overbank.surrogates.predictor import Predictor, mix
 from overbank.surrogates.regimes import Classifier, Question, Regimes
 from overbank.surrogates.space import Space
+from overbank.threads import on_one_thread
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Surrogate:
             error_correlation=self.error_correlation[np.ix_(kept, kept)],
         )
 
+    @on_one_thread
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean over regimes, and the standard deviation of its error: (points, outputs)."""
         regimes = self.predictor.regimes
@@ -90,18 +92,21 @@ class Surrogate:
         states = self.predictor.regimes.states
         return np.vstack(chances), np.hstack(means)[states], np.hstack(sds)[states]
 
+    @on_one_thread
     def regime_probabilities(self, x: np.ndarray) -> np.ndarray:
         return np.vstack([self.predictor.probabilities(unit) for unit in self._chunks(x, 512)])
 
+    @on_one_thread
     def respond(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's values in its likeliest regime, and that regime: jumps stay jumps."""
         values, regimes = zip(*map(self.predictor.respond, self._chunks(x, 8192)), strict=True)
         return np.vstack(values), np.concatenate(regimes)
 
+    @on_one_thread
     def paths(self, count: int, seed: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """Draws of the whole function: values (count, points, outputs), regimes (count, points)."""
         paths = Paths(self.predictor, self.error_correlation, count, np.random.default_rng(seed))
-        return lambda x: paths(self.space.unit(self._accepted(x)))
+        return on_one_thread(lambda x: paths(self.space.unit(self._accepted(x))))
 
     def save(self, path: Path) -> None:
         storage.save(self, path, dict(zip(self.outputs, self.units, strict=True)), self.description)

@@ -10,14 +10,14 @@ from overbank.campaign.batches import Batch
 from overbank.campaign.plan import RESULTS, Plan
 from overbank.campaign.site import Site
 from overbank.errors import exit_on_error
+from overbank.threads import ONE_THREAD
 from overbank.workflow.controller import take_control
 from overbank.workflow.provenance import provenance_so_far
 from overbank.workflow.results import result_files
 from overbank.workflow.settings import frozen, settings_files
 from overbank.workflow.stages import Stages
 
-# One thread, so that sums are taken in one order whatever --cores.
-PYTHON = 'OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "$OVERBANK_PYTHON" -P'
+PYTHON = " ".join([*map("=".join, ONE_THREAD.items()), '"$OVERBANK_PYTHON" -P'])
 LOGGED = "2>&1 | tee {log:q} >&2"
 WORKER = (
     f"{PYTHON} -m overbank.campaign.worker {{wildcards.batch:q}} {LOGGED} && touch {{output:q}}"
