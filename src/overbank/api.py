@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from overbank.config.study import Study, SurrogateKind
 from overbank.errors import OverbankError
 from overbank.laws.joint import JointLaw
 from overbank.surrogates import fit, model
+from overbank.surrogates.runs import SEARCH_RUNS
 from overbank.tables import read_result
 
 __all__ = [
@@ -62,7 +64,13 @@ def fit_surrogate(
     seed: int = 0,
 ) -> Surrogate:
     x = _by_name(x, sorted(ranges))
-    return Surrogate(**_fields(fit.fit_surrogate(x, table, outputs, ranges, choices, kind, seed)))
+
+    def tell(done: str) -> None:
+        if len(x) > SEARCH_RUNS:  # fewer take seconds
+            print(done, file=sys.stderr)
+
+    fitted = fit.fit_surrogate(x, table, outputs, ranges, choices, kind, seed, tell)
+    return Surrogate(**_fields(fitted))
 
 
 def load_study(name: str, folder: Path | str = ".") -> Study:

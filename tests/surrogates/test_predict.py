@@ -122,3 +122,13 @@ def test_a_fixed_choice_may_be_spelt_in_any_way(folder, tmp_path):
     (tmp_path / "points.csv").write_text("flow,site,bank\n200,aval,right\n")
     with pytest.raises(OverbankError, match="fixes it at Left"):
         _read_points(tmp_path / "points.csv", fitted)
+
+
+def test_a_long_table_is_printed_in_pieces_under_one_header(folder, monkeypatch, capsys):
+    flows = np.linspace(100, 500, 5000)
+    pd.DataFrame({"flow": flows, "site": "aval"}).to_csv(folder / "many.csv", index=False)
+    monkeypatch.chdir(folder)
+    predict("main", folder / "many.csv")
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert table["flow"].to_numpy() == pytest.approx(flows)
+    assert np.median(abs(table["depth"] - (flows / 200 + 1 + (flows > 300)))) < 0.01

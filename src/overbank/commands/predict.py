@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
     from overbank.surrogates.model import Surrogate
 
-CELLS_AT_ONCE = 2_000_000
+ROWS_AT_ONCE, QUIET_SECONDS = 2048, 3
 
 
 def predict(
@@ -45,13 +46,14 @@ def predict(
         from overbank.commands.scenario import write_scenario
 
         write_scenario(study, surrogate, table, x, map_file)
-    step = CELLS_AT_ONCE // (table.shape[1] + 2 * len(surrogate.outputs))
-    for start in range(0, len(x), step):
-        if start:
+    told = time.monotonic()
+    for start in range(0, len(x), ROWS_AT_ONCE):
+        if time.monotonic() - told > QUIET_SECONDS:
+            told = time.monotonic()
             typer.echo(f"Predicted {start:,} of {len(x):,} points", err=True)
-        some = table.iloc[start : start + step]
-        answers = pd.DataFrame(_answers(surrogate, x[start : start + step]), some.index)
-        write_table(some.join(answers), sys.stdout, header=not start)
+        rows = slice(start, start + ROWS_AT_ONCE)
+        answers = pd.DataFrame(_answers(surrogate, x[rows]), table.index[rows])
+        write_table(table.iloc[rows].join(answers), sys.stdout, header=not start)
 
 
 def _load(study: str) -> Surrogate:

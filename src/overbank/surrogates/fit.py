@@ -139,10 +139,11 @@ def fit_surrogate(
     choices: Mapping[str, list[str]] | None = None,
     kind: SurrogateKind = "auto",
     seed: int = 0,
+    tell: Callable[[str], None] = lambda done: None,
 ) -> Surrogate:
     """`x` has one column per input, in the order of their sorted names."""
     space = Space(dict(ranges), dict(choices or {}))
-    return Training(x, table, outputs, space, kind, seed).fit().surrogate
+    return Training(x, table, outputs, space, kind, seed).fit(tell).surrogate
 
 
 def _regime_columns(
