@@ -61,7 +61,7 @@ class Walkers:
     @property
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """Where the walkers are, and the log density there."""
-        x, log_slope = self._unstretched(self.x)
+        x, log_slope = self._unstretched(self.x.copy())
         return x, self.log_density - log_slope
 
     def stretch(self) -> None:
@@ -176,5 +176,5 @@ class Walkers:
 
     def _unstretched(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
         if self._stretch is None:
-            return x.copy(), 0.0
+            return x, 0.0
         return self._stretch.values(x), self._stretch.log_slope(x)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +34,7 @@ def predict(
     """Print CSV: the table's inputs, then each output NAME and its deviation NAME_sd."""
     import pandas as pd
 
+    from overbank.steps.progress import throttled
     from overbank.tables import write_table
 
     surrogate = _load(study)
@@ -46,11 +46,9 @@ def predict(
         from overbank.commands.scenario import write_scenario
 
         write_scenario(study, surrogate, table, x, map_file)
-    told = time.monotonic()
+    tell = throttled(lambda message: typer.echo(message, err=True), QUIET_SECONDS)
     for start in range(0, len(x), ROWS_AT_ONCE):
-        if time.monotonic() - told > QUIET_SECONDS:
-            told = time.monotonic()
-            typer.echo(f"Predicted {start:,} of {len(x):,} points", err=True)
+        tell(f"Predicted {start:,} of {len(x):,} points")
         rows = slice(start, start + ROWS_AT_ONCE)
         answers = pd.DataFrame(_answers(surrogate, x[rows]), table.index[rows])
         write_table(table.iloc[rows].join(answers), sys.stdout, header=not start)

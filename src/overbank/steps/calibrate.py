@@ -1,8 +1,8 @@
 """Infer a study's inputs from its observations."""
 
 import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from overbank.config.models import PythonSpec
 from overbank.config.study import Study
 from overbank.errors import located
 from overbank.models.python import PythonModel
-from overbank.steps.progress import QUIET_SECONDS, say
+from overbank.steps.progress import say, throttled
 from overbank.steps.run_table import input_array, read_runs
 from overbank.tables import write_table
 
@@ -40,7 +40,7 @@ def run(study: Study, folder: Path) -> None:
             settings.chains or count,
             settings.sampler,
             study.seed,
-            _progress(study),
+            throttled(partial(say, study)),
         )
         chains = sampler.converge(settings.ess, settings.max_steps)
     _write(study, folder, posterior, chains)
@@ -125,15 +125,3 @@ def _write(study: Study, folder: Path, posterior: Posterior, chains: Chains) -> 
             "apart.",
             file=sys.stderr,
         )
-
-
-def _progress(study: Study) -> Callable[[str], None]:
-    last = time.monotonic()
-
-    def show(state: str) -> None:
-        nonlocal last
-        if time.monotonic() - last > QUIET_SECONDS:
-            say(study, state)
-            last = time.monotonic()
-
-    return show

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from overbank.config.study import Study
@@ -15,6 +15,19 @@ _said = threading.Event()
 def say(study: Study, message: str) -> None:
     _said.set()
     sys.stderr.write(f"{study.name}: {message}\n")
+
+
+def throttled(show: Callable[[str], None], seconds: float = QUIET_SECONDS) -> Callable[[str], None]:
+    """Passes a message on only once that long has gone by since the last."""
+    last = time.monotonic()
+
+    def pass_on(message: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > seconds:
+            show(message)
+            last = time.monotonic()
+
+    return pass_on
 
 
 @contextmanager

@@ -27,11 +27,11 @@ def friction_source(deck: Deck) -> str | None:
     zoned = deck.main.flag("FRICTION DATA")
     if not zoned and not deck.main.number("LAW OF BOTTOM FRICTION", 0):
         return None
-    if _holds_friction(deck, RESTART):
+    if holds(deck, RESTART, "W"):
         return RESTART
     if zoned:
         return ZONES
-    return GEOMETRY if _holds_friction(deck, GEOMETRY) else COEFFICIENT
+    return GEOMETRY if holds(deck, GEOMETRY, "W") else COEFFICIENT
 
 
 def friction_cause(deck: Deck) -> str:
@@ -107,9 +107,10 @@ def _settings(deck: Deck) -> dict[Setting, object]:
     return settings
 
 
-def _holds_friction(deck: Deck, keyword: str) -> bool:
+def holds(deck: Deck, keyword: str, variable: str) -> bool:
+    """Whether the mesh file that this keyword names has the variable with this mnemonic."""
     path = deck.path(keyword)
-    return path is not None and "W" in map(mnemonic, selafin.variables_of(path))
+    return path is not None and variable in map(mnemonic, selafin.variables_of(path))
 
 
 def _fortran(deck: Deck) -> list[str]:

@@ -76,8 +76,7 @@ class PendingRun:
         }
         if "W" in self._fields and overruled.friction_source(self._deck) not in self._mesh_files:
             idle["BOTTOM FRICTION"] = overruled.friction_cause(self._deck)
-        restart = self._deck.path(RESTART)
-        restarts_bed = restart and "B" in map(mnemonic, selafin.variables_of(restart))
+        restarts_bed = overruled.holds(self._deck, RESTART, "B")
         if "B" in self._fields and self._steering.text(_TOPOGRAPHY) and not restarts_bed:
             idle["BOTTOM"] = f"the {_TOPOGRAPHY} gives the bed instead"
         for what, cause in idle.items():
