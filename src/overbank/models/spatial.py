@@ -74,6 +74,22 @@ class SpatialModel(Model[Spec]):
     def mesh(self) -> Mesh:
         return self._mesh
 
+    def fields_kept(self, run: StoredRun) -> tuple[str, ...]:
+        """Which of `depth`, `level` and `speed` the run can give to `max_field`."""
+        return ("depth", "level")
+
+    def max_field(self, run: StoredRun, variable: str) -> np.ndarray:
+        """The greatest depth (m), level (m) or speed (m/s) at each node during the run.
+
+        Where the ground stayed dry, the level is that run's bed, and the depth and speed are zero.
+        A model whose bed differs between runs, or that keeps speeds, overrides this.
+        """
+        if variable == "depth":
+            return self.max_depth(run)
+        if variable == "level":
+            return self.mesh().bed + self.max_depth(run)
+        raise OverbankError(f"the {self.spec.kind} model keeps no {variable}, so it has no map.")
+
     def final_bed(self, run: StoredRun) -> np.ndarray:
         """The bed level at each node when the run ends, from which maps find a breach."""
         return self.mesh().bed
