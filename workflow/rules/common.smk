@@ -10,7 +10,14 @@ def map_threads(wildcards):
     return min(1 + len(MAPPED[wildcards.study].case.model.mesh().x) // 20_000, 16)
 
 
+def coarse_runs(wildcards):
+    """Nothing for a study without `coarse`."""
+    has_any = PLAN.studies[wildcards.study].coarse
+    return [f"results/{wildcards.study}/coarse_runs.csv"] if has_any else []
+
+
 def runs_to_calibrate_on(wildcards):
     """Nothing for a Python model that is called directly."""
     results = PLAN.results(wildcards.study)
-    return [path for path in results if Path(path).name in ("runs.csv", "surrogate.nc")]
+    wanted = "runs.csv", "coarse_runs.csv", "surrogate.nc"
+    return [path for path in results if Path(path).name in wanted]

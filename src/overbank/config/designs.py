@@ -3,9 +3,11 @@
 import math
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from overbank.config.base import Block
+
+MAX_RUNS = 200_000
 
 
 class SpaceFilling(Block):
@@ -39,4 +41,16 @@ class Adaptive(Block):
         return [initial, *(min(step, runs - done) for done in range(initial, runs, step))]
 
 
-DesignSpec = Annotated[SpaceFilling | Points | Sweep | Adaptive, Field(discriminator="kind")]
+class Tail(Block):
+    kind: Literal["tail"]
+    initial: int | None = Field(default=None, ge=2, description="Space-filling runs to start with.")
+    round_runs: int | None = Field(default=None, ge=1, description="Parallel runs in each round.")
+    precision: PositiveFloat | None = Field(
+        default=None,
+        lt=1,
+        description="Stop before `runs` once the surrogate's error in each yearly frequency and "
+        "rare event's probability is under this share of it, such as 0.1.",
+    )
+
+
+DesignSpec = Annotated[SpaceFilling | Points | Sweep | Adaptive | Tail, Field(discriminator="kind")]

@@ -9,14 +9,18 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from overbank.config.base import Block
+from overbank.config.coarse import Coarse, CoarseEntry
+from overbank.config.designs import Tail
 from overbank.config.document import read_document
 from overbank.config.labels import label
+from overbank.config.models import TableSpec
 from overbank.config.overrides import overridden_model, without_keywords
 from overbank.config.schema import Config, StudyEntry
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
 
 CONFIG_FILE = Path("config/config.yaml")
+_TIMES = ("run_seconds", "max_seconds")  # of the fine model, which say nothing of the coarse one
 
 AnyBlock = TypeVar("AnyBlock", bound=Block)
 
@@ -48,6 +52,7 @@ def resolve_study(config: Config, name: str) -> Study:
     with located(f"studies.{name}.model"):
         settings["model"] = overridden_model(model, entry.model)
     del settings["without_keywords"]
+    settings.pop("coarse", None)
     settings["inputs"] = dict(config.inputs)
     for key, change in entry.inputs.items():
         partial = isinstance(change, dict) and "law" not in change
@@ -62,7 +67,37 @@ def resolve_study(config: Config, name: str) -> Study:
         for key, spec in study.inputs.items()
         if (choices := spec.values) and isinstance(value := study.fixed.get(key), float)
     }
-    return study.model_copy(update={"fixed": study.fixed | numbered})
+    resolved: dict[str, Any] = {"fixed": study.fixed | numbered}
+    if entry.coarse:
+        resolved["coarse"] = _resolve_coarse(study, entry.coarse)
+    if "design" not in entry.model_fields_set and _aims_at_the_tail(study):
+        resolved["design"] = Tail(kind="tail")
+    return study.model_copy(update=resolved)
+
+
+def _aims_at_the_tail(study: Study) -> bool:
+    """Whether the default design is `tail`. A calibration needs its runs near the observations."""
+    can_run = not isinstance(study.model, TableSpec)
+    return bool(getattr(study.analysis, "return_periods", ())) and can_run and not study.observed
+
+
+def _resolve_coarse(study: Study, entry: CoarseEntry) -> Coarse:
+    assert study.model
+    key, fine, changes = f"studies.{study.name}.coarse", study.model, entry.model
+    if changes.keys() <= set(_TIMES):
+        if not hasattr(fine, "coarsened"):
+            raise OverbankError(
+                f"{key}: Overbank cannot make a coarser version of a {fine.kind} model. Give "
+                "`coarse.model`: the keys that make the model cheaper, or a whole model or table."
+            )
+        fine = fine.coarsened()
+    required = {name for name, field in type(fine).model_fields.items() if field.is_required()}
+    is_whole = changes.get("kind", fine.kind) != fine.kind or required <= changes.keys()
+    inherited = {} if is_whole else {k: v for k, v in _written(fine).items() if k not in _TIMES}
+    with located(f"{key}.model"):
+        model = overridden_model(inherited, changes)
+    block = {"model": model, "runs": entry.runs, "ranks": entry.ranks}
+    return validated(Coarse, block, ("studies", study.name, "coarse"))
 
 
 def _written(block: Block | None) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection
 
-from overbank.config.designs import Adaptive, Points, SpaceFilling, Sweep
+from overbank.config.designs import Adaptive, Points, SpaceFilling, Sweep, Tail
 from overbank.config.models import SpatialSpec, TableSpec
 from overbank.config.outputs import Output
 from overbank.config.study import Study, Value
 from overbank.errors import OverbankError, nearest
 
 RESULT_COLUMNS = ("run", "status", "reason", "role")
+COST_COLUMN = "core_seconds"  # in both tables of runs of a study with coarse runs
 RESULT_FILES = ("figures", "report.html", "provenance.json")
 
 
@@ -67,6 +68,8 @@ def _check_names(study: Study) -> None:
         )
     # Tables are read without regard to letter case, so names must differ by more than that.
     taken = dict.fromkeys(RESULT_COLUMNS, "a column of runs.csv")
+    if study.coarse:
+        taken[COST_COLUMN] = "a column of coarse_runs.csv"
     taken |= dict.fromkeys(("law", "sample"), "a dimension of samples.nc")
     for suffix in ("_sd", "_probability"):
         predicted = (f"{name}{suffix}".casefold() for name in study.outputs)
@@ -103,12 +106,14 @@ def _check_design(study: Study, key: str) -> None:
         )
     if isinstance(design, Points | Sweep) and study.runs:
         raise OverbankError(f"{key}.runs: a {design.kind} design sets its own size. Remove `runs`.")
-    if isinstance(design, Adaptive) and study.calibration.rounds:
-        raise OverbankError(f"{key}: keep either the adaptive design or `calibration.rounds`.")
+    if isinstance(design, Adaptive | Tail) and study.calibration.rounds:
+        raise OverbankError(f"{key}: keep either the {design.kind} design or `calibration.rounds`.")
     if not isinstance(design, Sweep):
         return
-    if study.checks or study.observed or study.maps or study.calibration.rounds:
-        raise OverbankError(f"{key}: a sweep has no surrogate. Remove checks, observed and maps.")
+    if study.checks or study.observed or study.maps or study.calibration.rounds or study.coarse:
+        raise OverbankError(
+            f"{key}: a sweep has no surrogate. Remove checks, observed, maps and coarse."
+        )
     for name, (low, fixed, high) in design.inputs.items():
         _require(name, study.inputs, f"{key}.design.inputs", "input")
         place = f"{key}.design.inputs.{name}"

@@ -7,15 +7,16 @@ from pydantic import Field, PositiveFloat
 from overbank.config.analysis import Analysis, Event
 from overbank.config.base import Block
 from overbank.config.calibration import Calibration
+from overbank.config.coarse import CoarseEntry
 from overbank.config.dependence import Dependence
-from overbank.config.designs import DesignSpec, SpaceFilling
+from overbank.config.designs import MAX_RUNS, DesignSpec, SpaceFilling
 from overbank.config.kinds import ModelSpec
 from overbank.config.laws import Input
 from overbank.config.maps import Maps
 from overbank.config.outputs import Output
+from overbank.config.report import Report
 from overbank.config.study import Point, SurrogateKind
 
-MAX_RUNS = 200_000
 MAX_INPUTS = 500  # a study of a long dyke has about 300
 
 
@@ -31,10 +32,24 @@ class StudyEntry(Block):
         default=None,
         ge=1,
         le=MAX_RUNS,
-        description="Runs of a space-filling or adaptive design; by default 10 per input and at "
-        "least 20. For a table model, the first rows to use; by default all.",
+        description="Runs of a space-filling, adaptive or tail design; by default 10 per input and "
+        "at least 20. For a table model, the first rows to use; by default all.",
     )
-    design: DesignSpec = Field(default_factory=SpaceFilling, description="Where the runs go.")
+    design: DesignSpec = Field(
+        default_factory=SpaceFilling,
+        description="Where the runs go: by default `tail` with return periods, and otherwise "
+        "`space_filling`.",
+    )
+    coarse: CoarseEntry | None = Field(
+        default=None, description="Cheap runs of a coarser model, which help the fine ones."
+    )
+    design_flood_runs: int | None = Field(
+        default=None,
+        ge=0,
+        le=MAX_RUNS,
+        description="The most further runs that verify the design floods; 0 for none. By default "
+        "as many as the study has runs, but from 12 to 60.",
+    )
     fixed: Point = Field(
         default_factory=dict,
         description="Inputs held at a value. Inputs that depend on them are conditioned on it.",
@@ -110,6 +125,7 @@ class Config(Block):
         default_factory=dict, description="Yes-or-no outcomes whose probability is wanted."
     )
     analysis: Analysis = Field(default_factory=Analysis, description="What the analyses report.")
+    report: Report = Field(default_factory=Report, description="The report's title block.")
     studies: dict[str, StudyEntry] = Field(
         min_length=1, max_length=200, description="Each study; it gets a folder in `results/`."
     )

@@ -7,6 +7,7 @@ from pydantic import Field
 from overbank.config.analysis import Analysis, Event
 from overbank.config.base import Block
 from overbank.config.calibration import Calibration
+from overbank.config.coarse import Coarse
 from overbank.config.dependence import Dependence
 from overbank.config.designs import DesignSpec, SpaceFilling
 from overbank.config.kinds import ModelSpec
@@ -39,6 +40,8 @@ class Study(LawSpec):
     analysis: Analysis = Field(default_factory=Analysis)
     design: DesignSpec = Field(default_factory=SpaceFilling)
     runs: int | None = None
+    coarse: Coarse | None = None
+    design_flood_runs: int | None = None
     checks: int = 0
     surrogate: SurrogateKind = "auto"
     max_failed: float = 0.02
@@ -60,3 +63,9 @@ class Study(LawSpec):
     def varying_as_written(self) -> list[str]:
         """The same inputs in the config's order, for tables and figures."""
         return [name for name in self.inputs if name in self.ranges]
+
+    def coarse_study(self) -> "Study":
+        """The same study of the coarse model alone, with that model's runs, ranks and case."""
+        assert self.coarse
+        alone = {"coarse": None, "checks": 0, "design_flood_runs": 0}
+        return self.model_copy(update=dict(self.coarse) | alone)

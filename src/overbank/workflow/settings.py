@@ -35,17 +35,24 @@ def settings_files(
     `step` is given for one that may run a user's code, whose files then count too.
     """
     chosen = {"name", *fields, *(("case", "store") if "model" in fields else ())}
+    chosen |= {"store"} if "coarse" in fields else set()
     content = _dump(study, chosen)
     named = law_files(study) if chosen & {"inputs", "dependence"} else []
     named += [study.observed] if "observed" in chosen and study.observed else []
     made_here = [file for file in named if Path(file).is_relative_to(RESULTS)]
     decisive = content | {"files": [file_digest(Path(f)) for f in named if f not in made_here]}
     if "model" in chosen and study.case:  # the case decides, not how or where it is run
-        how_read = [getattr(study.model, key, None) for key in ("crs", "allow_peak_at")]
-        decisive |= {"case": case_name(study), "model": how_read}
+        decisive |= _what_decides(study)
+    if "coarse" in chosen and study.coarse and study.coarse.case:
+        decisive["coarse"] = _what_decides(study.coarse_study()) | {"runs": study.coarse.runs}
     if step and runs_users_code(study, step):
         decisive["readings"] = Readings(study, step).token(for_jobs=refresh)
     return [frozen("settings", content, [own_code(), decisive], refresh), *made_here]
+
+
+def _what_decides(study: Study) -> dict[str, Any]:
+    how_read = [getattr(study.model, key, None) for key in ("crs", "allow_peak_at")]
+    return {"case": case_name(study), "model": how_read}
 
 
 def frozen(kind: str, content: Any, decisive: Any = None, refresh: bool = False) -> str:
