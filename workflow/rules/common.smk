@@ -10,7 +10,7 @@ def map_threads(wildcards):
     return min(1 + len(MAPPED[wildcards.study].case.model.mesh().x) // 20_000, 16)
 
 
-def coarse_runs(wildcards):
+def coarse_runs_table(wildcards):
     """Nothing for a study without `coarse`."""
     has_any = PLAN.studies[wildcards.study].coarse
     return [f"results/{wildcards.study}/coarse_runs.csv"] if has_any else []

@@ -35,6 +35,7 @@ class Case:
         self.version = versions.current_version(store, [self.base, *self._twins()], self.today)
         self.name = self.version.case
         self.shelf = store.shelf(self.name)
+        self.model.runs_folder = self.shelf.folder
         # Setup lines do not rename runs, but what is compiled in the copy depends on them.
         how = self.spec.model_dump(mode="json", exclude=_PASSING)
         self.staged = (

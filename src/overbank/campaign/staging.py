@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from overbank.campaign.store import read_stored
+from overbank.campaign.store import Store, read_stored
 from overbank.config.kinds import ModelSpec
 from overbank.config.outputs import Output
 from overbank.errors import OverbankError
@@ -74,6 +74,7 @@ def open_staged(
     current = {key: getattr(as_configured, key) for key in ("trace", "max_seconds")}
     model = open_model(spec.model_copy(update=current), outputs, folder)
     model.as_configured = as_configured
+    model.runs_folder = Store(folder.parents[1]).shelf(folder.name.partition(".")[0]).folder
     return model
 
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from overbank.config.designs import MAX_RUNS
 from overbank.config.labels import label
 from overbank.config.models import TableSpec
-from overbank.config.schema import MAX_RUNS
 from overbank.config.study import Point, Study
 from overbank.errors import OverbankError, nearest
 
