@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from overbank.config.base import Block
+from overbank.config.models import is_unset
 from overbank.errors import nearest
 
 
@@ -68,6 +69,24 @@ class Dependence(Block):
     correlation: list[list[float]] | None = Field(
         None, description="The group's correlation matrix (plain, not partial, correlations)."
     )
+    draws: str | None = Field(
+        None,
+        exclude_if=is_unset,
+        description="A table of plausible copulas for a pair, as `overbank fit` writes it.",
+    )
+    errors: list[NonNegativeFloat] | None = Field(
+        None, exclude_if=is_unset, description="The standard error of each of `parameters`."
+    )
+
+    @property
+    def files(self) -> list[str]:
+        """What the copula reads, relative to the study folder."""
+        return [self.draws] if self.draws else []
+
+    @property
+    def heading(self) -> str:
+        """How a table of draws names this edge: `a:b`, or `a:b|c,d`."""
+        return ":".join(self.pair or ()) + ("|" + ",".join(self.given) if self.given else "")
 
     @property
     def members(self) -> list[str]:
@@ -112,10 +131,14 @@ class Dependence(Block):
                 f"parameters {self.parameters} are impossible for the {self.copula} copula, which "
                 f"takes: {wanted or 'none'}.{'' if self.copula in UNROTATED else signs}"
             )
+        if self.errors is not None and len(self.errors) != len(self.parameters):
+            raise ValueError("errors takes one standard error for each of parameters; 0 if exact")
         if self.copula == "frank" and self.parameters == [0]:
             raise ValueError("a frank copula with parameter 0 is `copula: independence`")
 
     def _check_group(self) -> None:
+        if self.draws or self.errors:
+            raise ValueError("draws and errors are for pairs. Write the group as pairs of a vine")
         if self.copula != "gaussian" or self.given or self.rotation or self.parameters:
             raise ValueError(
                 "a group takes only copula: gaussian and correlation. For other copulas, list pairs"

@@ -26,6 +26,12 @@ LAWS: dict[str, tuple[list[str], str]] = {
     "choice": (["values"], "weights"),
     "posterior": (["study", "file"], "column min max"),
 }
+# Where a law lies and what form it has: the keys that hold one number.
+PARAMETERS = sorted(
+    {key for forms, optional in LAWS.values() for key in " ".join([*forms, optional]).split()}
+    - {"data", "file", "column", "points", "values", "weights", "study"}
+) + ["times"]
+_OF_ANY_LAW = {"law", "unit", "range", "times", "draws", "errors"}
 
 
 class Input(Block):
@@ -39,6 +45,15 @@ class Input(Block):
         None, description="Where runs go; by default min and max, or the 0.01% and 99.99% points."
     )
     unit: str = Field("", description="Shown in tables and figures.")
+    times: PositiveFloat | None = Field(
+        None, description="Multiplies the input before min and max apply: a climate allowance."
+    )
+    draws: str | None = Field(
+        None, description="A table of plausible parameters, as `overbank fit` writes it."
+    )
+    errors: dict[str, PositiveFloat] | None = Field(
+        None, description="The standard error of each parameter that is not known exactly."
+    )
     mean: float | None = Field(None, description="normal, lognormal: mean before truncation.")
     sd: PositiveFloat | None = Field(
         None, description="normal, lognormal: standard deviation before truncation."
@@ -80,7 +95,12 @@ class Input(Block):
         """What the law reads, relative to the study folder."""
         if self.study:
             return [f"results/{self.study}/posterior_samples.csv"]
-        return [self.file] if self.file else []
+        return [file for file in (self.file, self.draws) if file]
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The numbers that define the law, any of which may be uncertain."""
+        return {key: value for key in PARAMETERS if (value := getattr(self, key)) is not None}
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -89,7 +109,7 @@ class Input(Block):
         if self.law not in LAWS:
             raise ValueError(f"unknown law '{self.law:.60}'. {nearest(self.law, LAWS)}")
         forms, optional = LAWS[self.law]
-        given = {key for key, value in self if value is not None} - {"law", "unit", "range"}
+        given = {key for key, value in self if value is not None} - _OF_ANY_LAW
         if not any(given - set(optional.split()) == set(form.split()) for form in forms):
             needs = " or ".join(f"({form.replace(' ', ', ')})" for form in forms)
             also = f", and optionally {optional.replace(' ', ', ')}" if optional else ""
@@ -97,9 +117,18 @@ class Input(Block):
                 f"the {self.law} law takes {needs}{also}; "
                 f"it was given {', '.join(sorted(given)) or 'nothing'}"
             )
-        if problem := self._impossible():
+        if problem := self._impossible() or self._cannot_vary():
             raise ValueError(problem)
         return self
+
+    def _cannot_vary(self) -> str | None:
+        if self.times and (self.law == "posterior" or "min" not in LAWS[self.law][1]):
+            return f"a {self.law} law takes no `times`. Change its own keys"
+        if (self.draws or self.errors) and self.law in ("choice", "posterior"):
+            return f"a {self.law} has no parameters for `draws` or `errors`. Remove the key"
+        for key in (self.errors or {}).keys() - self.parameters.keys():
+            return f"errors: this law has no '{key:.60}'. {nearest(key, self.parameters)}"
+        return None
 
     def _impossible(self) -> str | None:
         low = float("-inf") if self.min is None else self.min

@@ -10,6 +10,12 @@ from overbank.errors import OverbankError, located, nearest
 from overbank.laws.constraints import equalities_in, names_in, satisfied
 from overbank.laws.joint import JointLaw
 from overbank.laws.margins import margin
+from overbank.laws.plausible import (
+    MOST_COPULAS,
+    PLAUSIBLE_LAWS,
+    plausible_margins,
+    uncertain_inputs,
+)
 from overbank.laws.structure import complete_vine, linked
 
 MAX_VINE = 200  # inputs; a vine of d inputs has d (d − 1) / 2 edges
@@ -29,6 +35,12 @@ def check_laws(spec: LawSpec) -> None:
     for names in linked(edge.members for edge in spec.dependence):
         with located("dependence"):
             _check_set(names, [edge for edge in spec.dependence if edge.members[0] in names])
+    for name in uncertain_inputs(spec):
+        plausible_margins(spec, name, PLAUSIBLE_LAWS)
+    for edge in (edge for edge in spec.dependence if edge.draws or edge.errors):
+        from overbank.laws.parameter_draws import edge_draws  # pandas is slow to import
+
+        edge_draws(edge, MOST_COPULAS)
     for index, text in enumerate(spec.constraints):
         with located(f"constraints[{index}]"):
             _check_constraint(spec, text)

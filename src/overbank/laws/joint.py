@@ -15,6 +15,7 @@ Reference
 """
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -114,21 +115,55 @@ class Factor:
         self.names = [name for name in members if name not in spec.fixed]
         self.margins = [margin(spec.inputs[name], name) for name in self.names]
         self._labels = {name: spec.inputs[name].values for name in self.names}
-        self._fixed = spec.fixed
+        self._fixed, self._members, self._sets = spec.fixed, members, sets
         self._constraints = [text for text in spec.constraints if names_in(text) & set(self.names)]
-        given = [name for names in sets for name in names if name in spec.fixed]
-        self._given_scores = np.array(
-            [_score(margin(spec.inputs[name], name).cdf(spec.fixed[name])) for name in given]
-        )
-        layout = self.names + given
+        self._given = [name for names in sets for name in names if name in spec.fixed]
+        self._given_scores = self._fixed_scores(spec)
+        layout = self.names + self._given
         self._copulas = [([layout.index(n) for n in names], _copula(spec, names)) for names in sets]
         self.reach = max((copula.reach for _, copula in self._copulas), default=REACH)
+
+    def _fixed_scores(self, spec: LawSpec) -> np.ndarray:
+        return np.array([_score(margin(spec.inputs[n], n).cdf(spec.fixed[n])) for n in self._given])
+
+    def with_margins(self, spec: LawSpec, changed: set[str]) -> "Factor":
+        """The same factor, but with the margins that `spec` gives the `changed` inputs."""
+        if changed.isdisjoint(self._members):
+            return self
+        other = copy(self)
+        vars(other).pop("accepted_share", None)
+        other._given_scores = self._fixed_scores(spec)
+        other.margins = [
+            margin(spec.inputs[name], name) if name in changed else own
+            for name, own in zip(self.names, self.margins, strict=True)
+        ]
+        return other
+
+    def with_copulas(self, spec: LawSpec, changed: set[str]) -> "Factor":
+        """The same factor, but with the copulas that `spec` gives the `changed` inputs."""
+        if all(changed.isdisjoint(names) for names in self._sets):
+            return self
+        other = copy(self)
+        vars(other).pop("accepted_share", None)
+        other._copulas = [
+            (at, own if changed.isdisjoint(names) else _copula(spec, names))
+            for names, (at, own) in zip(self._sets, self._copulas, strict=True)
+        ]
+        return other
+
+    @property
+    def scores_key(self) -> tuple[object, ...]:
+        """Equal for two versions of a factor that turn the same noise into the same scores."""
+        return *self.names, *(id(copula) for _, copula in self._copulas), *self._given_scores
 
     def values(self, z: np.ndarray) -> np.ndarray:
         u = np.clip(ndtr(z), REACH, 1 - REACH)
         return np.column_stack([law.ppf(u[:, i]) for i, law in enumerate(self.margins)])
 
-    def _allowed(self, x: np.ndarray) -> np.ndarray:
+    def allowed(self, x: np.ndarray) -> np.ndarray:
+        """Whether each point meets the constraints."""
+        if not self._constraints:
+            return np.ones(len(x), bool)
         columns = {
             name: np.take(labels, np.rint(column).astype(int), mode="clip") if labels else column
             for (name, labels), column in zip(self._labels.items(), x.T, strict=True)
@@ -162,7 +197,7 @@ class Factor:
         rows = np.arange(len(z))
         patience = PATIENCE if np.isnan(z).any() else PATIENCE_BEFORE_WALK
         for _ in range(round(patience / self.accepted_share)):
-            rows = rows[~self._allowed(self.values(drawn[rows]))]
+            rows = rows[~self.allowed(self.values(drawn[rows]))]
             if not len(rows):
                 break
             fresh = rng.standard_normal((len(rows), z.shape[1]))
@@ -179,7 +214,7 @@ class Factor:
 
         def log_density(scores: np.ndarray) -> np.ndarray:
             total = self._copula_density(scores) - 0.5 * (scores**2).sum(axis=1)
-            return np.where(self._allowed(self.values(scores)), total, -np.inf)
+            return np.where(self.allowed(self.values(scores)), total, -np.inf)
 
         z, density = z.copy(), log_density(z)
         for size in np.resize(WALK_SIZES, WALK_STEPS):
@@ -206,8 +241,12 @@ class Factor:
         self, noise: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scores that follow from this `noise` alone, and whether each meets the constraints."""
-        z = self._unconstrained(noise * np.nan, np.zeros(noise.shape, bool), noise, rng)
-        return z, self._allowed(self.values(z)) if self._constraints else np.ones(len(z), bool)
+        z = self.free_scores(noise, rng)
+        return z, self.allowed(self.values(z)) if self._constraints else np.ones(len(z), bool)
+
+    def free_scores(self, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Scores that follow from this `noise` alone, whatever the constraints say."""
+        return self._unconstrained(noise * np.nan, np.zeros(noise.shape, bool), noise, rng)
 
     def _require_room(self) -> None:
         if self.accepted_share < MIN_ACCEPTED:
@@ -239,7 +278,16 @@ class Factor:
         if self._copulas:
             u = np.array([law.cdf(column) for law, column in laws]).T
             total += self._copula_density(_score(u))
-        return np.where(self._allowed(x), total, -np.inf) if self._constraints else total
+        return np.where(self.allowed(x), total, -np.inf)
+
+    def score_logpdf(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The log density of the scores `z` of the points `x`. A choice counts by its weight."""
+        total = self._copula_density(z)
+        for law, labels, score, column in zip(
+            self.margins, self._labels.values(), z.T, x.T, strict=True
+        ):
+            total += law.logpdf(column) if labels else -0.5 * score**2
+        return np.where(self.allowed(x), total, -np.inf)
 
 
 class JointLaw:
@@ -260,6 +308,13 @@ class JointLaw:
             if set(members) - spec.fixed.keys()
         ]
         self.columns = [[self.names.index(n) for n in factor.names] for factor in self.factors]
+
+    def with_factors(self, factors: list[Factor]) -> "JointLaw":
+        """A law of the same inputs, with other versions of its factors."""
+        other = copy(self)
+        vars(other).pop("margins", None)
+        other.factors = factors
+        return other
 
     @cached_property
     def margins(self) -> list[Margin]:
@@ -311,6 +366,11 @@ class JointLaw:
         """The log density, but for a constant if there are constraints or fixed tied inputs."""
         pairs = zip(self.factors, self.columns, strict=True)
         return np.sum([factor.logpdf(x[:, at]) for factor, at in pairs], axis=0)
+
+    def score_logpdf(self, z: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """As `logpdf`, of the scores `z` of the points `x`, so that no input's scale matters."""
+        pairs = zip(self.factors, self.columns, strict=True)
+        return np.sum([factor.score_logpdf(z[:, at], x[:, at]) for factor, at in pairs], axis=0)
 
 
 def both_laws(spec: LawSpec) -> dict[str, JointLaw]:

@@ -76,6 +76,22 @@ class Truncated:
         return np.where(inside, self.law.logpdf(x) - np.log(abs(self._span)), -np.inf)
 
 
+class Scaled:
+    """The law of a multiple of a variable."""
+
+    def __init__(self, law: Any, factor: float) -> None:
+        self.law, self.factor = law, factor
+
+    def cdf(self, x: ArrayLike) -> np.ndarray:
+        return self.law.cdf(np.asarray(x) / self.factor)
+
+    def ppf(self, u: ArrayLike) -> np.ndarray:
+        return self.factor * self.law.ppf(u)
+
+    def logpdf(self, x: ArrayLike) -> np.ndarray:
+        return self.law.logpdf(np.asarray(x) / self.factor) - np.log(self.factor)
+
+
 class Tabulated:
     """A CDF that is linear between given points."""
 
@@ -217,6 +233,8 @@ def margin(spec: Input, name: str = "") -> Margin:
     with located(f"inputs.{name}" if name else f"the {spec.law} law"):
         low = -np.inf if spec.min is None else spec.min
         high = np.inf if spec.max is None else spec.max
+        if times := spec.times:
+            return Scaled(Truncated(_untruncated(spec, name), low / times, high / times), times)
         return Truncated(_untruncated(spec, name), low, high)
 
 

@@ -1,0 +1,36 @@
+"""Return levels, read from a weighted sample.
+
+If point i has the value yᵢ and stands for fᵢ floods a year, the level z is passed
+
+    F(z) = Σ fᵢ 1[yᵢ > z]
+
+times a year, and the level of the return period T solves F(z) = 1 / T. Each point is taken to lie in
+the middle of its own share, and levels between points are interpolated.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def return_levels(values: np.ndarray, frequencies: np.ndarray, targets: ArrayLike) -> np.ndarray:
+    """The levels that are passed as often as each of `targets`: (targets, columns).
+
+    `values` is (points, columns), and `frequencies` is (points,), in the unit of the targets.
+    """
+    counted = frequencies > 0
+    columns, frequencies = np.ascontiguousarray(values[counted].T), frequencies[counted]
+    levels = np.full((len(columns), np.size(targets)), np.nan)
+    for level, column in zip(levels, columns, strict=True) if counted.any() else ():
+        order = np.argsort(column)[::-1]
+        shares = frequencies[order]
+        level[:] = np.interp(targets, np.cumsum(shares) - shares / 2, column[order])  # type: ignore[arg-type]
+    return levels.T
+
+
+def exceedance(values: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """How often each point's value is reached or passed, in each column: (points, columns)."""
+    found = np.empty(values.shape)
+    for k, column in enumerate(values.T):
+        _, place = np.unique(-column, return_inverse=True)
+        found[:, k] = np.cumsum(np.bincount(place, frequencies))[place]
+    return found
