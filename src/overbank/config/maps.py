@@ -1,12 +1,18 @@
 """A study's `maps` block."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from overbank.config.base import Block
 
 FieldMethod = Literal["auto", "outer_product", "subemulators", "reduced_basis"]
+Line = Annotated[list[tuple[float, float]], Field(min_length=2, max_length=5000)]
+
+# Only the rules that draw read these keys, so that an edit of one computes no statistic again.
+TERRAIN_KEYS = ("terrain", "terrain_unit", "terrain_offset", "cell_size")
+PROFILE_KEYS = ("profiles", "bank_search")
+DRAWING_KEYS = {*TERRAIN_KEYS, *PROFILE_KEYS, "against"}
 
 
 class Maps(Block):
@@ -28,6 +34,45 @@ class Maps(Block):
     method: FieldMethod = Field(
         "auto", description="How maps and series are emulated; `auto` lets cross-validation pick."
     )
+    terrain: str | None = Field(
+        None,
+        description="A GeoTIFF or ESRI ASCII grid of the ground, on which the rasters of the "
+        "return periods are drawn; by default they are drawn on the model's own bed.",
+    )
+    terrain_unit: Literal["m", "cm", "mm", "ft", "us-ft"] | None = Field(
+        None, description="The unit of its heights; by default what the file states, or metres."
+    )
+    terrain_offset: float | None = Field(
+        None, description="Metres to add to its heights, to bring them to the model's datum."
+    )
+    cell_size: PositiveFloat | None = Field(
+        None,
+        description="Of the rasters, in metres; by default that of the terrain or of the model's "
+        "grid, or about half the side of the mesh's small triangles.",
+    )
+    profiles: dict[str, str | Line] = Field(
+        {},
+        max_length=100,
+        description="Named lines along which `profiles.csv` gives the levels, from upstream to "
+        "downstream. Each is a list of `[x, y]`, a table of `x` and `y`, or a GIS file.",
+    )
+    bank_search: PositiveFloat = Field(
+        200, description="How far to each side of a profile its banks are sought, in metres."
+    )
+    against: str | None = Field(
+        None,
+        description="The study whose return-period maps are subtracted from this one's; by "
+        "default the first that has some.",
+    )
+
+    @field_validator("profiles", mode="before")
+    @classmethod
+    def _named(cls, lines: Any) -> Any:
+        """A list of lines is numbered from 1, and a file alone is a list of one."""
+        lines = [lines] if isinstance(lines, str) else lines or {}
+        if isinstance(lines, list):
+            return {str(number): line for number, line in enumerate(lines, 1)}
+        return lines
 
     @field_validator("depths", "probabilities")
     @classmethod
