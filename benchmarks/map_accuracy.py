@@ -12,8 +12,9 @@ from threadpoolctl import threadpool_limits
 from overbank.analysis.runs import input_array
 from overbank.api import Surrogate, load_study
 from overbank.campaign.fields import StoredFields
-from overbank.maps.depth import MapEmulator, find_breaches
+from overbank.maps.depth import MapEmulator
 from overbank.maps.fit import METHODS, FieldFitter
+from overbank.maps.mesh_runs import find_breaches
 from overbank.maps.runs import design_of
 from overbank.maps.series import SeriesEmulator, gather_series
 from overbank.maps.statistics import sample_statistics

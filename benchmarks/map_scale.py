@@ -18,8 +18,9 @@ from overbank.api import Study, Surrogate, load_study
 from overbank.campaign.case import case_name, open_runs
 from overbank.campaign.fields import StoredFields
 from overbank.campaign.store import Store
-from overbank.maps.depth import MapEmulator, find_breaches
+from overbank.maps.depth import MapEmulator
 from overbank.maps.fit import FieldFitter, FieldRuns
+from overbank.maps.mesh_runs import find_breaches
 from overbank.maps.runs import design_of
 from overbank.models.base import Result
 from overbank.spatial import selafin

@@ -9,7 +9,10 @@ from scipy.stats import qmc
 from overbank.config.outputs import Output
 from overbank.config.study import Study
 from overbank.maps.fit import FieldFitter
-from overbank.maps.runs import design_of
+from overbank.maps.runs import StudyRuns, design_of
+from overbank.spatial.layers import Ground
+from overbank.spatial.mesh import Mesh
+from overbank.spatial.selafin import Header
 from overbank.surrogates.fit import fit_surrogate
 
 RANGES = dict.fromkeys(("crest", "flow", "tide"), (0.0, 1.0))
@@ -19,6 +22,7 @@ X, Y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 1000, 21), np.linspa
 TRIANGLES = Triangulation(X, Y).triangles
 # The river is at y = 0, with a slope to its north and a polder to its south.
 POLDER, BED = Y < 0, Y.clip(0) / 100
+SCOURED = (Y == 0) & (X < 200)  # the river digs its bed here, the more the higher the flow
 FILM = 0.01
 
 
@@ -33,6 +37,40 @@ def depths(x):
     level = 0.4 + 1.5 * (1 - share) * flow**1.5 + share * np.sin(2 * tide)
     depth = np.where(POLDER[:, None], level * (margin(x) > 0), level - BED[:, None])
     return np.where(depth < FILM, 0, depth).astype(np.float32)
+
+
+class Valley:
+    """A `FieldSource`, whose runs are named by their inputs."""
+
+    def runs(self, surrogate, x):
+        names = [",".join(map(str, point)) for point in x]
+        return StudyRuns.of(surrogate, self, x, table(x) | {"run": names})
+
+    def field(self, x, variable):
+        depth = depths(x)
+        if variable == "level":
+            return depth + BED[:, None] - 0.3 * np.outer(SCOURED, x[:, 1])
+        return depth if variable == "depth" else depth ** (2 / 3) * (1 + x[:, 1])
+
+    def mesh(self):
+        return Mesh(X, Y, TRIANGLES, BED)
+
+    def ground(self):
+        mesh = self.mesh()
+        return Ground(Header(mesh.x, mesh.y, mesh.triangles), mesh.bed, None)
+
+    def fields_kept(self, runs):
+        return {"depth", "level", "speed"}
+
+    def max_fields(self, runs, variable):
+        x = np.array([run.split(",") for run in runs], float)
+        return self.field(x, variable).astype(np.float32)
+
+    def final_beds(self, runs):
+        return self.mesh().bed[:, None].repeat(len(runs), axis=1)
+
+    def missed_peaks(self, runs):
+        return {}
 
 
 def points(count, seed=0):

@@ -31,6 +31,28 @@ rule map_emulator:
         "../scripts/map_emulator.py"
 
 
+rule hazard_fields:
+    """Fit and validate the emulators of the maximum level and speed, for return periods."""
+    input:
+        settings=settings(*EMULATED),
+        runs="results/{study}/runs.csv",
+        surrogate="results/{study}/surrogate.nc",
+    output:
+        emulators="results/{study}/hazard_fields.nc",
+    log:
+        "logs/{study}/hazard_fields.log",
+    wildcard_constraints:
+        study=one_of(MAPPED),
+    conda:
+        ENVIRONMENT
+    threads: map_threads
+    params:
+        method=map_setting("method"),
+        wet_depth=map_setting("wet_depth"),
+    script:
+        "../scripts/hazard_fields.py"
+
+
 rule maps:
     """Map depth quantiles, probabilities, Shapley effects and errors under both laws."""
     input:

@@ -34,8 +34,15 @@ class StoredFields:
         ground = self._model.ground()
         return replace(ground, header=replace(ground.header, title=f"Overbank: {self._study.name}"))
 
+    def fields_kept(self, runs: Sequence[str]) -> set[str]:
+        return set.intersection(*(set(self._model.fields_kept(run)) for run in self._open(runs)))
+
+    def max_fields(self, runs: Sequence[str], variable: str) -> np.ndarray:
+        values = self._by_run(runs, lambda run: self._model.max_field(run, variable))
+        return np.ascontiguousarray(values.T)
+
     def max_depths(self, runs: Sequence[str]) -> np.ndarray:
-        return np.ascontiguousarray(self._by_run(runs, self._model.max_depth).T)
+        return self.max_fields(runs, "depth")
 
     def final_beds(self, runs: Sequence[str]) -> np.ndarray:
         return self._by_run(runs, self._model.final_bed).T

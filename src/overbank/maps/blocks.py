@@ -9,6 +9,9 @@ import numpy as np
 T = TypeVar("T")
 BLOCK = 1024  # locations; fixed, so that the numbers do not depend on the threads
 
+# From some of the locations to their heights at given points, (locations, points).
+Heights = Callable[[np.ndarray | slice], np.ndarray]
+
 
 def in_blocks(work: Callable[[slice], T], count: int, threads: int = 1) -> Iterator[T]:
     """`work` on each block of `count` locations, in order."""
@@ -24,6 +27,11 @@ def fill(target: np.ndarray, work: Callable[[slice], np.ndarray], threads: int) 
 
     list(in_blocks(store, len(target), threads))
     return target
+
+
+def spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` locations, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
 def centred(values: np.ndarray) -> np.ndarray:

@@ -16,22 +16,20 @@ states, and by the law of total variance its squared error is
 where eⱼₛ is the mean squared error that cross-validation found in that state.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from overbank.maps.blocks import in_blocks
+from overbank.maps.blocks import Heights, in_blocks
 from overbank.maps.breaches import BreachEmulator
+from overbank.maps.errors import FieldError
 from overbank.maps.runs import FieldDesign
 from overbank.storage import stored
 from overbank.surrogates.gp.covariance import Covariance
 from overbank.surrogates.gp.regression import Evaluator
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
-
-# From some of the locations to their heights at given points, (locations, points).
-Heights = Callable[[np.ndarray | slice], np.ndarray]
 
 
 @stored("Latent")
@@ -59,11 +57,11 @@ class ConditionalField:
     wet_depth: float  # a height under this is dry
     breaches: list[BreachEmulator] = field(default_factory=list)
 
-    def at(self, unit: np.ndarray, states: np.ndarray) -> Heights:
-        """The field at these points, each in its own state."""
+    def at(self, unit: np.ndarray, states: np.ndarray, errors: Sequence[Heights] = ()) -> Heights:
+        """The field at these points, each in its own state, with any draws of its errors added."""
         rows, points = self.rows, np.arange(len(unit))
         weights: dict[int, np.ndarray] = {
-            choice: self._weights[choice](unit)[states, points].T.astype(np.float32)
+            choice: self._weights[choice](unit, states)[states, points].T.astype(np.float32)
             for choice in np.unique(rows.choices)
         }
 
@@ -89,6 +87,8 @@ class ConditionalField:
                 result[partly] *= floods[partly][:, states]
             for cut in cuts:
                 cut(numbers[locations], result)
+            for error in errors:
+                result += error(locations)
             return self.dried(result)
 
         return heights
@@ -118,6 +118,7 @@ class FieldEmulator:
     squared_errors: np.ndarray  # e: (locations, states)
     method: str
     scores: dict[str, float]  # each method's RMSE by cross-validation, the regime being known
+    errors: list[FieldError] = field(default_factory=list)  # independent sources, to draw from
 
     def __len__(self) -> int:
         return len(self.squared_errors)
@@ -125,15 +126,30 @@ class FieldEmulator:
     def everywhere(self, values: np.ndarray, dry: float = 0) -> np.ndarray:
         """Widen the last axis to every location."""
         whole = np.full((*values.shape[:-1], len(self.wet_runs)), dry, np.float32)
-        whole[..., emulated_locations(self.wet_runs)] = values
+        whole[..., self._emulated] = values
         return whole
 
+    def among(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of these, numbered among every location, are emulated, and their own numbers."""
+        found = np.searchsorted(self._emulated, places).clip(max=len(self) - 1)
+        own = self._emulated[found] == places
+        return own, found[own]
+
     def in_regimes(
-        self, surrogate: KrigingSurrogate, x: np.ndarray, regimes: np.ndarray
+        self,
+        surrogate: KrigingSurrogate,
+        x: np.ndarray,
+        regimes: np.ndarray,
+        error_seed: int | None = None,
     ) -> Heights:
-        """The field at the points `x`, each in the regime given for it."""
-        states = surrogate.predictor.regimes.states[regimes]
-        return self.given_regime.at(surrogate.space.unit(x), states)
+        """The field at the points `x`, each in the regime given for it.
+
+        With an `error_seed`, a draw of the error is added: the same function of x for one seed.
+        """
+        unit, states = surrogate.space.unit(x), surrogate.predictor.regimes.states[regimes]
+        rng, sources = np.random.default_rng(error_seed), [] if error_seed is None else self.errors
+        errors = [source.draw(rng)(unit, states) for source in sources]
+        return self.given_regime.at(unit, states, errors)
 
     def moments(
         self, surrogate: KrigingSurrogate, x: np.ndarray
@@ -158,6 +174,10 @@ class FieldEmulator:
             np.vstack, zip(*in_blocks(self.moments(surrogate, x), len(self)), strict=True)
         )
         return self.everywhere(mean.T), self.everywhere(variance.T) ** 0.5
+
+    @cached_property
+    def _emulated(self) -> np.ndarray:
+        return emulated_locations(self.wet_runs)
 
 
 def emulated_locations(wet_runs: np.ndarray) -> np.ndarray:

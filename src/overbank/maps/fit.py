@@ -9,7 +9,7 @@ the nₛ runs of a state, and ēⱼ their mean over all runs,
     eⱼₛ = (Eⱼₛ + n₀ ēⱼ) / (nₛ + n₀),
 
 so that a state with few runs takes most of its error from the others. The term in ēⱼ is left out
-where the state never wets the location.
+where the state never wets the location. The same errors set the size of the draws of `errors`.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,10 +19,11 @@ from typing import get_args
 import numpy as np
 
 from overbank.config.maps import FieldMethod
-from overbank.maps.blocks import fill, in_blocks
+from overbank.maps.blocks import fill, in_blocks, spaced
 from overbank.maps.breaches import BreachAlignment, BreachEmulator
 from overbank.maps.covariances import PooledFit
 from overbank.maps.emulator import ConditionalField, FieldEmulator, emulated_locations
+from overbank.maps.errors import PRIOR_RUNS, FieldError, Folds
 from overbank.maps.outer_product import outer_product
 from overbank.maps.runs import FieldDesign
 from overbank.maps.subemulators import reduced_basis, subemulators
@@ -34,7 +35,6 @@ METHODS = tuple(method for method in get_args(FieldMethod) if method != "auto")
 HANDICAPS = {"reduced_basis": 1.05}
 FEWEST_OPENED = 4  # runs with a breach, to emulate it
 COMPARED = 4000  # locations on which the methods compete
-PRIOR_RUNS = 2  # n₀
 
 
 @dataclass(frozen=True)
@@ -88,23 +88,28 @@ class FieldFitter:
         methods, compared = METHODS if method == "auto" else [method], runs
         if len(runs.heights) > COMPARED and self._times == 1 and method == "auto":
             # An alignment needs its whole dyke, and all methods treat them alike.
-            spaced = np.linspace(0, len(runs.heights) - 1, COMPARED).astype(int)
+            some = spaced(len(runs.heights), COMPARED)
             on_dykes = np.concatenate([[], *(dyke.nodes for dyke in runs.alignments)])
-            compared = replace(runs, alignments=[]).at(spaced[~np.isin(spaced, on_dykes)])
-        errors = self._cross_validate(compared, methods)
+            compared = replace(runs, alignments=[]).at(some[~np.isin(some, on_dykes)])
+        folds = deal_folds(np.argsort(design.states, kind="stable"))
+        errors = self._cross_validate(compared, methods, folds)
         scores = {
-            name: float(np.sqrt(error.mean(axis=0).sum() / len(design)))
+            name: float(np.sqrt(_squares(design, error).mean(axis=0).sum() / len(design)))
             for name, error in errors.items()
         }
         best = min(scores, key=lambda name: scores[name] * HANDICAPS.get(name, 1))
         if compared is not runs:
-            errors = self._cross_validate(runs, [best])
+            errors = self._cross_validate(runs, [best], folds)
         [emulator] = self.emulators(runs, [best])
-        overall = errors[best].sum(axis=1, keepdims=True) / len(design)
-        counts = np.bincount(design.states, minlength=design.state_count)
-        squares = (errors[best] + PRIOR_RUNS * overall * emulator.floods) / (counts + PRIOR_RUNS)
         self._tell(f"fitted by {best} to {len(design):,} runs")
-        return FieldEmulator(wet_runs, emulator, squares.astype(np.float32), best, scores)
+
+        rows = emulator.rows
+        # The components of a basis are no locations, so there the pooled covariance serves.
+        choices = rows.choices if rows.basis is None else np.zeros(len(runs.heights), np.int16)
+        error = FieldError.calibrated(design, rows.covariances, choices, folds, errors[best])
+        error.scales[:] *= design.floods(runs.heights)
+        squares = mean_squares(design, errors[best], emulator.floods)
+        return FieldEmulator(wet_runs, emulator, squares, best, scores, [error])
 
     def emulators(self, runs: FieldRuns, methods: Sequence[str]) -> list[ConditionalField]:
         """The field fitted by each of these methods, with no validation."""
@@ -127,26 +132,49 @@ class FieldFitter:
             for name in methods
         ]
 
-    def _cross_validate(self, runs: FieldRuns, methods: Sequence[str]) -> dict[str, np.ndarray]:
-        """By method: the squared errors at each location, summed over the runs of each state."""
-        design, size = runs.design, len(runs.heights)
-        folds = deal_folds(np.argsort(design.states, kind="stable"))
-        errors = {name: np.zeros((size, design.state_count)) for name in methods}
+    def _cross_validate(
+        self, runs: FieldRuns, methods: Sequence[str], folds: Folds
+    ) -> dict[str, np.ndarray]:
+        """By method: the errors (locations, runs); NaN where a run is dry, and is predicted so."""
+        errors = {name: np.empty_like(runs.heights) for name in methods}
         for fold, (rows, others) in enumerate(folds):
             fitted = self.emulators(runs.of_runs(others), methods)
             for name in methods:
-                errors[name] += self._squared_errors(fitted.pop(0), runs.of_runs(rows))
+                errors[name][:, rows] = self._errors(fitted.pop(0), runs.of_runs(rows))
+            size = len(runs.heights)
             self._tell(f"validated fold {fold + 1} of {len(folds)} at {size:,} locations")
         return errors
 
-    def _squared_errors(self, emulator: ConditionalField, left_out: FieldRuns) -> np.ndarray:
-        runs, heights = left_out.design, left_out.heights
-        predicted = emulator.at(runs.unit, runs.states)
+    def _errors(self, emulator: ConditionalField, left_out: FieldRuns) -> np.ndarray:
+        predicted, heights = (
+            emulator.at(left_out.design.unit, left_out.design.states),
+            left_out.heights,
+        )
+        return fill(
+            np.empty_like(heights),
+            lambda block: wet_errors(predicted(block), heights[block]),
+            self._threads,
+        )
 
-        def summed(block: slice) -> np.ndarray:
-            return (predicted(block) - heights[block]) ** 2 @ np.eye(runs.state_count)[runs.states]
 
-        return np.vstack(list(in_blocks(summed, len(heights), self._threads)))
+def wet_errors(predicted: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Their difference; NaN where both are dry."""
+    return np.where((predicted > 0) | (heights > 0), predicted - heights, np.nan)
+
+
+def mean_squares(design: FieldDesign, errors: np.ndarray, floods: np.ndarray) -> np.ndarray:
+    """e: (locations, states)."""
+    sums = _squares(design, errors)
+    overall = sums.sum(axis=1, keepdims=True) / len(design)
+    counts = np.bincount(design.states, minlength=design.state_count)
+    return ((sums + PRIOR_RUNS * overall * floods) / (counts + PRIOR_RUNS)).astype(np.float32)
+
+
+def _squares(design: FieldDesign, errors: np.ndarray) -> np.ndarray:
+    """E: the squared errors at each location, summed over the runs of each state."""
+    member = np.eye(design.state_count)[design.states]
+    sums = in_blocks(lambda block: np.nan_to_num(errors[block]) ** 2 @ member, len(errors))
+    return np.vstack(list(sums))
 
 
 def _breach(design: FieldDesign, dyke: BreachAlignment) -> BreachEmulator:

@@ -25,8 +25,11 @@ class FieldSource(Protocol):
 
     def ground(self) -> Ground: ...
 
-    def max_depths(self, runs: Sequence[str]) -> np.ndarray:
-        """(nodes, runs), in single precision."""
+    def fields_kept(self, runs: Sequence[str]) -> set[str]:
+        """Those of `depth`, `level` and `speed` that all these runs kept."""
+
+    def max_fields(self, runs: Sequence[str], variable: str) -> np.ndarray:
+        """The maxima of one of those: (nodes, runs), in single precision."""
 
     def final_beds(self, runs: Sequence[str]) -> np.ndarray:
         """(nodes, runs): the bed level when each run ends."""
@@ -63,6 +66,23 @@ class FieldDesign:
         """(locations, states): whether any run wets it. A state with no run is like the rest."""
         member = self.states[:, None] == np.arange(self.state_count)
         return (heights > 0) @ (member | ~member.any(axis=0))
+
+
+@dataclass(frozen=True)
+class StudyRuns:
+    """The runs of one model that a field is fitted to, and where their fields are."""
+
+    source: FieldSource
+    names: list[str]
+    design: FieldDesign
+
+    @classmethod
+    def of(
+        cls, surrogate: KrigingSurrogate, source: FieldSource, x: np.ndarray, table: Any
+    ) -> "StudyRuns":
+        """`table` has the column `run`, and one for each regime output. `x` holds the inputs."""
+        design, rows = design_of(surrogate, x, table)
+        return cls(source, np.asarray(table["run"])[rows].tolist(), design)
 
 
 def design_of(

@@ -1,4 +1,4 @@
-"""Fit the emulator of the maximum depth at every node, and set it against any checking runs."""
+"""Fit the emulators of the maxima at every node: the depth, or else the level and the speed."""
 
 from functools import partial
 from pathlib import Path
@@ -9,25 +9,42 @@ from overbank.config.maps import FieldMethod
 from overbank.config.study import Study
 from overbank.errors import located
 from overbank.maps.depth import fit_map
+from overbank.maps.hazard_fields import fit_level_and_speed
+from overbank.maps.mesh_runs import MapFitter
+from overbank.maps.runs import StudyRuns
 from overbank.steps.progress import say
 from overbank.steps.run_table import read_runs
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 
 
 def run(study: Study, folder: Path, method: FieldMethod, wet_depth: float, threads: int) -> None:
-    surrogate, source = KrigingSurrogate.load(folder / "surrogate.nc"), StoredFields(study)
-    runs, checks = read_runs(study, folder), read_runs(study, folder, role="check")
+    """The depth, which is also set against any checking runs."""
+    surrogate = KrigingSurrogate.load(folder / "surrogate.nc")
+    checks = read_runs(study, folder, role="check")
+    fitter = _fitter(study, folder, surrogate, method, wet_depth, threads)
+    fit_map(fitter, surrogate, checks["run"].tolist(), input_array(study, checks)).save(folder)
+
+
+def run_level_and_speed(
+    study: Study, folder: Path, method: FieldMethod, wet_depth: float, threads: int
+) -> None:
+    surrogate = KrigingSurrogate.load(folder / "surrogate.nc")
+    fit_level_and_speed(_fitter(study, folder, surrogate, method, wet_depth, threads)).save(folder)
+
+
+def fine_runs(study: Study, folder: Path, surrogate: KrigingSurrogate) -> StudyRuns:
+    runs = read_runs(study, folder)
+    return StudyRuns.of(surrogate, StoredFields(study), input_array(study, runs), runs)
+
+
+def _fitter(
+    study: Study,
+    folder: Path,
+    surrogate: KrigingSurrogate,
+    method: FieldMethod,
+    wet_depth: float,
+    threads: int,
+) -> MapFitter:
+    fine = fine_runs(study, folder, surrogate)
     with located(f"studies.{study.name}.maps"):
-        emulator = fit_map(
-            surrogate,
-            source,
-            runs=runs,
-            x=input_array(study, runs),
-            check_runs=checks["run"].tolist(),
-            check_x=input_array(study, checks),
-            method=method,
-            wet_depth=wet_depth,
-            threads=threads,
-            tell=partial(say, study),
-        )
-    emulator.save(folder)
+        return MapFitter(fine, method, wet_depth, threads, partial(say, study))
