@@ -15,7 +15,7 @@ EVERY_NODE = slice(None)
 @cache
 def fitted():
     surrogate, _, x = floods.trained()
-    fitter = MapFitter(floods.Valley().runs(surrogate, x), "outer_product", floods.FILM)
+    fitter = MapFitter(floods.Valley().runs(surrogate, x), "subemulators", floods.FILM)
     return HazardFields(
         surrogate, fit_map(fitter, surrogate, [], x[:0]), fit_level_and_speed(fitter)
     )
