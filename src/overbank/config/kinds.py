@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, SerializeAsAny
 
-from overbank.config.models import CommandSpec, PythonSpec, RunnableSpec, TableSpec
+from overbank.config.models import CommandResultsSpec, CommandSpec, PythonResultsSpec, PythonSpec, ResultsSpec, RunnableSpec, TableSpec
 from overbank.config.telemac import TelemacSpec
 from overbank.errors import OverbankError, nearest
 
@@ -21,6 +21,10 @@ _OUR_SPECS: dict[str, type[RunnableSpec | TableSpec]] = {
     "command": CommandSpec,
     "python": PythonSpec,
     "table": TableSpec,
+}
+_WITH_RESULTS: dict[str, type[ResultsSpec]] = {
+    "command": CommandResultsSpec,
+    "python": PythonResultsSpec,
 }
 
 
@@ -67,6 +71,12 @@ def _validated(block: Any) -> RunnableSpec | TableSpec:
         spec_class = _OUR_SPECS.get(kind) or added_model(kind).spec_class
     except OverbankError as error:
         raise ValueError(str(error)) from None  # so that the message gets its file and key
+    if kind in _WITH_RESULTS and block.keys() - spec_class.model_fields.keys():
+        if block.get("results", "") is not None:
+            return _WITH_RESULTS[kind].model_validate(block)
+        # A study's `results: null` drops the keys that go with it.
+        dropped = ResultsSpec.model_fields.keys() - spec_class.model_fields.keys()
+        block = {key: value for key, value in block.items() if key not in dropped}
     return spec_class.model_validate(block)
 
 

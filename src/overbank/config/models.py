@@ -1,11 +1,25 @@
 """The `model` block: what all kinds share, and the simple ones. `kinds` chooses among them."""
 
-from typing import Any, Literal
+from pathlib import PurePath
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from overbank.config.base import Block
 from overbank.config.outputs import PeakAt
+
+# The endings of files of results, by the module of `spatial.results` that reads them.
+RESULT_FORMATS = {
+    "ugrid": (".nc", ".nc4"),
+    "sww": (".sww",),
+    "selafin": (".slf", ".res", ".ser", ".srf"),
+    "raster": (".tif", ".tiff", ".asc", ".max"),
+}
+
+
+def result_format(name: str) -> str | None:
+    ending = PurePath(name).suffix.lower()
+    return next((kind for kind, endings in RESULT_FORMATS.items() if ending in endings), None)
 
 
 def is_unset(value: object) -> bool:
@@ -62,10 +76,12 @@ class SpatialSpec(RunnableSpec):
 class CommandSpec(RunnableSpec):
     kind: Literal["command"] = Field(description="A program, run in a copy of its case folder.")
     case: str = Field(description="The case folder; its files ending in .j2 are templates.")
-    run: str = Field(description="The shell command of one run, which writes outputs.json.")
+    run: str = Field(description="The shell command of one run, which writes outputs.json or `results`.")
 
 
-class PythonSpec(RunnableSpec):
+class FunctionSpec(RunnableSpec):
+    """The keys of a Python model, with or without `results`."""
+
     kind: Literal["python"] = Field(description="A Python function.")
     function: str = Field(
         description="`file.py:name`, a function from a dict of inputs to a dict of outputs."
@@ -76,6 +92,63 @@ class PythonSpec(RunnableSpec):
     vectorised: bool = Field(
         default=False, description="The function also takes and returns arrays of many points."
     )
+
+
+class PythonSpec(FunctionSpec):
+    """One that only returns values, and so can also be called directly."""
+
+
+class ResultsSpec(SpatialSpec):
+    """What a command or a Python model adds if its runs write a file of fields."""
+
+    results: str = Field(
+        description="The file of fields that a run writes, by its path from the folder where it "
+        "works: UGRID (.nc), SWW (.sww), Selafin (.slf), or a raster of the maximum depth (.tif, "
+        ".asc)."
+    )
+    terrain: str | None = Field(
+        default=None,
+        description="For a raster of depths, which tells no level without it: a raster of the bed, "
+        "by its path from the same folder. A run may write it.",
+    )
+    keep: Literal["auto", "summary", "results"] = Field(
+        default="auto",
+        description="Keep only maxima and series (`summary`) or the result file too (`results`); "
+        "`auto` keeps it for runs that cost more than a core-minute.",
+    )
+
+    @field_validator("results", "terrain")
+    @classmethod
+    def _within_the_run(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        path = PurePath(name)
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError(
+                "give a path within the folder where the model works, such as flood.nc: each run "
+                "has its own copy of that folder."
+            )
+        return str(path)
+
+    @model_validator(mode="after")
+    def _refuse_unknown_formats(self) -> Self:
+        if not (kind := result_format(self.results)):
+            endings = ", ".join(ending for known in RESULT_FORMATS.values() for ending in known)
+            raise ValueError(f"`results` must end in one of {endings}, which tells its format.")
+        if self.terrain and kind != "raster":
+            raise ValueError(
+                "`terrain` is the bed under a raster of depths, and a mesh has its own: remove it. "
+                "To draw maps on a finer terrain, use `maps.terrain`."
+            )
+        return self
+
+
+class CommandResultsSpec(CommandSpec, ResultsSpec):
+    pass
+
+
+class PythonResultsSpec(FunctionSpec, ResultsSpec):
+    pass
 
 
 class TableSpec(Block):

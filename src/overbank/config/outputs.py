@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from overbank.config.base import Block
 
@@ -38,8 +38,8 @@ class Output(Block):
     )
     variable: str | None = Field(
         default=None,
-        description="On a mesh: `depth` (the default) or `level`; `area` or `volume` over a "
-        "polygon. TELEMAC: also `speed`, or a result variable such as `T1`.",
+        description="On a mesh: `depth` (the default), `level` or `speed`; `area` or `volume` over "
+        "a polygon. TELEMAC: also a result variable such as `T1`.",
     )
     statistic: Statistic | None = Field(
         default=None,
@@ -70,7 +70,13 @@ class Output(Block):
     )
     times: list[float] | None = Field(
         default=None,
-        description="On a mesh: the times of a `series`, in seconds; by default every printout.",
+        description="The times of a `series`, in seconds. On a mesh, by default every printout.",
+    )
+    step: PositiveFloat | None = Field(
+        default=None,
+        exclude_if=lambda step: step is None,
+        description="For a `series` that the model gives as a list: the seconds between its "
+        "values, of which the first is at 0.",
     )
     from_printouts: bool = Field(
         default=False,
@@ -97,14 +103,14 @@ class Output(Block):
 
     @property
     def series(self) -> bool:
-        """A list of numbers, which serves calibration and is no column of runs.csv."""
+        """A list of numbers, which goes to series.nc and is no column of runs.csv."""
         return self.statistic == "series"
 
     @property
     def spatial_keys(self) -> list[str]:
         """The keys that it sets and that only a model with a mesh or a grid heeds."""
         keys = self.model_dump(exclude_defaults=True, exclude=_FOR_ANY_MODEL)
-        return [key for key in keys if not (self.series and key == "statistic")]
+        return [key for key in keys if not (self.series and key in ("statistic", "times", "step"))]
 
     def bound_passed_by(self, value: float) -> str | None:
         """`min` or `max`, if the value lies beyond it by more than rounding."""
@@ -138,4 +144,11 @@ class Output(Block):
             raise ValueError("`allow_peak_at` serves `max` and `time_of_max`: remove it here.")
         if self.times is not None and not self.series:
             raise ValueError("`times` serves a series: add `statistic: series`, or remove it.")
+        if self.step and (not self.series or self.times or self.at or self.points or self.polygon):
+            raise ValueError(
+                "`step` serves a `statistic: series` that has no `times`, and no point or polygon: "
+                "remove it."
+            )
+        if self.times and not given and self.times != sorted(set(self.times)):
+            raise ValueError("`times` must rise.")
         return self

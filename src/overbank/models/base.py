@@ -77,6 +77,7 @@ class Model(ABC, Generic[Spec]):
     spec_class: ClassVar[type[RunnableSpec]]  # the config block of a kind that a package adds
     runs_in_our_python = False  # so that its packages are those of Overbank's environment
     outputs_read_the_log = False  # so that the store keeps all of a log of usual size
+    runs_folder: Path | None = None  # the store's, of this case: the campaign sets it
 
     def __init__(self, spec: Spec, outputs: Mapping[str, Output], root: Path) -> None:
         self.spec = spec
@@ -150,6 +151,17 @@ class Model(ABC, Generic[Spec]):
     def extract(self, run: StoredRun) -> dict[str, Any]:
         """The outputs by name: a number, a regime's label, or a list for a series."""
         return run.values
+
+    def series(self, run: StoredRun) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The times and values of each series. Without `times` or `step`, times count 0, 1, 2…"""
+        import numpy as np
+
+        found, values = {}, self.extract(run)
+        for name, output in self.outputs.items():
+            if output.series:
+                own = np.atleast_1d(np.array(values[name], float))
+                found[name] = np.array(output.times or np.arange(len(own)) * (output.step or 1)), own
+        return found
 
     def comparable(self, run: StoredRun) -> dict[str, Any]:
         """All that an output, declared now or later, could be taken from."""

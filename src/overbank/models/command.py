@@ -1,4 +1,4 @@
-"""A model that is any program: it runs in a copy of its case folder and writes outputs.json."""
+"""A model that is any program: it runs in a copy of its case folder, and writes its outputs."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from overbank.config.models import CommandSpec
+from overbank.config.models import CommandSpec, ResultsSpec
 from overbank.config.study import Point
 from overbank.errors import OverbankError
 from overbank.files import digest, file_digest, read_json
@@ -38,7 +38,13 @@ class CommandModel(Model[CommandSpec]):
                 "model.case: it holds the study folder, so every result would change the case. "
                 "Move the model's files to a folder of their own."
             )
-        return {path.relative_to(case): path for path in _files_under(case)}
+        files = {path.relative_to(case): path for path in _files_under(case)}
+        return {place: path for place, path in files.items() if str(place) != self._results}
+
+    @property
+    def _results(self) -> str | None:
+        """The file of fields. One that a call by hand has left is no part of the case."""
+        return self.spec.results if isinstance(self.spec, ResultsSpec) else None
 
     @cached_property
     def _templates(self) -> dict[Path, Template]:
@@ -80,14 +86,18 @@ class CommandModel(Model[CommandSpec]):
         return Path(self.as_configured.case)
 
     def stage(self, folder: Path) -> CommandSpec:
-        shutil.copytree(
-            self.root / self.spec.case, folder / "case", ignore=shutil.ignore_patterns(*_LITTER)
-        )
+        case, litter = self.root / self.spec.case, shutil.ignore_patterns(*_LITTER)
+
+        def ignored(within: str, names: list[str]) -> set[str]:
+            place = Path(within).relative_to(case)
+            return litter(within, names) | {n for n in names if str(place / n) == self._results}
+
+        shutil.copytree(case, folder / "case", ignore=ignored)
         return self.spec.model_copy(update={"case": "case"})
 
     def run(self, point: Point, place: RunPlace) -> Result:
         names, staged = self.spec.constants | point, self.root / self.spec.case
-        made = [INPUTS, OUTPUTS, *map(str, self._templates)]
+        made = [INPUTS, OUTPUTS, *map(str, self._templates), *filter(None, [self._results])]
         files = {str(name): path for name, path in self._files.items() if str(name) not in made}
         # Whole copies: a command may hand its files to processes that no tracer follows.
         mirror = Mirror(place.folder, self.home(), files, False, made)
@@ -120,7 +130,10 @@ class CommandModel(Model[CommandSpec]):
         if status:
             hint = "; `chmod +x` the program that it starts" if status == NOT_EXECUTABLE else ""
             raise RunFailed(f"`{self.spec.run}` ended with status {status}{hint}")
-        return Result(_read_outputs(mirror.home / OUTPUTS))
+        if not self._results:
+            return Result(_read_outputs(mirror.home / OUTPUTS))
+        values = _read_outputs(mirror.home / OUTPUTS) if (mirror.home / OUTPUTS).exists() else {}
+        return Result(values, files={"folder": mirror.home})
 
 
 def _files_under(folder: Path) -> list[Path]:

@@ -56,6 +56,8 @@ def _accepted(name: str, output: Output, values: Mapping[str, Any]) -> Any:
         raise OutputRejected(name, "is not finite")
     if output.regime:
         return label(value)
+    if output.times and len(numbers) != len(output.times):
+        raise OutputRejected(name, f"has {len(numbers)} values, and {len(output.times)} `times`")
     numbers = [_within_bounds(name, output, number) for number in numbers]
     return numbers if output.series else float(numbers[0])
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from overbank.config.models import PythonSpec
+from overbank.config.models import FunctionSpec, ResultsSpec
 from overbank.config.study import Point
 from overbank.errors import OverbankError
 from overbank.files import digest, file_digest
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 
-class PythonModel(Model[PythonSpec]):
+class PythonModel(Model[FunctionSpec]):
     runs_in_our_python = True
     _process: PythonProcess | None = None
 
@@ -45,6 +45,11 @@ class PythonModel(Model[PythonSpec]):
                 raise OverbankError(f"model.files: {name} does not exist. Mend or remove the path.")
             files.update(filter(Path.is_file, path.rglob("*")) if path.is_dir() else [path])
         files = {path for path in files if "__pycache__" not in path.parts}
+        if isinstance(self.spec, ResultsSpec):
+            beside = self._script.path.parent
+            if self.spec.terrain and (beside / self.spec.terrain).is_file():
+                files.add(beside / self.spec.terrain)
+            files.discard(beside / self.spec.results)  # which a call by hand has left
         return {os.path.relpath(path, self._script.path.parent): path for path in sorted(files)}
 
     def check(self, points: Sequence[Point]) -> None:
@@ -64,14 +69,15 @@ class PythonModel(Model[PythonSpec]):
     def home(self) -> Path:
         return Path(self.as_configured.function.rpartition(":")[0]).parent
 
-    def stage(self, folder: Path) -> PythonSpec:
+    def stage(self, folder: Path) -> FunctionSpec:
         copies = copy_side_by_side(self._files.values(), folder / "code")
         function = f"{copies[self._script.path].relative_to(folder)}:{self._script.name}"
         return self.spec.model_copy(update={"function": function, "files": ["code"]})
 
     def mirror(self, folder: Path) -> Mirror:
         """A private copy of the script's folder, for the function to work in."""
-        return working_copy(folder / "code", self.home(), self._files, self.as_configured)
+        written = [self.spec.results] if isinstance(self.spec, ResultsSpec) else []
+        return working_copy(folder / "code", self.home(), self._files, self.as_configured, written)
 
     def _require_our_python(self) -> None:
         if Path(python := interpreter(self._environment)).parent != Path(sys.executable).parent:
@@ -124,13 +130,15 @@ class PythonModel(Model[PythonSpec]):
             "constants": self.spec.model_dump(mode="json")["constants"],
             "inputs": point,
             "vectorised": self.spec.vectorised,
+            "writes_results": isinstance(self.spec, ResultsSpec),
             "log": str(place.log.absolute()),
         }
         status, answer = self._process.run(request, recorder)
         place.usage.written.discard(str(place.log.absolute()))
         raise_if_stopped_from_outside(status)
         if "values" in answer:
-            return Result(answer["values"])
+            files = {"folder": mirror.home} if request["writes_results"] else {}
+            return Result(answer["values"], files=files)
         if "interrupted" in answer:
             raise RunInterrupted(answer["interrupted"])
         if "unloadable" in answer:

@@ -87,6 +87,8 @@ def evaluate(request: dict[str, Any]) -> dict[str, Any]:
         values: Any = {name: np.atleast_1d(column)[0] for name, column in returned.items()}
     else:
         values = function(request["constants"] | inputs)
+    if values is None and request["writes_results"]:
+        values = {}
     if not isinstance(values, Mapping):
         raise TypeError(f'returned {values!r:.40}, not a dict such as {{"y": 1.0}}')
     return {"values": dict(values)}

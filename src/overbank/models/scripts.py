@@ -100,14 +100,18 @@ def import_from(folder: Path, first: bool) -> None:
 
 
 def working_copy(
-    folder: Path, origin: Path, staged: Mapping[str, Path], spec: RunnableSpec
+    folder: Path,
+    origin: Path,
+    staged: Mapping[str, Path],
+    spec: RunnableSpec,
+    withheld: Collection[str] = (),
 ) -> Mirror:
     """A mirror for a user's Python code. Untraced, it also links to what `depends_on` names."""
-    mirror = Mirror(folder, origin, staged, lazy=spec.trace)
+    mirror = Mirror(folder, origin, staged, spec.trace, withheld)
     for name in () if spec.trace else spec.depends_on:
         for file in filter(Path.is_file, [Path(name), *Path(name).rglob("*")]):
             link = Path(os.path.normpath(mirror.home / os.path.relpath(file, origin)))
-            if mirror.holds(str(link)) and not link.exists():
+            if mirror.holds(str(link)) and not link.exists() and str(link) not in mirror.withheld:
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(file.absolute())
     return mirror

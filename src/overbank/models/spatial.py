@@ -21,6 +21,7 @@ from overbank.errors import OverbankError, located
 from overbank.models.base import Model, StoredRun
 from overbank.models.scripts import Script
 from overbank.spatial import selafin
+from overbank.spatial.cells import CellMesh
 from overbank.spatial.layers import Ground
 from overbank.spatial.mesh import Mesh
 from overbank.spatial.points import read_named_points
@@ -71,6 +72,11 @@ class SpatialModel(Model[Spec]):
     def max_depth(self, run: StoredRun) -> np.ndarray:
         """The greatest depth of water at each node during the run, in metres."""
 
+    @property
+    def knows_mesh(self) -> bool:
+        """False until the first run, for a model whose mesh only its results tell."""
+        return True
+
     def mesh(self) -> Mesh:
         return self._mesh
 
@@ -119,7 +125,7 @@ class SpatialModel(Model[Spec]):
         mesh = self.mesh()
         header = selafin.Header(mesh.x, mesh.y, mesh.triangles, double=True)
         triangles_tell_areas = mesh.scales is None and mesh.cell_area is None
-        areas = None if triangles_tell_areas else mesh.node_areas()
+        areas = None if triangles_tell_areas and not isinstance(mesh, CellMesh) else mesh.node_areas()
         return Ground(header, mesh.bed, self.as_configured.crs, areas)
 
     def check_crs(self) -> None:
