@@ -41,10 +41,14 @@ class Water:
 
 
 def water_at(weights: np.ndarray, levels: np.ndarray, depths: np.ndarray) -> Water:
-    """`levels` and `depths` have the corners on their last axis; a dry one's level is its bed."""
+    """`levels` and `depths` have the corners on their last axis; a dry one's level is its bed.
+
+    `weights` are those of one point, or have a row for each of many.
+    """
     # A point on an edge or a node belongs to several triangles: only what they share may count.
-    counted = np.where(weights > 0, np.arange(3), weights.argmax())
-    levels, depths = levels[..., counted].astype(float), depths[..., counted].astype(float)
+    counted = np.where(weights > 0, np.arange(3), weights.argmax(axis=-1, keepdims=True))
+    counted = np.broadcast_to(counted, levels.shape)
+    levels, depths = (np.take_along_axis(v, counted, -1).astype(float) for v in (levels, depths))
     beds, wet = levels - depths, depths > WET
     lowest = np.eye(3)[levels.argmin(axis=-1)]  # stands in for the water where there is none
 
@@ -65,8 +69,8 @@ def water_at(weights: np.ndarray, levels: np.ndarray, depths: np.ndarray) -> Wat
     surface = np.maximum(_sum(shares * levelled), _sum(shares * (beds + sheet)))
 
     # It goes on under higher ground, and comes down to lower, as at a front or behind a dyke.
-    level = (is_water * surface + (1 - is_water) * np.minimum(levels, surface)) @ weights
-    ground = beds @ weights
+    level = np.vecdot(is_water * surface + (1 - is_water) * np.minimum(levels, surface), weights)
+    ground = np.vecdot(beds, weights)
     return Water(
         level=level,
         depth=np.maximum(level - ground, 0),
