@@ -10,7 +10,15 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, SerializeAsAny
 
-from overbank.config.models import CommandResultsSpec, CommandSpec, PythonResultsSpec, PythonSpec, ResultsSpec, RunnableSpec, TableSpec
+from overbank.config.models import (
+    CommandResultsSpec,
+    CommandSpec,
+    PythonResultsSpec,
+    PythonSpec,
+    ResultsSpec,
+    RunnableSpec,
+    TableSpec,
+)
 from overbank.config.telemac import TelemacSpec
 from overbank.errors import OverbankError, nearest
 

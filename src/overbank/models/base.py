@@ -160,7 +160,10 @@ class Model(ABC, Generic[Spec]):
         for name, output in self.outputs.items():
             if output.series:
                 own = np.atleast_1d(np.array(values[name], float))
-                found[name] = np.array(output.times or np.arange(len(own)) * (output.step or 1)), own
+                found[name] = (
+                    np.array(output.times or np.arange(len(own)) * (output.step or 1)),
+                    own,
+                )
         return found
 
     def comparable(self, run: StoredRun) -> dict[str, Any]:

@@ -51,7 +51,10 @@ class FieldOutputs(SpatialModel[Spec]):
             name: (kept.times, self._series(self.outputs[name], place, kept))
             for name, place in self.places.items()
             if len(kept.times) > 1
-            and (self.outputs[name].series or (isinstance(place, tuple) and kept.has_series_at(place)))
+            and (
+                self.outputs[name].series
+                or (isinstance(place, tuple) and kept.has_series_at(place))
+            )
         }
 
     def banks(self, run: StoredRun) -> dict[str, str]:
@@ -59,7 +62,9 @@ class FieldOutputs(SpatialModel[Spec]):
         for name, place in self.places.items():
             if not isinstance(place, Region):
                 is_final = self.outputs[name].statistic == "final"
-                if note := describe_bank(kept.water(place, "final" if is_final else "max"), is_final):
+                if note := describe_bank(
+                    kept.water(place, "final" if is_final else "max"), is_final
+                ):
                     notes[name] = note
         return notes
 
@@ -91,7 +96,9 @@ class FieldOutputs(SpatialModel[Spec]):
 
     @property
     def on_the_mesh(self) -> dict[str, Output]:
-        return {name: output for name, output in self.outputs.items() if output.at or output.polygon}
+        return {
+            name: output for name, output in self.outputs.items() if output.at or output.polygon
+        }
 
     @cached_property
     def places(self) -> dict[str, Place | Region]:
@@ -112,7 +119,9 @@ class FieldOutputs(SpatialModel[Spec]):
                 corners.append(place[0])
         return np.unique(np.array(corners, int)), regions
 
-    def _value(self, output: Output, place: Place | Region, kept: KeptFields) -> float | list[float]:
+    def _value(
+        self, output: Output, place: Place | Region, kept: KeptFields
+    ) -> float | list[float]:
         variable, statistic = self.variable_of(output), output.statistic or "max"
         if not self.needs_series(output):
             if isinstance(place, Region):

@@ -106,9 +106,7 @@ class KeptFields:
         self.array, self._mesh, self._regions = cache(read), mesh, list(regions)
 
     @classmethod
-    def of(
-        cls, arrays: Mapping[str, Any], mesh: Mesh, regions: Sequence[str] = ()
-    ) -> "KeptFields":
+    def of(cls, arrays: Mapping[str, Any], mesh: Mesh, regions: Sequence[str] = ()) -> "KeptFields":
         return cls(arrays.__getitem__, mesh, regions)
 
     @property

@@ -50,24 +50,6 @@ class Course:
     depth: float = math.inf  # of the water, where the quantity is a level at one place
     share: float = 0  # of the places, which may miss their peak without a caution
 
-    @classmethod
-    def of_levels(cls, times: np.ndarray, levels: np.ndarray, peak: np.ndarray) -> "Course":
-        """From printouts (times, places) of a level, or of the depth over a bed that stays."""
-        # The printouts on either side of the start of the run's last share.
-        place = np.interp(late_time(times[0], times[-1]), times, np.arange(len(times)))
-        before, after = levels[int(place)], levels[int(place) + 1]
-        return cls(
-            peak=peak,
-            time_of_peak=times[levels.argmax(axis=0)],
-            first=levels[0],
-            late_gain=levels[-1] - (before + place % 1 * (after - before)),
-            final=levels[-1],
-            tolerance=LEVEL_TOLERANCE,
-            start=times[0],
-            end=times[-1],
-            share=MAP_SHARE,
-        )
-
     @property
     def is_initial(self) -> np.ndarray:
         if self.first is None:

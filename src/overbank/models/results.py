@@ -176,7 +176,9 @@ class ResultsModel(FieldOutputs[ResultsSpec]):
         names = self.spec.results, self.spec.terrain
         for name in filter(None, names):
             if not (folder / name).is_file():
-                alike = sorted(str(p.relative_to(folder)) for p in folder.rglob(f"*{Path(name).suffix}"))
+                alike = sorted(
+                    str(p.relative_to(folder)) for p in folder.rglob(f"*{Path(name).suffix}")
+                )
                 hint = f"; it left {', '.join(alike[:5])}" if alike else ""
                 raise RunFailed(f"the model left no {name} in the folder where it works{hint}")
         return folder / self.spec.results, folder / self.spec.terrain if self.spec.terrain else None
@@ -205,7 +207,9 @@ class ResultsModel(FieldOutputs[ResultsSpec]):
                 else:
                     keys, nodes, regions = self._probes_if_on_the_mesh()
                     every = chain([first], frames)
-                    arrays = summarise(results.times, every, kept.mesh.bed, nodes, [*regions.values()])
+                    arrays = summarise(
+                        results.times, every, kept.mesh.bed, nodes, [*regions.values()]
+                    )
         except OverbankError as error:  # a solver that stops midway may spoil one run's file
             raise RunFailed(f"{self.spec.results}: {error}") from None
         if refusal:  # it would be the same in most runs, so none is spent on it

@@ -60,7 +60,9 @@ def reading(path: Path) -> Iterator[Results]:
                 "it has no depth of water on its faces or nodes, nor a level and a bed. Name them "
                 "`water_depth`, or `water_level` and `bed_level`."
             )
-        clock = next((d for d in found.get("depth", found.get("level")).dimensions if d != axis), None)
+        clock = next(
+            (d for d in found.get("depth", found.get("level")).dimensions if d != axis), None
+        )
         times = _seconds(file, clock)
         found = {name: v for name, v in found.items() if set(v.dimensions) <= {axis, clock}}
         frames = (_frame(found, clock, index, places) for index in range(len(times)))
