@@ -15,7 +15,8 @@ import numpy as np
 from overbank.errors import OverbankError
 from overbank.files import atomic
 
-FORMAT = 2  # it only adds fields to format 1, whose files get their defaults
+# Each format only adds classes and fields to the one before, whose files get the defaults.
+FORMAT = 3
 # These arrays are in the units of the outputs, and the rest are pure numbers.
 UNSCALED = (
     "limits",

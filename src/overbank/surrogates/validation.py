@@ -192,6 +192,15 @@ def scores(simulated: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     return {"rmse": float(rmse), "mae": float(mae), "q2": float(q2)}
 
 
+def brier_skill(actual: np.ndarray, chances: np.ndarray) -> float:
+    """1 − Σ (actual − chance)² / Σ (actual − frequency)², from arrays of (runs, labels).
+
+    `actual` marks each run's label. If that is always the same, there is no score.
+    """
+    blind = np.sum((actual - actual.mean(axis=0)) ** 2)
+    return float(1 - np.sum((actual - chances) ** 2) / blind) if blind else np.nan
+
+
 def _outputs_left_out(
     predictor: Predictor, runs: Runs, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
