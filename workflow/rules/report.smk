@@ -17,6 +17,7 @@ rule report:
     """Compare the studies and put everything in one page."""
     input:
         parts=expand(rules.figures.output, study=PLAN.studies),
+        differences=rules.hazard_differences.output if len(WITH_HAZARD) > 1 else [],
         provenance="results/provenance.json",
     output:
         page="results/report.html",

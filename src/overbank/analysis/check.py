@@ -39,6 +39,8 @@ def check_analysis(study: Study) -> None:
                     f"'{event.output}' is a number, which only equals its min or max. Use above or "
                     "below, or declare the output with `regime: true` if it is a label"
                 )
+    with located("analysis.minima"):
+        _check_names(study.analysis.minima, study.outputs, "output")
     with located("groups"):
         _check_apart(study.groups, study)
     for name, parts in study.analysis.parts.items():

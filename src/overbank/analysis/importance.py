@@ -47,7 +47,7 @@ def analyse_importance(
     def analyse(law: JointLaw) -> pd.DataFrame:
         support = Support(study, surrogate, evidence, law)
         poor = {name for name, event in study.events.items() if support.of_whole_law(event.output)}
-        shapley = partial(_shapley, study, surrogate, law, poor, progress)
+        shapley = partial(event_shapley_effects, study, surrogate, law, poor, progress)
         players = players_of({}, names)
         response = surrogate.respond(law.sample(PILOT_ROWS, study.seed))
         common, tables = {}, []
@@ -82,7 +82,7 @@ def analyse_importance(
     }
 
 
-def _shapley(
+def event_shapley_effects(
     study: Study,
     surrogate: SurrogateModel,
     law: JointLaw,

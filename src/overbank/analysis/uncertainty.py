@@ -2,36 +2,40 @@
 
 `propagation.py` and `events.py` give the estimates. Here they are set against what else is known:
 the draws of a posterior, the left-out runs near each level, and the places where no run has been.
+Last, `hazard/law_error.py` adds the error of laws that are themselves uncertain.
 With λ floods a year, a probability p per flood has a return period of 1 / (λ p) years.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from overbank.analysis.events import event_probabilities, holds
+from overbank.analysis.hazard.quantiles_and_events import add_law_error, return_period
 from overbank.analysis.posterior_draws import PosteriorDraws
 from overbank.analysis.propagation import PropagatedSample, propagate, quantiles
 from overbank.analysis.support import Evidence, Support, join_cautions, never_seen_bound
+from overbank.analysis.untested import at_untested_bound
 from overbank.config.study import Study
 from overbank.laws.joint import JointLaw, under_both_laws
 from overbank.surrogates.protocol import SurrogateModel
 
 COLUMNS = {
-    "quantiles": "output unit law probability value low high reliable return_period caution",
+    "quantiles": "output unit law probability value low high reliable return_period caution from_laws",
     "events": "event law value low high reliable return_period return_period_low "
-    "return_period_high runs caution",
+    "return_period_high runs caution mean from_laws",
     "laws": "law has_dependence rejected outside_ranges near_failed beyond_runs",
     "outside": "law input probability",
     "accuracy": "output law q2_weighted q2_expected q2_checks",
 }
 KEPT_ROWS = 2**14  # of each law's sample, for the user and the figures
 REFUTED = "the surrogate puts too many left-out runs on the wrong side of this level"
-Rows = list[dict[str, object]]
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,12 @@ def analyse_uncertainty(
         support = Support(study, surrogate, evidence, law)
         draws = PosteriorDraws(study, surrogate, law)
         outside = dict(zip(law.names, support.outside_by_input, strict=True))
+        levels = _quantile_rows(study, surrogate, draws, sample, support, runs)
+        events = _event_rows(study, surrogate, law, draws, sample, support, runs)
+        levels, events = add_law_error(study, surrogate, law, levels, events)
         return sample, {
-            "quantiles": _quantile_rows(study, surrogate, draws, sample, support, runs),
-            "events": _event_rows(study, surrogate, law, draws, sample, support, runs),
+            "quantiles": levels,
+            "events": events,
             "laws": [
                 {
                     "rejected": law.rejected_share,
@@ -94,12 +101,6 @@ def sample_table(study: Study, surrogate: SurrogateModel, sample: PropagatedSamp
     return pd.DataFrame(columns)
 
 
-def _return_period(study: Study, probability: float) -> float:
-    """The mean number of years between floods that do what has this probability per flood."""
-    rate = (study.analysis.floods_per_year or 0) * probability
-    return 1 / rate if rate else np.nan
-
-
 def _accuracy_rows(surrogate: SurrogateModel, support: Support) -> Rows:
     measures = {f"q2_{name}": values for name, values in vars(support.accuracy).items()}
     return [
@@ -135,7 +136,7 @@ def _quantile_rows(
                 too_few_draws,
                 support.thresholds.refute(output, p, sample.values[:, k], low[i, k], high[i, k])
                 and REFUTED,
-                _at_untested_bound(study, output, runs[output].to_numpy(float), p, value[i, k]),
+                at_untested_bound(study, output, runs[output].to_numpy(float), p, value[i, k]),
             )
             rows.append(
                 {
@@ -145,26 +146,11 @@ def _quantile_rows(
                     "value": value[i, k],
                     "low": low[i, k],
                     "high": high[i, k],
-                    "return_period": _return_period(study, 1 - p),
+                    "return_period": return_period(study, 1 - p),
                     "caution": caution,
                 }
             )
     return rows
-
-
-def _at_untested_bound(study: Study, output: str, y: np.ndarray, p: float, value: float) -> str:
-    """A pool that held its level in every high run may still rise in a flood that none reached."""
-    spec = study.outputs[output]
-    key, declared, extreme = ("max", spec.max, y.max()) if p > 0.5 else ("min", spec.min, y.min())
-    bound = never_seen_bound(len(y), study.analysis.interval)
-    # Zero is the floor of depths, flows and counts, whether or not it is declared.
-    known = extreme == declared or (key == "min" and extreme == 0) or not np.ptp(y)
-    if known or value != extreme or min(p, 1 - p) >= bound:
-        return ""
-    return (
-        f"no run passed {extreme:.6g}, but up to {100 * bound:.2g}% of the law may; if it cannot, "
-        f"declare that as the output's `{key}`"
-    )
 
 
 def _event_rows(
@@ -224,9 +210,9 @@ def _event_rows(
                 "value": value,
                 "low": low,
                 "high": high,
-                "return_period": _return_period(study, value),
-                "return_period_low": _return_period(study, high),
-                "return_period_high": _return_period(study, low),
+                "return_period": return_period(study, value),
+                "return_period_low": return_period(study, high),
+                "return_period_high": return_period(study, low),
                 "runs": seen,
                 "caution": caution,
             }

@@ -4,8 +4,8 @@ If point i has the value yᵢ and stands for fᵢ floods a year, the level z is 
 
     F(z) = Σ fᵢ 1[yᵢ > z]
 
-times a year, and the level of the return period T solves F(z) = 1 / T. Each point is taken to lie in
-the middle of its own share, and levels between points are interpolated.
+times a year, and the level of the return period T solves F(z) = 1 / T. Each point is taken to lie
+in the middle of its own share, and levels between points are interpolated.
 """
 
 import numpy as np

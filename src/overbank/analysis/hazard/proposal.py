@@ -1,9 +1,9 @@
 """An importance proposal that serves a whole hazard curve, for all outputs at once.
 
-`cross_entropy.py` aims at one event. A curve needs every level from the ordinary flood to the rarest
-one, so here the proposal is built in stages, each about 1.2 standard deviations further out. A stage
-aims at the points that some output passes with the probability p = Φ(−β). The best density for that
-is the law itself, cut to those points (Rubinstein and Kroese 2004, section 2.3). A few centres are
+`cross_entropy.py` aims at one event. A curve needs every level from the ordinary flood to the
+rarest, so here the proposal is built in stages, each about 1.2 standard deviations further out. A
+stage aims at the points that some output passes with the probability p = Φ(−β). The best density
+for that is the law itself, cut to those points (Rubinstein and Kroese 2004). A few centres are
 fitted to it by k-means, so that outputs which are driven by different inputs each keep their own.
 
 The probabilities come from all points drawn so far, weighted by the mixture of all the laws that
