@@ -15,7 +15,7 @@ WIDE_NORMAL = {"law": "normal", "mean": 0, "sd": 1, "range": [-7, 7]}
 def hazard_study(inputs, outputs=("y",), events=None, dependence=(), **analysis):
     return study_of(
         inputs,
-        outputs=outputs if isinstance(outputs, dict) else dict.fromkeys(outputs, {}),
+        outputs=outputs if isinstance(outputs, dict) else {name: {} for name in outputs},
         events=events or {},
         dependence=list(dependence),
         analysis={"floods_per_year": 1, "return_periods": PERIODS} | analysis,

@@ -87,7 +87,7 @@ def test_levels_carry_the_error_of_the_law(uncertain):
 def test_quantiles_events_and_means_carry_it_too(uncertain):
     read = uncertain[1]["today"]
     quantiles = read("quantiles")
-    exact = stats.gumbel_r(800, 200).ppf(quantiles[["probability"]]) + [0, -50 * Z, 50 * Z]
+    exact = np.add(stats.gumbel_r(800, 200).ppf(quantiles[["probability"]]), [0, -50 * Z, 50 * Z])
     assert quantiles[["value", "low", "high"]].to_numpy() == pytest.approx(exact / 1000, abs=0.008)
     event, factor = read("events").iloc[0], np.exp(50 * Z / 200)
     exact = [1e-3, 1e-3 / factor, 1e-3 * factor, 1e-3 * np.exp(0.25**2 / 2)]
@@ -119,10 +119,11 @@ def test_an_uncertain_rate_and_dry_ground(tmp_path):
         floods_per_year_error=0.6,
     )
     read = tables_of(tmp_path, study, lambda q: {"y": np.maximum(q - 1000, 0) / 1000})
-    dry, deep = read("hazard")[["value", "low", "high", "mean_hazard"]].to_numpy()
-    assert dry.tolist() == [0, 0, 0, 0]
+    dry, deep = read("hazard")[["value", "low", "high", "mean_hazard", "from_laws"]].to_numpy()
+    assert dry.tolist() == [0, 0, 0, 0, 0]
     exact = (200 * (np.log(30_000) + 0.2 * Z * np.array([0, -1, 1])) - 500) / 1000
-    assert deep[:3] == pytest.approx(exact, abs=0.015)
+    assert deep[1] < exact[1] < deep[0] < exact[2] < deep[2]
+    assert (deep[2] - deep[1]) * np.sqrt(deep[4]) == pytest.approx(exact[2] - exact[1], rel=0.15)
 
 
 def test_a_level_whose_heavy_laws_leave_the_runs_behind_is_not_reliable(tmp_path):

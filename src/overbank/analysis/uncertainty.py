@@ -26,7 +26,8 @@ from overbank.laws.joint import JointLaw, under_both_laws
 from overbank.surrogates.protocol import SurrogateModel
 
 COLUMNS = {
-    "quantiles": "output unit law probability value low high reliable return_period caution from_laws",
+    "quantiles": "output unit law probability value low high reliable return_period caution "
+    "from_laws",
     "events": "event law value low high reliable return_period return_period_low "
     "return_period_high runs caution mean from_laws",
     "laws": "law has_dependence rejected outside_ranges near_failed beyond_runs",

@@ -26,11 +26,13 @@ from overbank.threads import on_one_thread
 if TYPE_CHECKING:  # the methods import what they use, so that `import overbank.api` stays quick
     from matplotlib.figure import Figure
 
+    from overbank.analysis.hazard.curve import Hazard
     from overbank.analysis.uncertainty import Uncertainty
 
 Tables = dict[str, pd.DataFrame]
 SENSITIVITY_TABLES = ("indices", "group_indices", "rankings")
 EVENT_TABLES = ("importance", "importance_parts", "importance_scores")
+HAZARD_TABLES = ("hazard", "hazard_curve", "yearly_means")
 
 
 @on_one_thread
@@ -149,6 +151,26 @@ class RunAnalysis:
         """The probability of each event under each law."""
         return self.table("events")
 
+    def hazard(self) -> pd.DataFrame:
+        """A row for each law, output and return period of `analysis`."""
+        return self.table("hazard")
+
+    @on_one_thread
+    def design_floods(self) -> pd.DataFrame:
+        """The likeliest inputs that give each return level. Run the model there to verify them."""
+        from overbank.analysis.hazard.design_floods import design_floods
+
+        return design_floods(*self._analysed[:2], self.hazard())
+
+    def hazard_difference(self, baseline: RunAnalysis) -> pd.DataFrame:
+        """These return levels and yearly means, less those of the `baseline`."""
+        from overbank.analysis.hazard.differences import differences
+
+        if not isinstance(baseline, RunAnalysis):
+            raise OverbankError("baseline: give what `analyse_runs` returned for the other study.")
+        both = {"baseline": baseline._hazard, "study": self._hazard}
+        return differences(both, self.study.analysis.interval).drop(columns=list(both))
+
     def indices(self) -> pd.DataFrame:
         """A row for each law, output, index (`first`, `total` or `shapley`) and input."""
         return self.table("indices")
@@ -171,7 +193,12 @@ class RunAnalysis:
             return self._sensitivity[name].copy()
         if name in EVENT_TABLES:
             return self._importance[name].copy()
+        if name in HAZARD_TABLES:
+            return self._hazard.tables[name].copy()
+        if name == "hazard_importance":
+            return self._hazard_importance.copy()
         known = [*self._fit, *UNCERTAINTY_TABLES, *SENSITIVITY_TABLES, *EVENT_TABLES]
+        known += [*HAZARD_TABLES, "hazard_importance"]
         raise OverbankError(f"there is no table '{name}'. {nearest(str(name), known)}")
 
     def samples(self, law: str | None = None) -> pd.DataFrame:
@@ -210,6 +237,25 @@ class RunAnalysis:
         from overbank.analysis.uncertainty import analyse_uncertainty
 
         return analyse_uncertainty(*self._analysed, self._progress)
+
+    @cached_property
+    @on_one_thread
+    def _hazard(self) -> Hazard:
+        from overbank.analysis.hazard.curve import analyse_hazard
+
+        if not (self.study.analysis.return_periods and self.surrogate.outputs):
+            raise OverbankError(
+                "a hazard curve needs a numeric output, and return periods. Give `analyse_runs` "
+                "analysis={'floods_per_year': 1, 'return_periods': [100, 1000]}."
+            )
+        return analyse_hazard(*self._analysed, self._progress)
+
+    @cached_property
+    @on_one_thread
+    def _hazard_importance(self) -> pd.DataFrame:
+        from overbank.analysis.hazard.ranking import rank_inputs
+
+        return rank_inputs(*self._analysed[:2], self.hazard(), self._progress)
 
     @cached_property
     @on_one_thread

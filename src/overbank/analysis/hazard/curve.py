@@ -5,8 +5,8 @@ With λ floods a year, the level of the return period T is passed by a flood wit
 `law_error.py` adds the error of the laws to those of the surrogate and of sampling.
 
 The mean hazard answers another question. If Fₖ(z) is how often a year the level z is passed under
-the draw k of all that is not known, it is the level at which the mean of the Fₖ(z) is 1 / T (McGuire
-et al. 2005). The few heavy tails weigh much in that mean, so it lies above the median.
+the draw k of all that is not known, it is the level at which the mean of the Fₖ(z) is 1 / T
+(McGuire et al. 2005). The few heavy tails weigh much in that mean, so it lies above the median.
 
 The mean per year is λ E[Y]. For a damage, that is the expected annual damage.
 
@@ -123,9 +123,8 @@ class Curves:
         for part in range(REPLICATES):
             sample = proposal.sample(rows, rng)
             x, probability = next(each_law([(laws.central, laws.rate)], *sample, seed + part))
-            outside = surrogate.space.outside(x).any(axis=1)
             points.append(x)
-            parts.append(Floods(*surrogate.draw(x, rng), probability, laws.rate, outside))
+            parts.append(Floods.at(x, probability, laws.rate, surrogate, rng))
         self.x = np.vstack(points)
         self.floods = Floods(
             np.vstack([part.values for part in parts]),

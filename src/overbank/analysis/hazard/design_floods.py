@@ -8,9 +8,9 @@ where u are the inputs' normal scores, so that the answer does not depend on uni
 independent or normally dependent inputs it is the design point of Hasofer and Lind (1974).
 
 OpenTURNS finds that point from gradients, which a breach or a choice does not have. So here the
-search starts from the sample's floods near the level. They are split into groups that lie far apart,
-such as a short high flood and a long one that breaches. Each group's best point is then improved by
-trying directions around it, each followed to where it meets the level.
+search starts from the sample's floods near the level. They are split into groups that lie far
+apart, such as a short high flood and a long one that breaches. Each group's best point is then
+improved by trying directions around it, each followed to where it meets the level.
 
 Reference
     Hasofer, A. M. and Lind, N. C. (1974). Exact and invariant second-moment code format. Journal of

@@ -1,9 +1,9 @@
 """One study's return levels less another's: what a climate allowance or a raised dyke changes.
 
-Two studies that rest on the same record share its error, which largely cancels. So the difference is
-taken under each plausible law, and its value is the median of those. What is left of each study's
-interval, once its laws' part is taken out, is the error of its surrogate and of sampling. The two
-are taken to be independent, which overstates them where the studies share their runs.
+Two studies that rest on the same record share its error, which largely cancels. So the difference
+is taken under each plausible law, and its value is the median of those. What is left of each
+study's interval, once its laws' part is taken out, is the error of its surrogate and of sampling.
+The two are taken to be independent, which overstates them where the studies share their runs.
 """
 
 from collections.abc import Mapping

@@ -9,8 +9,9 @@ does the central law, whose precise result then corrects them all:
 
 The value is the median of the θₖ. Each arm of the interval joins that of the θₖ to the central
 law's own, as the root of the sum of their squares. It is made longer where the sample paths reach
-further, as they do when a heavy tail leaves the runs behind. The squared ratio of the width that the
-laws alone give to the whole width is the share of the variance that only a longer record removes.
+further, as they do when a heavy tail leaves the runs behind. The squared ratio of the width that
+the laws alone give to the whole width is the share of the variance that only a longer record
+removes.
 """
 
 from collections.abc import Callable
@@ -43,6 +44,18 @@ class Floods:
     rate: float  # floods a year
     outside: np.ndarray  # whether each point lies outside the runs' ranges
 
+    @classmethod
+    def at(
+        cls,
+        x: np.ndarray,
+        probability: np.ndarray,
+        rate: float,
+        surrogate: SurrogateModel,
+        rng: np.random.Generator,
+    ) -> "Floods":
+        outside = surrogate.space.outside(x).sum(axis=1) > 0
+        return cls(*surrogate.draw(x, rng), probability, rate, outside)
+
 
 # Any array of results, and for each the share of its tail that lies outside the runs' ranges.
 Statistic = Callable[[Floods], tuple[np.ndarray, np.ndarray]]
@@ -69,7 +82,9 @@ class UnderLaws:
 
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> "UnderLaws":
         """The same change to the results of every law, but not to `outside`."""
-        return UnderLaws(*map(change, (self.central, self.best, self.on_paths)), self.outside)
+        return UnderLaws(
+            change(self.central), change(self.best), change(self.on_paths), self.outside
+        )
 
     def columns(self, at: slice) -> "UnderLaws":
         """A part of the last axis."""
@@ -111,8 +126,7 @@ def under_laws(
     best, on_paths, outside = [], [], []
     for k, (x, probability) in enumerate(each_law(taken, *sample, seed)):
         # Every law gets the same noise of the model, as it does of the inputs.
-        drawn = surrogate.draw(x, np.random.default_rng(seed))
-        floods = Floods(*drawn, probability, taken[k][1], surrogate.space.outside(x).any(axis=1))
+        floods = Floods.at(x, probability, taken[k][1], surrogate, np.random.default_rng(seed))
         result, share = statistic(floods)
         best.append(result)
         if k:
@@ -157,7 +171,8 @@ def probabilities_with_law_error(
     is_unmet = (abs(scores.central) == NEVER) | (abs(score(value)) == NEVER)
     scores = replace(scores, central=np.where(is_unmet, score(value), scores.central))
     joined = with_law_error(score(value), score(low), score(high), scores, interval)
-    return Estimates(*map(probability, (joined.value, joined.low, joined.high)), joined.from_laws)
+    value, low, high = map(probability, (joined.value, joined.low, joined.high))
+    return Estimates(value, low, high, joined.from_laws)
 
 
 def guess_caution(share: float) -> str:
