@@ -87,13 +87,14 @@ def _steps(plan: StudyPlan) -> list[list[str]]:
         [("surrogate", analysed), ("classifiers", analysed and study.events)],
         [
             ("uncertainty", analysed),
+            ("hazard", plan.has_hazard),
             ("sensitivity", analysed),
             ("importance", analysed and study.events),
             ("map_emulator", study.maps),
             ("series_emulator", study.maps),
             ("calibrate", study.observed),
         ],
-        [("maps", study.maps), ("series", study.maps)],
+        [("maps", study.maps), ("series", study.maps), ("hazard_importance", plan.has_hazard)],
         [("figures", True)],
         [("report", True)],
     ]

@@ -51,6 +51,13 @@ class StudyPlan:
         swept = isinstance(self.study.design, Sweep)
         return not swept and is_enough_to_analyse(self.design.size, self.study)
 
+    @property
+    def has_hazard(self) -> bool:
+        has_numbers = any(
+            not (o.series or o.regime or o.margin_of) for o in self.study.outputs.values()
+        )
+        return self.is_analysed and has_numbers and bool(self.study.analysis.return_periods)
+
     @cached_property
     def open_rounds(self) -> list[Round]:
         """The rounds whose points are not placed yet."""

@@ -11,6 +11,9 @@ def result_files(plan: StudyPlan) -> list[str]:
         files += ["surrogate.nc", "validation.csv", "predictions.csv"]
         files += ["quantiles.csv", "events.csv", "samples.nc", "laws.csv", "outside.csv"]
         files += ["accuracy.csv", "indices.csv", "group_indices.csv", "rankings.csv"]
+    if plan.has_hazard:
+        files += ["hazard.csv", "hazard_curve.csv", "yearly_means.csv", "hazard_draws.nc"]
+        files += ["aimed_floods.csv", "hazard_importance.csv"]
     if plan.is_analysed and study.events:
         files += ["importance.csv", "importance_scores.csv", "importance_parts.csv"]
     if plan.is_analysed and study.maps:
