@@ -4,11 +4,31 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from overbank.config.base import Block
 from overbank.config.friction import Friction
 from overbank.config.models import SpatialSpec, is_unset
+from overbank.errors import OverbankError
 
 TelemacVersion = Literal["v9.0.0", "v8p5r0"]
 KeywordValue = bool | int | float | str
+_USUAL_SAVING = 20  # a tenth of the nodes and a third of the steps, less what any start costs
+
+
+class Thin(Block):
+    nodes: int | None = Field(
+        default=None,
+        ge=10,
+        description="How many nodes to keep; by default a tenth, or up to a third of a small mesh.",
+    )
+    time_step: PositiveFloat | None = Field(
+        default=None,
+        description="The longest time step, in seconds; by default it grows as the cells do.",
+    )
+    trust_fortran: bool = Field(
+        default=False,
+        description="The user Fortran does not depend on node numbers or on the time step, though "
+        "it seems to.",
+    )
 
 
 class TelemacSpec(SpatialSpec):
@@ -72,6 +92,21 @@ class TelemacSpec(SpatialSpec):
         description="Seconds at the start of each run in which no maximum counts and nothing is "
         "printed.",
     )
+    thin: Thin | None = Field(
+        default=None,
+        exclude_if=is_unset,
+        description="Run the case on a thinned copy of its mesh, with a longer time step.",
+    )
+
+    def coarsened(self) -> Self:
+        """The same case on a mesh that Overbank thins."""
+        if self.thin is not None:
+            raise OverbankError(
+                "the model is thinned already. Remove its `thin`, or give the coarse runs fewer "
+                "nodes with `model: {thin: {nodes: ...}}`."
+            )
+        seconds = self.run_seconds and self.run_seconds / _USUAL_SAVING
+        return self.model_copy(update={"thin": Thin(), "run_seconds": seconds})
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

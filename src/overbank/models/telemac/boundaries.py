@@ -20,7 +20,7 @@ from overbank.spatial import selafin
 
 # Columns and codes of a boundary conditions file.
 _DEPTH, _VELOCITY, _TRACER, _NODE = 0, 1, 7, 11
-_WALLS, _PRESCRIBED, _PRESCRIBED_VELOCITY = (0, 2), 5, 6
+WALLS, _PRESCRIBED, _PRESCRIBED_VELOCITY = (0, 2), 5, 6
 _INCIDENT_WAVE, _FREE = 1, 4
 _TIE = 1e-4  # corners whose x + y differ by less than this share of its range are ranked by y
 _LONGITUDE_LATITUDE = 3  # a SPATIAL PROJECTION TYPE
@@ -57,7 +57,7 @@ def _numbered(geometry: Path, conditions: str, in_degrees: bool) -> list[OpenBou
     x, y = mesh.x[nodes], mesh.y[nodes]
     if in_degrees:  # the solver has by then turned them into Mercator's projection
         x, y = np.radians(x), np.arcsinh(np.tan(np.radians(y)))
-    is_open = ~np.isin(rows[:, _DEPTH], _WALLS)
+    is_open = ~np.isin(rows[:, _DEPTH], WALLS)
     stretches = [
         s for loop in _loops(x, y, following, is_open) for s in _open_stretches(loop, rows)
     ]
@@ -112,7 +112,7 @@ def _loops(
 
 def _open_stretches(loop: list[int], rows: np.ndarray) -> list[list[int]]:
     """The rows of each open boundary of one outline, in the order of their numbers."""
-    is_open = (~np.isin(rows[loop, _DEPTH], _WALLS)).tolist()
+    is_open = (~np.isin(rows[loop, _DEPTH], WALLS)).tolist()
     kinds = rows[loop][:, [_DEPTH, _VELOCITY]].tolist()
 
     def begins(at: int) -> bool:

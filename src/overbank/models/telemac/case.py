@@ -125,6 +125,18 @@ class TelemacCase:
         values = {found.english: value for found, value in self._outline(self.steering, MODULE)}
         return values.get(keyword, "")
 
+    def settings(self, keyword: str) -> list[str]:
+        """All its values, in every steering file and every branch of a template."""
+        each = (self._entries(name, module) for name, module in self.modules.items())
+        found = (entry for entries in each for entry in entries)
+        return [value for known, values in found if known.english == keyword for value in values]
+
+    def files_named_by(self, keyword: str, coupled: bool = True) -> list[CaseFile]:
+        """Those that it may name in any run; with `coupled`, in the other modules too."""
+        modules = self.named.values() if coupled else [self.named[MODULE]]
+        each = (names for named in modules for k, names in named.items() if k.english == keyword)
+        return [self.sources[name] for name in sorted(set[str]().union(*each))]
+
     def _files_of(self, wanted: Callable[[Keyword], bool]) -> set[str]:
         keywords = (item for named in self.named.values() for item in named.items())
         return {name for keyword, names in keywords if wanted(keyword) for name in names}
@@ -220,6 +232,9 @@ class TelemacCase:
 
     def _outline(self, name: str, module: str) -> Iterator[tuple[Keyword, str]]:
         """Keywords with their first value, from every branch of a template."""
+        return ((keyword, values[0]) for keyword, values in self._entries(name, module))
+
+    def _entries(self, name: str, module: str) -> Iterator[tuple[Keyword, list[str]]]:
         blank = Steering(self.solver.dictionary(module))
         keywords = self.keywords if module == MODULE else {}
         replaced = {blank.keyword(key): value for key, value in keywords.items()}
@@ -230,8 +245,10 @@ class TelemacCase:
             endings = (blank.dictionary.find(" ".join(tail[at:])) for at in range(len(tail)))
             keyword = next(filter(None, endings), None)
             if keyword and values and keyword not in replaced:
-                yield keyword, values[0].text.strip()
-        yield from ((keyword, str(value)) for keyword, value in replaced.items() if value)
+                yield keyword, [value.text.strip() for value in values]
+        for keyword, given in replaced.items():
+            if given:
+                yield keyword, list(map(str, given if isinstance(given, list) else [given]))
 
     def _matches(self, value: str, place: str) -> list[str]:
         """A name that is partly filled in, such as site_{{ site }}.txt, stands for all that fit."""

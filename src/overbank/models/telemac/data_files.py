@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -121,14 +121,20 @@ class Breach:
     opening_time: float | None  # None if a level opens it
     others: list[list[float]]  # its other lines, in the file's order
     points: list[list[float]]
+    # These say again what `others` holds, and where the file has it.
+    bottom: float = field(compare=False)
+    control_nodes: list[int] = field(compare=False)
+    control_line: int = field(compare=False)
+    point_lines: list[int] = field(compare=False)
 
 
 def read_breaches(text: str, initial_widths: bool) -> Iterator[Breach]:
     """As the solver's LECBREACH does."""
-    lines = _lines(text)
+    lines, taken = _lines(text), []
 
     def take(count: int = 1) -> list[float]:
         if line := next(lines, None):
+            taken.append(line[0])
             return _numbers(line, count)
         raise OverbankError("it ends before its last breach does. Check that it is whole.")
 
@@ -143,8 +149,14 @@ def read_breaches(text: str, initial_widths: bool) -> Iterator[Breach]:
             {3: 3, 9: 3, 10: 1}.get(int(erosion), 0),  # the parameters of an erosion law
             int(initial_widths),
         ]
+        before = len(taken)
         others = [[trigger, erosion], duration, bottom, *(take(n) for n in counts if n)]
-        yield Breach(width, opening_time, others, [take(2) for _ in range(int(take()[0]))])
+        points = [take(2) for _ in range(int(take()[0]))]
+        nodes = list(map(int, others[3])) if counts[0] else []
+        point_lines = taken[len(taken) - len(points) :]
+        yield Breach(
+            width, opening_time, others, points, bottom[0], nodes, taken[before], point_lines
+        )
 
 
 def check_breaches(text: str, mesh: Mesh, origin: tuple[int, int], initial_widths: bool) -> None:

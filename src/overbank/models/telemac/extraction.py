@@ -20,6 +20,7 @@ from overbank.models.telemac.variables import OF_THE_GROUND, canonical
 from overbank.models.time_series import arrival, sampled, time_above
 from overbank.spatial.banks import describe_bank
 from overbank.spatial.mesh import Mesh
+from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.variables import MAIN
 
 _PEAKS = ("max", "time_of_max")
@@ -55,8 +56,14 @@ class Reading:
 
 class Extraction:
     def __init__(
-        self, outputs: Mapping[str, Output], constants: Mapping[str, Any], mesh: Callable[[], Mesh]
+        self,
+        outputs: Mapping[str, Output],
+        constants: Mapping[str, Any],
+        mesh: Callable[[], Mesh],
+        lift: Callable[[], Lift | None] = lambda: None,
     ) -> None:
+        """A thinned model gives its `lift`, and its outputs are read on the fine `mesh`."""
+        self._lift = lift
         self._outputs, self._constants, self._mesh = outputs, constants, mesh
         self._readings = {n: Reading(o) for n, o in outputs.items() if o.at or o.polygon}
         self._functions = {
@@ -75,7 +82,7 @@ class Extraction:
 
     @cached_property
     def probes(self) -> Probes:
-        probes = Probes()
+        probes = Probes(lift=self._lift())
         for name, reading in self._readings.items():
             output = reading.output
             with located(f"outputs.{name}"):
@@ -125,7 +132,7 @@ class Extraction:
             return reason
         if stored.values["results"] or stored.values.get("by_corner") or not self._demanding:
             return None
-        return self._misread(KeptRun(stored, self._mesh()))
+        return self._misread(KeptRun(stored, self._mesh(), self._lift()))
 
     def _misread(self, run: KeptRun) -> str | None:
         for name, reading in self._demanding.items():
@@ -248,7 +255,7 @@ class Extraction:
         """A kept result file is read again if it must be, or if it has a `wanted` series."""
         if reason := self.shortfall(stored):
             raise OverbankError(f"A stored run is not enough: {reason}. Run `snakemake` again.")
-        run = KeptRun(stored, self._mesh())
+        run = KeptRun(stored, self._mesh(), self._lift())
         if stored.values["results"] and (
             self.lacks(stored.values, may_reread=False)
             or self._misread(run)

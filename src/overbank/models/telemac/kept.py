@@ -10,10 +10,11 @@ from overbank.errors import OverbankError
 from overbank.models.base import StoredRun
 from overbank.models.peaks import LAST_SHARE, LEVEL_TOLERANCE, MAP_SHARE, Course, late_time
 from overbank.models.telemac.summary import EVERY_NODE, Probes, frames_of, summarise
-from overbank.models.telemac.variables import ENVELOPES, canonical, value_in
+from overbank.models.telemac.variables import ENVELOPES, canonical, lifted, value_in
 from overbank.spatial import selafin
 from overbank.spatial.banks import FILM, WET, Water, water_at
 from overbank.spatial.mesh import Mesh, Place
+from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.variables import MAIN
 
 RESULTS = "results.slf"
@@ -23,9 +24,12 @@ _FLAT = 0.025  # metres: a triangle whose bed varies less has no bank
 
 
 class KeptRun:
-    def __init__(self, run: StoredRun, mesh: Mesh) -> None:
+    """With a `lift`, the run is a thinned one, and is read on `mesh`, which is the fine one."""
+
+    def __init__(self, run: StoredRun, mesh: Mesh, lift: Lift | None = None) -> None:
         self.inputs, self.mesh = run.inputs, mesh
-        self._run = run
+        self._run, self._lift = run, lift
+        self._lifted: dict[str, np.ndarray] = {}
         self._contents: Mapping[str, Any] = run.values
         self._arrays: dict[str, np.ndarray] = {}
 
@@ -46,6 +50,9 @@ class KeptRun:
 
     def field(self, variable: str = "depth", statistic: str = "max") -> np.ndarray:
         """`max`, `final` or `time_of_max` at every node."""
+        return self._field(variable, statistic, EVERY_NODE)
+
+    def _field(self, variable: str, statistic: str, nodes: np.ndarray | slice) -> np.ndarray:
         name = self._name(variable)
         if statistic not in _PREFIXES or name not in self._variables:
             raise OverbankError(
@@ -54,14 +61,14 @@ class KeptRun:
             )
         if (name, statistic) == ("depth", "time_of_max"):
             name = "level"
-        return self._array(f"{_PREFIXES[statistic]}_{name}")
+        return self._at_nodes(_PREFIXES[statistic], name, nodes)
 
     def at(self, x: float, y: float, variable: str = "depth", statistic: str = "max") -> float:
         """`max`, `final` or `time_of_max` at a point, as an output there would give it."""
         return self.value(self.mesh.locate(x, y), variable, statistic)
 
     def value(self, place: Place, variable: str, statistic: str) -> float:
-        name, at_corners = self._name(variable), self.field(variable, statistic)[place[0]]
+        name, at_corners = self._name(variable), self._field(variable, statistic, place[0])
         is_final = statistic == "final" and name not in ENVELOPES
         water = self.water(place, "final" if is_final else "max")
         if statistic != "time_of_max":
@@ -73,18 +80,18 @@ class KeptRun:
     def water(self, place: Place, statistic: str) -> Water:
         """At its highest (`max`), or at the end (`final`)."""
         nodes, weights = place
-        return water_at(weights, *(self.field(n, statistic)[nodes] for n in ("level", "depth")))
+        return water_at(weights, *(self._field(n, statistic, nodes) for n in ("level", "depth")))
 
     def first_level(self) -> np.ndarray | None:
         """At every node, the level at the first printout that counts, if it was kept."""
-        return self._array("first_level") if self._contents.get("by_corner") else None
+        return self._at_nodes("first", "level") if self._contents.get("by_corner") else None
 
     def late_gain(self) -> np.ndarray | None:
         """At every node, the rise in level over the last share of the run, if it was kept."""
         if not self._contents.get("by_corner"):
             return None
         start, end = self.times[[0, -1]]
-        gain = self.field("level", "final") - self._array("late_level")
+        gain = self.field("level", "final") - self._at_nodes("late", "level")
         return gain * LAST_SHARE * (end - start) / (end - self._array("late_time"))
 
     def flooded_course(self, nodes: np.ndarray | slice = EVERY_NODE) -> Course | None:
@@ -150,7 +157,10 @@ class KeptRun:
     def sparse_nodes(self, variable: str) -> np.ndarray:
         """Where a moving bed hid the maximum from the solver, so that printouts had to tell it."""
         name = self._name(variable)
-        return self._array(f"sparse_{name}") if name in ("depth", "level") else np.empty(0, int)
+        nodes = self._array(f"sparse_{name}") if name in ("depth", "level") else np.empty(0, int)
+        if self._lift and len(nodes):
+            return np.flatnonzero(np.isin(self._lift.thinning.corners(), nodes).any(axis=1))
+        return nodes
 
     def series(self, key: str, variable: str, probes: Probes) -> np.ndarray | None:
         """At a point or over a region of `probes`, if the run kept enough to tell it."""
@@ -193,6 +203,7 @@ class KeptRun:
         with self._run.open(RESULTS) as file:
             frames = frames_of(selafin.Reader(file), contents["own"])
             self._arrays = summarise(frames, probes, others, contents["skip_first"], late)
+        self._lifted = {}
         self._contents = {**contents, **probes.contents(), "others": others}
 
     @property
@@ -201,6 +212,30 @@ class KeptRun:
 
     def _name(self, variable: str) -> str:
         return self._contents["own"].get(variable.upper()) or canonical(variable)
+
+    def _at_nodes(
+        self, prefix: str, name: str, nodes: np.ndarray | slice = EVERY_NODE
+    ) -> np.ndarray:
+        key = f"{prefix}_{name}"
+        if not self._lift:
+            return self._array(key)[nodes]
+        if nodes is not EVERY_NODE:
+            return self._on_fine_mesh(self._lift, prefix, name, nodes)
+        if key not in self._lifted:
+            self._lifted[key] = self._on_fine_mesh(self._lift, prefix, name, nodes)
+        return self._lifted[key]
+
+    def _on_fine_mesh(
+        self, lift: Lift, prefix: str, name: str, nodes: np.ndarray | slice
+    ) -> np.ndarray:
+        values = self._array(f"{prefix}_{name}")
+        if prefix in ("first", "late"):  # only their level is kept
+            return lift.water(values, np.maximum(values - lift.coarse_bed, 0), nodes).level
+        state = "final" if prefix == "final" and name not in ENVELOPES else "max"
+        water = lift.water(self._array(f"{state}_level"), self._array(f"{state}_depth"), nodes)
+        if prefix == "time_of":
+            return water.mean(values[lift.thinning.corners(nodes)])
+        return lifted(lift, water, name, values, nodes)
 
     def _array(self, name: str) -> np.ndarray:
         if name not in self._arrays:

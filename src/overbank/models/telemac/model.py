@@ -1,6 +1,8 @@
 """A TELEMAC-2D case behind the interface that all models share."""
 
+import contextlib
 import math
+import shutil
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -36,11 +38,14 @@ from overbank.models.telemac.pending_run import PendingRun
 from overbank.models.telemac.projection import NOT_FIXED, Projection
 from overbank.models.telemac.solver import MODULE, Solver, find_solver
 from overbank.models.telemac.summary import frames_of, mnemonics_of, summarise
+from overbank.models.telemac.thinned import mesh_files
+from overbank.models.telemac.thinned.case import ThinnedCase
 from overbank.models.telemac.variables import canonical
 from overbank.models.templates import check_names
 from overbank.spatial import selafin
 from overbank.spatial.layers import Ground
 from overbank.spatial.mesh import Mesh
+from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.variables import MAIN
 
 FORMAT = 1  # raise it when the template helpers change what a run computes: all runs get new names
@@ -54,7 +59,7 @@ class TelemacModel(SpatialModel[TelemacSpec]):
 
     def __init__(self, spec: TelemacSpec, outputs: Mapping[str, Output], root: Path) -> None:
         super().__init__(spec, outputs, root)
-        self._extraction = Extraction(self.outputs, spec.constants, self.mesh)
+        self._extraction = Extraction(self.outputs, spec.constants, self.case_mesh, self._lift)
         self._shelf: Path | None = None
 
     @cached_property
@@ -69,24 +74,43 @@ class TelemacModel(SpatialModel[TelemacSpec]):
     def projection(self) -> Projection:
         return Projection.of(self.case.setting)
 
+    @cached_property
+    def thinned(self) -> ThinnedCase | None:
+        return None if self.spec.thin is None else ThinnedCase(self.case, self.case_mesh)
+
+    def case_mesh(self) -> Mesh:
+        """That of the geometry file, which templates, hooks and outputs see even with `thin`."""
+        return self._case_mesh
+
     def read_mesh(self) -> Mesh:
-        return read_mesh(self.case.geometry, self.projection)
+        return self.thinned.mesh() if self.thinned else self.case_mesh()
 
     def ground(self) -> Ground:
         """Maps keep the origin, precision and boundary numbers of the geometry file."""
         ground = super().ground()
         crs = ground.crs or (LONGITUDE_LATITUDE if self.projection.in_degrees else None)
         with selafin.reading(self.case.geometry) as reader:
-            return replace(ground, header=replace(reader.header, date=None), crs=crs)
+            header = replace(reader.header, date=None)
+        if self.thinned:
+            header = mesh_files.header(header, self.thinned.thinning)
+        return replace(ground, header=header, crs=crs)
 
     def overview(self, point: Point) -> Overview:
-        return overview(self.case, self.fill(point))
+        found = overview(self.case, deck := self.fill(point))
+        return self.thinned.overview(found, deck) if self.thinned else found
 
     def variable_of(self, output: Output) -> str:
         return canonical(output.variable or "depth")
 
     def max_depth(self, run: StoredRun) -> np.ndarray:
         return run.array("max_depth")
+
+    def fields_kept(self, run: StoredRun) -> tuple[str, ...]:
+        """Runs of every release keep all three, from the solver's own maxima over every step."""
+        return tuple(MAIN)
+
+    def max_field(self, run: StoredRun, variable: str) -> np.ndarray:
+        return KeptRun(run, self.mesh()).field(variable, "max")
 
     def final_bed(self, run: StoredRun) -> np.ndarray:
         kept = KeptRun(run, self.mesh())
@@ -110,7 +134,7 @@ class TelemacModel(SpatialModel[TelemacSpec]):
             self.solver.program(MODULE)
         else:
             require_launcher(self.solver)
-        mesh = self.mesh()  # before the templates, which would be blamed for its faults
+        mesh = self.case_mesh()  # before the templates, which would be blamed for its faults
         decks = [self.fill(point) for point in points]
         for deck in decks:
             with located(self.case.sources[self.case.steering].path):
@@ -124,6 +148,8 @@ class TelemacModel(SpatialModel[TelemacSpec]):
                 require_bed(deck)
         if not self._hook_rewrites_case:
             check_files(decks, mesh, self.case.origin)
+        if self.thinned:
+            self.thinned.check(decks)
         code = self._hook.text if self._hook and self._hook.rewrites_case else ""
         overruled.refuse_idle_inputs(self.fill, points, set(inputs).difference(hooked), code)
 
@@ -135,6 +161,7 @@ class TelemacModel(SpatialModel[TelemacSpec]):
             "Overbank's TELEMAC format": str(FORMAT),
             "model.constants": digest(self.spec.constants),
             **self.case.fingerprint(),
+            **(self.thinned.fingerprint() if self.thinned else {}),
             **(self._hook.fingerprint() if self._hook else {}),
         }
 
@@ -149,6 +176,8 @@ class TelemacModel(SpatialModel[TelemacSpec]):
 
     def stage(self, folder: Path) -> TelemacSpec:
         staged = {"case": "case", "steering": self.case.steering, "files": self.case.stage(folder)}
+        if self.thinned:
+            self.thinned.stage(folder)
         return self.spec.model_copy(
             update=staged | (self._hook.stage(folder) if self._hook else {})
         )
@@ -166,8 +195,22 @@ class TelemacModel(SpatialModel[TelemacSpec]):
         return deck
 
     def run(self, point: Point, place: RunPlace) -> Result:
+        """A thinned run that fails is made again with a shorter step, down to the case's own."""
+        for attempt in range(self._attempts(point) - 1):
+            with contextlib.suppress(RunFailed):
+                return self._run(point, place, attempt)
+            _empty(place)
+        return self._run(point, place, -1)
+
+    def _attempts(self, point: Point) -> int:
         try:
-            deck = self.lay_out(point, place)
+            return len(self.thinned.time_steps(self.fill(point).main)) if self.thinned else 1
+        except OverbankError as error:
+            raise RunFailed(str(error)) from None
+
+    def _run(self, point: Point, place: RunPlace, attempt: int) -> Result:
+        try:
+            deck = self.lay_out(point, place, attempt)
         except OverbankError as error:
             raise RunFailed(str(error)) from None
         place.log.write_bytes(b"")
@@ -189,14 +232,18 @@ class TelemacModel(SpatialModel[TelemacSpec]):
             _require_final_time(result.arrays["times"], clock.duration(deck.main))
         return result
 
-    def lay_out(self, point: Point, place: RunPlace) -> Deck:
+    def lay_out(self, point: Point, place: RunPlace, attempt: int = 0) -> Deck:
         """Write one run's files, under the names by which the solver opens them."""
         deck, folder = self.fill(point), place.folder.absolute()
+        if self.thinned:
+            self.thinned.fill_fortran(deck, {**self._helpers, **self.spec.constants, **point})
         deck.lay_out(folder)
         write_by_zone(deck.within(folder))
         if self._hook:
             self._call_hook(self._hook, deck, point, place)
         clock.check(deck.main)
+        if self.thinned:
+            self.thinned.carry_over(deck, folder, self._shelf, attempt)
         if self.spec.spin_up:
             clock.skip_spin_up(deck.main, self.spec.spin_up)
         printouts.request(deck.within(folder), self._others(deck), self.solver.prints_max_depth)
@@ -261,17 +308,17 @@ class TelemacModel(SpatialModel[TelemacSpec]):
 
     def _call_hook(self, hook: Hook, deck: Deck, point: Point, place: RunPlace) -> None:
         folder = place.folder.absolute()
-        pending = PendingRun(deck.within(folder), self.mesh())
+        pending = PendingRun(deck.within(folder), self.case_mesh())
         hook.apply(pending, {**self.spec.constants, **point}, self.as_configured, place)
         pending.refuse_idle_changes()
         if hook.rewrites_case:
-            check_files([deck.within(folder)], self.mesh(), self.case.origin)
+            check_files([deck.within(folder)], self.case_mesh(), self.case.origin)
         if not self.spec.flat_bed:
             require_bed(deck.within(folder))
         self._refuse_idle_inputs(point, pending.made_idle())
 
     def _refuse_overwritten_friction(self, deck: Deck, point: Point, result: Result) -> None:
-        if overruled.fortran_overwrites_friction(deck):
+        if overruled.fortran_overwrites_friction(deck) and not self.thinned:  # fine runs tell
             causes = overruled.overwritten_friction(deck, result.arrays["final_W"])
             self._refuse_idle_inputs(point, causes)
 
@@ -305,13 +352,28 @@ class TelemacModel(SpatialModel[TelemacSpec]):
     def _starts_directly(self) -> bool:
         return self.solver.pinned if self.spec.start == "auto" else self.spec.start == "direct"
 
+    def _lift(self) -> Lift | None:
+        return self.thinned.lift if self.thinned else None
+
+    @cached_property
+    def _case_mesh(self) -> Mesh:
+        return read_mesh(self.case.geometry, self.projection)
+
     @cached_property
     def _helpers(self) -> dict[str, Any]:
-        return template_helpers(self.case, self.mesh)
+        return template_helpers(self.case, self.case_mesh)
 
     @cached_property
     def _hook(self) -> Hook | None:
         return Hook(self.root, self.spec.hook, self.spec.hook_files) if self.spec.hook else None
+
+
+def _empty(place: RunPlace) -> None:
+    for path in place.folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        elif path != place.log:
+            path.unlink()
 
 
 def _require_final_time(times: np.ndarray, duration: float) -> None:

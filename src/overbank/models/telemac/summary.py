@@ -1,6 +1,6 @@
 """What is kept of a run, from one pass over its results: fields per node, and series."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from overbank.models.telemac import variables
 from overbank.spatial import selafin
 from overbank.spatial.banks import WET
 from overbank.spatial.mesh import Region
+from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.variables import MAIN
 
 EVERY_NODE = slice(None)
@@ -24,6 +25,17 @@ class Probes:
 
     points: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     regions: dict[str, tuple[Region, float]] = field(default_factory=dict)  # and the wet depth
+    lift: Lift | None = None  # for a thinned run, whose points and regions are on the fine mesh
+
+    def read(
+        self, frame: Fields, names: Sequence[str], nodes: np.ndarray | slice
+    ) -> list[np.ndarray]:
+        """These variables of a frame, at nodes that are numbered as the probes number them."""
+        if not self.lift:
+            return [variables.field(frame, name, nodes) for name in names]
+        whole = {n: variables.field(frame, n, EVERY_NODE) for n in {*names, "level", "depth"}}
+        water = self.lift.water(whole["level"], whole["depth"], nodes)
+        return [variables.lifted(self.lift, water, name, whole[name], nodes) for name in names]
 
     def contents(self) -> dict[str, Any]:
         """What a run's record says of its series. Release 0.1.0 kept none by corner."""
@@ -68,10 +80,9 @@ def summarise(
         if times or not skip_first:
             peaks.see(frame, time)
         times.append(time)
-        at_points.append([variables.field(frame, name, corners) for name in names])
-        in_regions.append(
-            [region.flooded(frame["H"], wet_depth) for region, wet_depth in probes.regions.values()]
-        )
+        at_points.append(probes.read(frame, names, corners))
+        (depth,) = probes.read(frame, ["depth"], EVERY_NODE) if probes.regions else [frame["H"]]
+        in_regions.append([region.flooded(depth, wet) for region, wet in probes.regions.values()])
     if len(times) < 2:
         raise RunFailed("TELEMAC printed no result after its start")
     finals = {f"final_{name}": variables.field(frame, name, EVERY_NODE) for name in names}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from overbank.spatial.banks import Water
+from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.variables import standard_name
 
 # From nomvar_telemac2d.f, in English and in French.
@@ -77,11 +78,20 @@ def value_in(water: Water, variable: str, at_corners: np.ndarray) -> np.ndarray:
     if variable in ("depth", "MAXH"):
         return water.depth
     if variable in OF_THE_GROUND:
-        return at_corners @ water.weights
+        return np.vecdot(at_corners, water.weights)
     value = water.mean(at_corners)
     if variable in UNIT_DISCHARGES:
         return value * water.depth / np.maximum(water.mean(water.corner_depths), 1e-12)
     return np.where(water.depth > 0, value, 0) if variable in MOTIONS else value
+
+
+def lifted(
+    lift: Lift, water: Water, variable: str, values: np.ndarray, nodes: np.ndarray | slice
+) -> np.ndarray:
+    """A variable of a thinned run at these nodes of the fine mesh, whose `water` is known."""
+    if variable == "B":
+        return water.ground
+    return value_in(water, variable, values[lift.thinning.corners(nodes)])
 
 
 def by_mnemonic(fields: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

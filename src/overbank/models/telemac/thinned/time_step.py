@@ -1,0 +1,81 @@
+"""A longer time step for the coarse mesh, with the same duration and the same printout times.
+
+The step grows as the cells do, which keeps the Courant number that the modeller chose. The implicit
+schemes stay stable far beyond that, but not accurate: on the dyke case, a step three times longer
+than this rule's more than doubles the gap to the fine mesh.
+"""
+
+import math
+
+import numpy as np
+
+from overbank.errors import OverbankError
+from overbank.models.telemac import clock
+from overbank.models.telemac.deck import Deck
+from overbank.models.telemac.steering import Steering
+from overbank.spatial.mesh import Mesh
+from overbank.spatial.thinning.transfer import Thinning
+
+STEP, COUNT = "TIME STEP", "NUMBER OF TIME STEPS"
+# Of TELEMAC-2D and the modules that it steps along with itself.
+_COUNTED_IN_STEPS = (
+    clock.PERIOD,
+    clock.FIRST_STEP,
+    "LISTING PRINTOUT PERIOD",
+    "LISTING FOR PRINTOUT PERIOD",
+    "NUMBER OF FIRST TIME STEP FOR LISTING PRINTOUTS",
+    "RESTART FILE PRINTOUT PERIOD",
+    "PRINTOUT PERIOD FOR DROGUES",
+    "DELWAQ PRINTOUT PERIOD",
+    "WATER QUALITY PRINTOUT PERIOD",
+    "C-VSM FULL PRINTOUT PERIOD",
+)
+
+
+def cell_growth(fine: Mesh, thinning: Thinning) -> float:
+    """The median, over the fine nodes, of the coarse cells' width over the fine ones'."""
+    own = fine.node_areas()
+    ratios = thinning.interpolate(thinning.mesh(fine).node_areas())[own > 0] / own[own > 0]
+    return max(round(math.sqrt(np.median(ratios)), 2), 1.0)
+
+
+def is_ours_to_set(steering: Steering) -> bool:
+    """Otherwise the solver finds each step from the Courant number, on any mesh."""
+    return clock.has_fixed_step(steering) and not clock.has_finite_volumes(steering)
+
+
+def longest(steering: Steering, most: float, same_end: bool) -> float:
+    """The longest step, up to `most` seconds, that lands on every printout.
+
+    With `same_end` it also lands on the final time, unless that would shorten it by a third.
+    """
+    own, period = steering.number(STEP, 1), int(steering.number(clock.PERIOD, 1))
+    steps = clock.steps(steering)
+    period = min(period, steps)  # a longer one prints only the end
+    fewest = math.ceil(period * own / most - 1e-9)
+    landing = (n for n in range(fewest, fewest * 3 // 2 + 1) if steps * n % period == 0)
+    return own * period / (next(landing, fewest) if same_end else fewest)
+
+
+def require_fixed(steering: Steering) -> None:
+    if not is_ours_to_set(steering):
+        raise OverbankError(
+            "model.thin.time_step: the solver chooses this case's steps itself, from the Courant "
+            "number. Remove the key."
+        )
+
+
+def change(deck: Deck, step: float) -> None:
+    """A run that is no whole number of the new steps ends just before the fine one does."""
+    main = deck.main
+    ratio = main.number(STEP, 1) / step
+    steps = max(math.floor(clock.steps(main) * ratio + 1e-6), 1)
+    for steering in deck.steerings.values():
+        for keyword in steering.values.keys() & _COUNTED_IN_STEPS:
+            if (count := steering.number(keyword, 0)) > 0:
+                steering.set(keyword, [max(round(count * ratio), 1)])
+    if clock.PERIOD not in main.values:
+        main.set(clock.PERIOD, [max(round(ratio), 1)])
+    main.values.pop("DURATION", None)
+    main.set(STEP, [step])
+    main.set(COUNT, [steps])

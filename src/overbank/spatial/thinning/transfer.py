@@ -1,0 +1,93 @@
+"""How a thinned mesh lies in the fine mesh that it was made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from overbank.spatial.mesh import Mesh, opposite_areas
+from overbank.spatial.thinning.triangles import NO_TWIN, twins
+
+_MOST_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Thinning:
+    """Nodes are numbered from 0. The coarse ones keep the order that they had in the fine mesh."""
+
+    kept: np.ndarray  # the fine number of each coarse node
+    triangles: np.ndarray  # of the coarse mesh
+    holder: np.ndarray  # for each fine node, the coarse triangle that holds it, or the nearest
+    weights: np.ndarray  # (fine nodes, 3): of that triangle's corners
+
+    @classmethod
+    def load(cls, path: Path) -> "Thinning":
+        with np.load(path) as saved:
+            return cls(**saved)
+
+    def save(self, path: Path) -> None:
+        np.savez(
+            path, kept=self.kept, triangles=self.triangles, holder=self.holder, weights=self.weights
+        )
+
+    def mesh(self, fine: Mesh) -> Mesh:
+        kept = self.kept
+        scales = None if fine.scales is None else fine.scales[kept]
+        return Mesh(fine.x[kept], fine.y[kept], self.triangles, fine.bed[kept], scales)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The coarse number of each fine node, or -1 if it was removed."""
+        numbers = np.full(len(self.holder), -1)
+        numbers[self.kept] = np.arange(len(self.kept))
+        return numbers
+
+    def corners(self, nodes: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The three coarse nodes around each of these fine ones."""
+        return self.triangles[self.holder[nodes]]
+
+    def interpolate(
+        self, values: np.ndarray, nodes: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Values at the coarse nodes, at these fine ones."""
+        return (values[self.corners(nodes)] * self.weights[nodes]).sum(axis=-1)
+
+    def stand_ins(self, nodes: np.ndarray, bed: np.ndarray, of_a_crest: bool = False) -> np.ndarray:
+        """The coarse node that best takes the place of each fine one. `bed` is the fine mesh's.
+
+        It is a corner of its triangle, on like ground, and rather lower than higher: a gauge at the
+        foot of a dyke must not move to the dry crest. The stand-in `of_a_crest` is rather higher.
+        """
+        corners = self.corners(nodes)
+        rise = bed[self.kept[corners]] - bed[nodes, None]
+        rise = -rise if of_a_crest else rise
+        unlike = np.maximum(2 * rise, -rise)  # in metres, against the whole triangle's weight of 1
+        best = corners[np.arange(len(nodes)), (unlike - self.weights[nodes]).argmin(axis=1)]
+        return np.where(self.numbers[nodes] >= 0, self.numbers[nodes], best)
+
+
+def locate(
+    x: np.ndarray, y: np.ndarray, triangles: np.ndarray, near: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The triangle of every node and its weights there, by a walk from the corner `near` it.
+
+    A walk never crosses a wall, so a node that a straightened wall has left outside takes the
+    nearest triangle on its own side.
+    """
+    twin = twins(triangles).reshape(-1, 3)
+    of_corner = np.zeros(len(x), int)
+    np.maximum.at(of_corner, triangles.ravel(), np.arange(triangles.size) // 3)
+    walking, at = np.arange(len(x)), of_corner[near]
+    holder, weights = at.astype(np.int32), np.full((len(x), 3), -np.inf)
+    for _ in range(_MOST_STEPS):
+        corners = triangles[at]
+        here = opposite_areas(x[corners] - x[walking, None], y[corners] - y[walking, None])
+        here /= here.sum(axis=1, keepdims=True).clip(1e-300)
+        is_better = here.min(axis=1) > weights[walking].min(axis=1)
+        holder[walking[is_better]], weights[walking[is_better]] = at[is_better], here[is_better]
+        exits = np.where(twin[at] == NO_TWIN, 0, here)
+        goes_on = exits.min(axis=1) < -1e-9
+        walking, at = walking[goes_on], twin[at, exits.argmin(axis=1)][goes_on] // 3
+    weights = np.where(weights > 1e-9, weights, 0)
+    return holder, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
