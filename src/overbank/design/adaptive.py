@@ -24,7 +24,7 @@ Sacks, J., Welch, W. J., Mitchell, T. J. and Wynn, H. P. (1989). Design and anal
     experiments. Statistical Science 4, 409-423.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ from overbank.design.spread import spread_points
 from overbank.laws.joint import both_laws
 from overbank.surrogates.fit import FEWEST_RUNS, Training
 from overbank.surrogates.predictor import Predictor, mixture_moments
-from overbank.surrogates.regimes.boundaries import CERTAIN, fit_boundary
+from overbank.surrogates.regimes.boundaries import CERTAIN, RegimeBoundary, fit_boundary
 from overbank.surrogates.space import Space
 
 # All these are judgements. benchmarks/adaptive_dyke.py measures the designs that they give.
@@ -54,7 +54,7 @@ RESIDUE = 1e-9  # of a function's largest variance; below it, a run is taken to 
 
 
 @dataclass
-class _KrigingError:
+class KrigingError:
     """The error of one kriged function at the candidates."""
 
     covariance: np.ndarray
@@ -90,28 +90,37 @@ def propose(
         training = Training(x, table, study.outputs, space, study.surrogate, seed)
         space, predictor = training.space, training.pipeline.fit(training.runs)
 
-    def safety_at(points: np.ndarray) -> np.ndarray:
-        return _safety(space, x, failed, space.unit(points)) ** 2
-
+    safety_at = safety(space, x, failed)
     scouts = scout(study, space, x, table, -(-count // 2), seed, safety_at)
-    candidates = _candidates(study, space, max(CANDIDATES, 3 * count), seed)
-    unit, safety = space.unit(candidates), safety_at(candidates)
-    gap = cdist(unit, space.unit(np.vstack([x, scouts]))).min(axis=1, initial=np.inf)
-    errors = list(_kriging_errors(predictor, unit)) if predictor else []
-    chosen = []
-    for _ in range(count - len(scouts)):
+    candidates = candidates_of(study, space, max(CANDIDATES, 3 * count), seed)
+    unit = space.unit(candidates)
+    errors = list(kriging_errors(predictor, unit)) if predictor else []
+    taken = space.unit(np.vstack([x, scouts]))
+    chosen = most_gainful(errors, unit, safety_at(candidates), taken, count - len(scouts))
+    return np.vstack([scouts, candidates[chosen]])
+
+
+def most_gainful(
+    errors: list[KrigingError], unit: np.ndarray, weights: np.ndarray, taken: np.ndarray, count: int
+) -> list[int]:
+    """`count` of the candidates `unit`, one after the other, by their gains times their `weights`.
+
+    `taken` holds the points that are already run or chosen.
+    """
+    gap, chosen = cdist(unit, taken).min(axis=1, initial=np.inf), []
+    for _ in range(count):
         gains = sum((error.gains() for error in errors), np.zeros(len(unit)))
         gains *= gap > 0
         # While nothing has varied, look where no run has been.
-        best = int(np.argmax(safety * (gains if gains.any() else gap)))
+        best = int(np.argmax(weights * (gains if gains.any() else gap)))
         chosen.append(best)
         gap = np.minimum(gap, cdist(unit, unit[[best]])[:, 0])
         for error in errors:
             error.condition_on(best)
-    return np.vstack([scouts, candidates[chosen]])
+    return chosen
 
 
-def _candidates(study: Study, space: Space, size: int, seed: int) -> np.ndarray:
+def candidates_of(study: Study, space: Space, size: int, seed: int) -> np.ndarray:
     """Points of both laws and of the ranges, within the ranges and the constraints."""
     per_law = round(size * (1 - EXPLORING) / 2)
     drawn = [law.sample(per_law, 2 * seed + i) for i, law in enumerate(both_laws(study).values())]
@@ -121,23 +130,23 @@ def _candidates(study: Study, space: Space, size: int, seed: int) -> np.ndarray:
     return x[meet_constraints(study, as_points(study, x))]
 
 
-def _safety(
-    space: Space, good: np.ndarray, failed: np.ndarray | None, unit: np.ndarray
-) -> np.ndarray:
-    """A weight that falls from one where runs succeed to next to zero where most fail.
+def safety(
+    space: Space, good: np.ndarray, failed: np.ndarray | None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A weight for any points, which falls from one where runs succeed to next to zero.
 
-    It is 2 P(success) − 1, from a boundary between the `good` and the `failed` runs.
+    It is (2 P(success) − 1)², from a boundary between the `good` and the `failed` runs.
     """
     if failed is None or not len(failed) or not len(good):
-        return np.ones(len(unit))
+        return lambda x: np.ones(len(x))
     tried = space.unit(np.vstack([good, failed]))
     boundary = fit_boundary(
         tried, 0, np.arange(len(tried)) < len(good), np.full(len(tried), np.nan)
     )
-    return (2 * ndtr(boundary.score(unit)) - 1).clip(1e-6)
+    return lambda x: (2 * ndtr(boundary.score(space.unit(x))) - 1).clip(1e-6) ** 2
 
 
-def _kriging_errors(predictor: Predictor, unit: np.ndarray) -> Iterator[_KrigingError]:
+def kriging_errors(predictor: Predictor, unit: np.ndarray) -> Iterator[KrigingError]:
     """The error of each kriged function at the candidates `unit`.
 
     An output's errors are counted against its variance, so that its unit does not matter.
@@ -155,7 +164,7 @@ def _kriging_errors(predictor: Predictor, unit: np.ndarray) -> Iterator[_Kriging
     for worst in np.argsort([-error.sum() for error in errors])[:MOST_GROUPS]:
         covariances = predictor.groups[worst].kriging.covariances(unit)
         for covariance, error, chance in zip(covariances, errors[worst], in_state, strict=True):
-            yield _KrigingError(covariance, error / covariance.diagonal().clip(1e-300), chance)
+            yield KrigingError(covariance, error / covariance.diagonal().clip(1e-300), chance)
 
     # A wrong regime costs the jump between the two likeliest, and a little for its own sake.
     ranked = np.argsort(-in_state, axis=0)[[0, min(1, len(in_state) - 1)]]
@@ -163,11 +172,18 @@ def _kriging_errors(predictor: Predictor, unit: np.ndarray) -> Iterator[_Kriging
     jump = (first - second) ** 2 @ worth + LABEL_COST * max(len(worth), 1)
     augmented = predictor.augmented(unit)
     for boundary in predictor.classifier.boundaries:
-        covariance = boundary.kriging.covariances(boundary.columns(augmented))[0]
         score = boundary.score(augmented).clip(-CERTAIN, CERTAIN)
-        density = np.exp(-(score**2)) / (2 * np.pi)  # φ(score)²
-        # Fisher's information in a yes or no, φ² / (Φ (1 − Φ)), where the value itself has one.
-        from_label = density / (ndtr(score) * ndtr(-score))
-        exact = sum(ndtr(side * score) for side in boundary.trusted)
-        cost = jump * density / covariance.diagonal().clip(1e-300)
-        yield _KrigingError(covariance, cost, exact + (1 - exact) * from_label)
+        yield boundary_error(boundary, augmented, jump * np.exp(-(score**2)) / (2 * np.pi))
+
+
+def boundary_error(
+    boundary: RegimeBoundary, augmented: np.ndarray, cost: np.ndarray
+) -> KrigingError:
+    """The error of a boundary at the candidates, whose whole variance at each has this `cost`."""
+    covariance = boundary.kriging.covariances(boundary.columns(augmented))[0]
+    score = boundary.score(augmented).clip(-CERTAIN, CERTAIN)
+    # Fisher's information in a yes or no, φ² / (Φ (1 − Φ)), where the value itself has one.
+    from_label = np.exp(-(score**2)) / (2 * np.pi) / (ndtr(score) * ndtr(-score))
+    exact = sum(ndtr(side * score) for side in boundary.trusted)
+    information = exact + (1 - exact) * from_label
+    return KrigingError(covariance, cost / covariance.diagonal().clip(1e-300), information)

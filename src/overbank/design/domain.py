@@ -8,8 +8,8 @@ from itertools import compress
 from typing import TYPE_CHECKING
 
 from overbank.config.study import Point, Study
+from overbank.design.reach import reach
 from overbank.laws.constraints import satisfied
-from overbank.laws.margins import default_range
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,7 +23,7 @@ def with_domain(study: Study) -> Study:
     varying = {name: spec for name, spec in study.inputs.items() if name not in study.fixed}
     choices = {name: spec.values for name, spec in varying.items() if spec.values}
     ranges = {
-        name: (0, len(choices[name]) - 1) if name in choices else spec.range or default_range(spec)
+        name: (0, len(choices[name]) - 1) if name in choices else spec.range or reach(study, name)
         for name, spec in varying.items()
     }
     return study.model_copy(update={"ranges": ranges, "choices": choices})

@@ -9,32 +9,50 @@ F is that of the law, cut to the range. t is the position of x on the scale of `
 that puts the law's median in the middle of the range: a straight one for a symmetric law, and the
 logarithm for a log-normal one. Uniform and log-uniform inputs are thus spread just as their laws
 are.
+
+A tail design's ranges reach much farther than its first runs need go. There t is the position of
+the normal score Φ⁻¹(F(x)) between −R and R, where R is a little beyond the rarest return level.
 """
 
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
+from overbank.config.designs import Tail
 from overbank.config.laws import Input
 from overbank.config.study import Study
+from overbank.design.reach import rarest_probability
 from overbank.files import digest, file_digest
 from overbank.laws.margins import margin
 from overbank.surrogates.space import centring_scale, from_scale, to_scale
 
 LAW_SHARE = 0.5  # the weight of F in G (a judgement)
 KNOTS = 1025  # G is inverted on a table with this many values from each of its two parts
+# R is this far beyond the score of the rarest return level, but within these limits; with events
+# alone it is the upper one. They are judgements.
+START_MARGIN, START_REACH = 0.5, (3.0, 4.5)
 
 
 def spread_points(study: Study) -> Callable[[np.ndarray], np.ndarray]:
     """The function that takes points spread evenly in the unit box to inputs of the study."""
-    each = [_spread(study.inputs[name], name, *study.ranges[name]) for name in study.varying]
+    far = _start_reach(study)
+    each = [_spread(study.inputs[name], name, *study.ranges[name], far) for name in study.varying]
     return lambda unit: np.column_stack([f(column) for f, column in zip(each, unit.T, strict=True)])
 
 
-def _spread(spec: Input, name: str, low: float, high: float) -> Callable[[np.ndarray], np.ndarray]:
-    """The inverse of G for one input."""
+def _start_reach(study: Study) -> float | None:
+    """R, for a tail design."""
+    if not isinstance(study.design, Tail):
+        return None
+    return float(np.clip(START_MARGIN - ndtri(rarest_probability(study) or 0), *START_REACH))
+
+
+def _spread(
+    spec: Input, name: str, low: float, high: float, far: float | None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The inverse of G for one input. `far` is R, if there is one."""
     if spec.values:
         return lambda unit: np.rint(low - 0.5 + unit * (high - low + 1))  # equal shares
     if not follows_law(spec):
@@ -43,6 +61,12 @@ def _spread(spec: Input, name: str, low: float, high: float) -> Callable[[np.nda
     first, last = law.cdf([low, high])
     if not last > first:
         return lambda unit: low + unit * (high - low)
+    if far and None in (spec.min, spec.max):
+        scores = np.linspace(*ndtri([first, last]).clip(-far, far), KNOTS)
+        if scores[-1] > scores[0]:
+            likely = (ndtr(scores) - ndtr(scores[0])) / np.ptp(ndtr(scores))
+            mixed = LAW_SHARE * likely + (1 - LAW_SHARE) * np.linspace(0, 1, KNOTS)
+            return lambda unit: law.ppf(ndtr(np.interp(unit, mixed, scores))).clip(low, high)
     scale = float(centring_scale((law.ppf((first + last) / 2) - low) / (high - low)))
     even = low + (high - low) * from_scale(np.linspace(0, 1, KNOTS), scale)
     likely = law.ppf(first + (last - first) * ndtr(np.linspace(-5, 5, KNOTS)))
@@ -63,7 +87,8 @@ def spread_name(study: Study) -> str:
         if follows_law(study.inputs[name])
     }
     files = [file_digest(Path(law["file"])) for law in laws.values() if "file" in law]
-    return digest([laws, files]) if laws else ""
+    far = [] if (reach := _start_reach(study)) is None else [round(reach, 6)]
+    return digest([laws, files, *far]) if laws else ""
 
 
 def follows_law(spec: Input) -> bool:

@@ -1,0 +1,155 @@
+"""The next round of runs, placed where they decide return levels and rare events.
+
+`tail_doubt.py` finds the floods that the surrogate may put on the wrong side of each level. They are
+the candidates, and their doubt is the cost of the kriging variance there. Runs are then chosen one
+after the other as in `adaptive.py`, each for the doubt that it removes from all the others, so that
+a round spreads over the levels, the outputs and the failure regions.
+
+Some runs of each round are scouts. They look for labels that no run has given (`scouting.py`), and
+for failure regions that no run has met (`tail_scouts.py`).
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from overbank.config.study import Study
+from overbank.design.adaptive import (
+    MOST_GROUPS,
+    KrigingError,
+    boundary_error,
+    candidates_of,
+    most_gainful,
+    safety,
+)
+from overbank.design.domain import as_points, meet_constraints
+from overbank.design.reach import rarest_probability
+from overbank.design.scouting import scout, unreached_labels
+from overbank.design.tail_doubt import KEPT_POINTS, Doubt, DoubtFinder
+from overbank.design.tail_scouts import Lookout
+from overbank.surrogates.fit import FEWEST_RUNS, Training
+from overbank.surrogates.output_groups import GroupPosterior
+from overbank.surrogates.pipeline import with_states
+from overbank.surrogates.predictor import Predictor
+from overbank.surrogates.runs import Runs
+from overbank.surrogates.space import Space
+from overbank.threads import on_one_thread
+
+# All these are judgements. benchmarks/tail_design.py measures the designs that they give.
+EARLY_SCOUTS, LATE_SCOUTS = 0.4, 0.2  # their share of a round, before and after half of the runs
+# Scouts take an event that no run has shown to be no rarer than this.
+UNSEEN_PROBABILITY = 1e-5
+# A design may stop once it has seen all but this share of the directions. With many inputs it
+# never will, and then needs so many runs, and so many more for each input.
+MOST_UNSEEN, AMPLE_RUNS, AMPLE_RUNS_PER_INPUT = 0.05, 20, 4
+LARGEST_RESIDUAL = 5  # in deviations, so that one wild error cannot decide
+
+
+@on_one_thread
+def propose(
+    study: Study,
+    x: np.ndarray,
+    table: Any,
+    count: int,
+    seed: int,
+    failed: np.ndarray | None = None,
+    precision: float | None = None,
+) -> np.ndarray:
+    """`count` new points, given the finished runs at `x` with their outputs in `table`.
+
+    There are none once the surrogate's error in every probability is under the share `precision`.
+    """
+    space, predictor, doubt = Space(study.ranges, study.choices), None, None
+    if len(np.unique(x, axis=0)) >= FEWEST_RUNS:
+        training = Training(x, table, study.outputs, space, study.surrogate, seed)
+        space = training.space
+        predictor = _calibrated(training.pipeline.fit(training.runs), training.runs)
+        finder = DoubtFinder(study, space, predictor, list(training.outputs), seed)
+        doubt = finder.find(max(KEPT_POINTS, 3 * count))
+    tried = x if failed is None or not len(failed) else np.vstack([x, failed])
+    lookout = lookout_for(study, tried, table, doubt, seed)
+    if precision and doubt and is_precise(study, x, table, doubt, lookout, precision):
+        return np.empty((0, len(space.names)))
+
+    safety_at = safety(space, x, failed)
+    chosen = scout(study, space, x, table, -(-count // 2), seed, safety_at)
+    share = EARLY_SCOUTS if 2 * len(x) < (study.runs or 0) else LATE_SCOUTS
+    scouts = int(share * (count - len(chosen)) + np.random.default_rng(seed).random())
+    chosen = np.vstack([chosen, lookout.scouts(scouts, safety_at)])
+
+    if predictor and doubt:
+        points = doubt.x
+        weights = safety_at(points) * np.array(meet_constraints(study, as_points(study, points)))
+        # Floods that were moved to the edge of the ranges may be one and the same.
+        wanted = min(count - len(chosen), len(np.unique(points[weights > 0.01], axis=0)) // 3)
+        if wanted:
+            unit, taken = space.unit(points), space.unit(np.vstack([tried, chosen]))
+            errors = list(_kriging_errors(predictor, unit, doubt))
+            chosen = np.vstack([chosen, points[most_gainful(errors, unit, weights, taken, wanted)]])
+    if left := count - len(chosen):  # nothing has varied yet, or no run can go where the doubt is
+        spread = candidates_of(study, space, max(KEPT_POINTS, 3 * count), seed)
+        taken = space.unit(np.vstack([tried, chosen]))
+        rows = most_gainful([], space.unit(spread), safety_at(spread), taken, left)
+        chosen = np.vstack([chosen, spread[rows]])
+    return chosen
+
+
+def lookout_for(study: Study, x: np.ndarray, table: Any, doubt: Doubt | None, seed: int) -> Lookout:
+    """What the runs at `x` have seen of the regions that would matter to the rarest target."""
+    wanted = [p] if (p := rarest_probability(study)) else []
+    for event, p in doubt.probabilities if doubt else ():
+        values = np.asarray(table[event.output])
+        shown = (
+            (event.above is not None and values.max() > event.above)
+            or (event.below is not None and values.min() < event.below)
+            or event.equals is not None
+        )
+        wanted.append(p if shown and p else max(p, UNSEEN_PROBABILITY))
+    return Lookout(study, x, min(wanted, default=UNSEEN_PROBABILITY), seed)
+
+
+def is_precise(
+    study: Study, x: np.ndarray, table: Any, doubt: Doubt, lookout: Lookout, precision: float
+) -> bool:
+    """Whether the design may stop: every target is within `precision`, and it has looked about."""
+    ample = len(x) >= AMPLE_RUNS + AMPLE_RUNS_PER_INPUT * x.shape[1]
+    return (
+        doubt.error <= precision
+        and len(doubt.x) > 0  # an output that has never varied may yet do so
+        and not unreached_labels(study, table)
+        and (ample or lookout.unseen <= MOST_UNSEEN)
+    )
+
+
+def _calibrated(predictor: Predictor, runs: Runs) -> Predictor:
+    """The predictor, with its deviations widened where the left-out errors are larger."""
+    runs, groups = with_states(predictor, runs), []
+    rows = np.arange(len(runs))
+    for group in predictor.groups:
+        form = group.form
+        mean, sd = (a[runs.states, rows] for a in GroupPosterior(form, runs).leave_one_out(rows))
+        errors = (form.encode(runs.y[:, form.columns]) - mean) / (sd + 1e-150)
+        squares = np.minimum(errors**2, LARGEST_RESIDUAL**2)
+        free = form.sides(runs) == 0
+        inflation = np.sqrt((squares * free).sum(axis=0) / free.sum(axis=0).clip(1)).clip(1)
+        groups.append(replace(group, inflation=group.inflation * inflation))
+    return replace(predictor, groups=groups)
+
+
+def _kriging_errors(predictor: Predictor, unit: np.ndarray, doubt: Doubt) -> Iterator[KrigingError]:
+    """The error of each kriged function at the candidates `unit`, which costs their `doubt`."""
+    in_state = predictor.regimes.by_state(predictor.probabilities(unit))
+    costs = [doubt.of_outputs[:, group.form.columns].sum(axis=1) for group in predictor.groups]
+    for worst in np.argsort([-cost.sum() for cost in costs])[:MOST_GROUPS]:
+        covariances = predictor.groups[worst].kriging.covariances(unit)
+        for covariance, chance in zip(covariances, in_state, strict=True):
+            cost = costs[worst] * chance / covariance.diagonal().clip(1e-300)
+            yield KrigingError(covariance, cost, chance)
+
+    augmented, boundaries = predictor.augmented(unit), predictor.classifier.boundaries
+    unsure = np.array([ndtr(-np.abs(each.score(augmented))) + 1e-300 for each in boundaries])
+    for boundary, share in zip(boundaries, unsure / unsure.sum(axis=0), strict=True):
+        yield boundary_error(boundary, augmented, doubt.of_regimes * share)

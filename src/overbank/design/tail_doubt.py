@@ -1,0 +1,265 @@
+"""The floods that a surrogate may put on the wrong side of a return level or an event's limit.
+
+A target is such a level, under one law. At the point x, regime r has the probability P_r, and in it
+the output has the mean μ_r and the deviation σ_r. So the level z is passed with the probability
+
+    π(x) = Σ_r P_r Φ((μ_r − z) / σ_r).
+
+The doubt of a target is the probability of a flood on the wrong side (Bect et al. 2012), as a share
+of the target's own probability p:
+
+    doubt = E[min(π, 1 − π)] / p.                                                      (1)
+
+If the surrogate errs by the same number of deviations all along the level, p errs by 1.25 times
+that for each deviation. So twice the doubt bounds the half-width of a 90% interval.
+
+The mean in equation 1 is taken on a sample that is moved, batch by batch, towards the targets and
+their doubt (`laws/cross_entropy.py`). The plausible laws turn the same noise into their own floods.
+
+References
+----------
+Bect, J., Ginsbourger, D., Li, L., Picheny, V. and Vazquez, E. (2012). Sequential design of computer
+    experiments for the estimation of a probability of failure. Statistics and Computing 22,
+    773-793.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from scipy.special import ndtr
+
+from overbank.config.analysis import Event
+from overbank.config.labels import label
+from overbank.config.study import Study
+from overbank.laws.cross_entropy import (
+    ImportanceProposal,
+    PooledSample,
+    fitted_proposal,
+    probes,
+)
+from overbank.laws.flood_sample import each_law
+from overbank.laws.joint import JointLaw, both_laws
+from overbank.laws.plausible import PLAUSIBLE_LAWS, PlausibleLaws
+from overbank.surrogates.regimes.classifier import Regimes
+from overbank.surrogates.space import Space
+
+# All these are judgements. benchmarks/tail_design.py measures the designs that they give.
+BATCH_ROWS, BATCHES, MOST_BATCHES = 1024, 3, 10  # the last is for a target that is not yet reached
+FEWEST_POINTS = 30  # a target that fewer points reach is still being approached
+PLAUSIBLE_COUNT, PLAUSIBLE_ROWS = 16, 2048
+INDEPENDENT_WEIGHT = 0.25  # beside the dependent law's one, which its plausible laws also share
+CAUTION = 1.5  # runs are placed as if the deviations were this much larger
+# A chance under this does not move a 90% interval. Without it, the slightest doubt about ordinary
+# floods would outweigh a rare target.
+NEGLIGIBLE = 0.01
+LEAST_PROBABILITY = 1e-11  # a target is not followed beyond this
+HALF_WIDTH = 2.0 / CAUTION  # of a 90% interval, in units of the doubt
+KEPT_POINTS = 640
+CHUNK = 2048
+
+
+class Forecaster(Protocol):
+    """What is needed of a `surrogates.predictor.Predictor`."""
+
+    @property
+    def regimes(self) -> Regimes: ...
+    def predict(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A surrogate's answer at the points `x`."""
+
+    x: np.ndarray
+    chances: np.ndarray  # (regimes, points)
+    means: np.ndarray  # (states, points, outputs)
+    sds: np.ndarray
+
+    def followed_by(self, other: "Forecast") -> "Forecast":
+        arrays = (np.hstack([vars(self)[k], vars(other)[k]]) for k in ("chances", "means", "sds"))
+        return Forecast(np.vstack([self.x, other.x]), *arrays)
+
+
+@dataclass(frozen=True)
+class Target:
+    """One level under one law, with an array for each of a sample's points."""
+
+    column: int | None  # its output; none for a label
+    event: Event | None  # none for a return level
+    weight: float  # among the targets of its law
+    chance: np.ndarray  # of lying beyond the level
+    nearness: np.ndarray  # which grows towards the level
+    from_value: np.ndarray  # the doubt, before it is divided by p, that the output's error gives
+    from_regime: np.ndarray  # and that which a wrong regime gives
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Points that stand for the doubt of all targets, and the share of it at each."""
+
+    x: np.ndarray  # (points, inputs), within the ranges
+    of_outputs: np.ndarray  # (points, outputs)
+    of_regimes: np.ndarray  # (points,)
+    error: float = 0.0  # the largest half-width of an interval, as a share of its probability
+    probabilities: tuple[tuple[Event, float], ...] = ()  # of the events, under the dependent law
+
+    def thinned(self, size: int, rng: np.random.Generator) -> "Doubt":
+        """At most `size` points with the same doubt on average, by priority sampling."""
+        total = self.of_outputs.sum(axis=1) + self.of_regimes
+        priority = total / (1 - rng.random(len(total)))
+        order = np.argsort(-priority)[: min(size + 1, np.count_nonzero(total))]
+        rows, least = order[:size], priority[order[size:]].sum()
+        gain = np.maximum(1, least / total[rows])
+        return replace(
+            self,
+            x=self.x[rows],
+            of_outputs=self.of_outputs[rows] * gain[:, None],
+            of_regimes=self.of_regimes[rows] * gain,
+        )
+
+
+class DoubtFinder:
+    """The doubt that a `predictor` of these `outputs`, on the unit box of `space`, leaves."""
+
+    def __init__(
+        self, study: Study, space: Space, predictor: Forecaster, outputs: list[str], seed: int
+    ) -> None:
+        self._study, self._space, self._predictor, self._outputs = study, space, predictor, outputs
+        self._seed, self._rng = seed, np.random.default_rng([seed, 4])
+
+    def find(self, size: int = KEPT_POINTS) -> Doubt:
+        """The doubt under the dependent law, its plausible laws and the independent law."""
+        laws = both_laws(self._study)
+        plausible = PlausibleLaws(self._study, central=laws["dependent"])
+        sample, central = self._under(plausible.central, plausible.rate)
+        parts = [(central, 1.0)]
+        if not plausible.is_certain:
+            parts.append((self._under_plausible(plausible, sample, size), 1.0))
+        if laws["independent"] is not laws["dependent"]:
+            parts.append((self._under(laws["independent"], plausible.rate)[1], INDEPENDENT_WEIGHT))
+        error = max(weight * part.error for part, weight in parts)
+        whole = replace(_joined(parts), error=error, probabilities=central.probabilities)
+        return whole.thinned(size, self._rng)
+
+    def _under(self, law: JointLaw, rate: float) -> tuple[PooledSample, Doubt]:
+        size, sample = len(law.names), PooledSample(law, BATCH_ROWS, self._rng)
+        first = [ImportanceProposal(np.zeros((1, size))), *probes(size)]
+        forecast = self._forecast(np.vstack([sample.draw(proposal) for proposal in first]))
+        for batch in range(MOST_BATCHES):
+            mass, merit, reached = sample.probabilities, np.zeros(len(forecast.x)), True
+            for target in self._targets(forecast, mass, rate):
+                wanted = [target.chance, target.from_value + target.from_regime]
+                if np.count_nonzero(target.chance > 0.5) < FEWEST_POINTS and np.ptp(target.nearness):
+                    nearest = target.nearness >= np.sort(target.nearness)[-FEWEST_POINTS]
+                    reached &= bool(mass @ nearest < LEAST_PROBABILITY)
+                    wanted.append(nearest)
+                for part in wanted:
+                    merit += target.weight * mass * part / max(mass @ part, 1e-300)
+            if not merit.any() or (reached and batch >= BATCHES + size // 8):
+                break
+            x = sample.draw(fitted_proposal(sample.noise, merit, self._rng))
+            forecast = forecast.followed_by(self._forecast(x))
+        return sample, self._doubt(forecast, sample.probabilities, rate)
+
+    def _under_plausible(self, plausible: PlausibleLaws, sample: PooledSample, size: int) -> Doubt:
+        """The mean over laws that range evenly from the lightest tails to the heaviest."""
+        laws = plausible.take(PLAUSIBLE_LAWS)
+        rows = self._rng.permutation(len(sample.noise))[:PLAUSIBLE_ROWS]
+        noise, mass = sample.noise[rows], sample.probabilities[rows]
+        # How far a law takes the rarest few points ranks it, whichever input is uncertain.
+        far = noise[np.argsort(mass)[len(mass) // 4 :: len(mass) // 64 + 1][:32]]
+        moved = np.array([self._space.unit(x) for x, _ in each_law(laws, far, far[:, 0] ** 0, 0)])
+        moved = (moved - moved.mean(axis=0)).reshape(len(laws), -1)
+        order = np.argsort(np.linalg.svd(moved, full_matrices=False)[0][:, 0])
+        chosen = [laws[k] for k in order[(_middles(PLAUSIBLE_COUNT) * len(laws)).astype(int)]]
+        parts = [
+            self._doubt(self._forecast(x), shares, rate).thinned(size, self._rng)
+            for (x, shares), (_, rate) in zip(
+                each_law(chosen, noise, mass, self._seed), chosen, strict=True
+            )
+        ]
+        error = float(np.mean([part.error for part in parts]))
+        return replace(_joined([(part, 1 / len(parts)) for part in parts]), error=error)
+
+    def _forecast(self, x: np.ndarray) -> Forecast:
+        """No run can lie beyond the ranges, so a flood there counts as one at their edge."""
+        x = x.clip(*np.array([self._space.ranges[name] for name in self._space.names]).T)
+        chunks = np.array_split(self._space.unit(x), 1 + len(x) // CHUNK)
+        chances, means, sds = zip(*map(self._predictor.predict, chunks), strict=True)
+        return Forecast(x, np.vstack(chances).T, np.hstack(means), np.hstack(sds))
+
+    def _doubt(self, forecast: Forecast, mass: np.ndarray, rate: float) -> Doubt:
+        of_outputs, of_regimes = np.zeros(forecast.means.shape[1:]), np.zeros(len(mass))
+        error, probabilities = 0.0, []
+        for target in self._targets(forecast, mass, rate):
+            p = float(mass @ (target.chance > 0.5))
+            if target.event:
+                probabilities.append((target.event, p))
+            rarer = max(min(p, mass.sum() - p), LEAST_PROBABILITY)
+            doubt = float(mass @ (target.from_value + target.from_regime))
+            error = max(error, HALF_WIDTH * doubt / rarer)
+            # A target that is wholly in doubt counts for one, however small p is thought to be.
+            scaled = target.weight * mass / (rarer + doubt)
+            of_regimes += scaled * target.from_regime
+            if target.column is not None:
+                # Where nothing is in doubt, the floods beyond the level are still worth a run.
+                of_outputs[:, target.column] += scaled * (target.from_value + 1e-6 * target.chance)
+        return Doubt(forecast.x, of_outputs, of_regimes, error, tuple(probabilities))
+
+    def _targets(self, forecast: Forecast, mass: np.ndarray, rate: float) -> Iterator[Target]:
+        study, regimes = self._study, self._predictor.regimes
+        points, likeliest = np.arange(len(mass)), forecast.chances.argmax(axis=0)
+        values = forecast.means[regimes.states[likeliest], points]
+        # A regime's last 1% is left out as well, since it would draw runs to ordinary floods.
+        chances = (forecast.chances - NEGLIGIBLE).clip(0)
+        chances /= np.maximum(chances.sum(axis=0), 1e-300)
+        in_state, state = regimes.by_state(chances.T), regimes.states[likeliest]
+
+        def beyond(column: int, level: float, sign: int, *rest: Event | None | float) -> Target:
+            excess = sign * (forecast.means[..., column] - level)
+            passes = ndtr(excess / (CAUTION * forecast.sds[..., column] + 1e-200) - 1e-9)
+            passes[(excess <= 0) & (forecast.sds[..., column] == 0)] = 0
+            unsure = (np.minimum(passes, 1 - passes) - NEGLIGIBLE).clip(0)
+            sure = np.where(unsure > 0, passes, passes.round())
+            differs = (in_state * np.abs(sure - sure[state, points])).sum(axis=0)
+            arrays = sure[state, points], excess[state, points], (in_state * unsure).sum(axis=0)
+            return Target(column, *rest, *arrays, differs)  # type: ignore[arg-type]
+
+        for event in study.events.values():
+            if event.output in regimes.labels:
+                names = np.array(regimes.labels[event.output])
+                codes = regimes.codes[:, list(regimes.labels).index(event.output)]
+                wanted = names[codes] == label(event.equals)
+                chance, nearness = wanted @ chances, wanted @ forecast.chances
+                unsure = np.minimum(chance, 1 - chance).clip(0)
+                yield Target(None, event, 1.0, chance, nearness, 0 * chance, unsure)
+            elif event.output in self._outputs and event.equals is None:
+                level, sign = (event.below, -1) if event.above is None else (event.above, 1)
+                yield beyond(self._outputs.index(event.output), level or 0.0, sign, event, 1.0)
+
+        tails = [1 / (rate * period) for period in study.analysis.return_periods]
+        if not tails and not study.events:
+            tails = [1 - max(study.analysis.probabilities)]
+        for column, name in enumerate(self._outputs):
+            sign = -1 if name in study.analysis.minima else 1
+            if tails and np.ptp(values[:, column]) and mass.any():
+                levels = np.quantile(
+                    -sign * values[:, column], np.clip(tails, 0, 1), weights=mass, method="inverted_cdf"
+                )
+                # Dozens of return levels must not drown one event.
+                weight = (len(self._outputs) * len(tails)) ** -0.5
+                yield from (beyond(column, -sign * level, sign, None, weight) for level in levels)
+
+
+def _middles(count: int) -> np.ndarray:
+    return (np.arange(count) + 0.5) / count
+
+
+def _joined(parts: list[tuple[Doubt, float]]) -> Doubt:
+    return Doubt(
+        np.vstack([part.x for part, _ in parts]),
+        np.vstack([weight * part.of_outputs for part, weight in parts]),
+        np.concatenate([weight * part.of_regimes for part, weight in parts]),
+    )
