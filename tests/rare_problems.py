@@ -5,15 +5,20 @@ and the cantilever from Bect et al. (2017). Each fails where g < 0. The estuary 
 made up here, and `direct_probability` gave their probabilities.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from analysis_cases import NORMAL, pair
 from in_process import designed
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from overbank.analysis.support import gather_evidence
+from overbank.analysis.uncertainty import analyse_uncertainty
+from overbank.analysis.validation import fit_and_validate
 from overbank.config.study import Study
 from overbank.design.domain import as_array, as_points, with_domain
 from overbank.design.tail import propose
@@ -186,3 +191,14 @@ def tail_design(study, model, precision=None):
             break
         x = np.vstack([x, as_array(study, as_points(study, new))])
     return x
+
+
+def event_row(study, model, x):
+    """The row of events.csv under the dependent law, from runs of `model` at `x`."""
+    runs = pd.DataFrame(x, columns=study.varying).assign(**model(*x.T))
+    runs = runs.assign(run="r", role="design", status="ok", reason="")
+    runs = runs.astype({name: str for name, output in study.outputs.items() if output.regime})
+    fitted = fit_and_validate(study, runs, lambda done: None)
+    evidence = gather_evidence(study, fitted.surrogate, runs, fitted.predictions, Counter())
+    found = analyse_uncertainty(study, fitted.surrogate, evidence, lambda done: None)
+    return found.tables["events"].query("law == 'dependent'").iloc[0], fitted.surrogate

@@ -3,11 +3,15 @@
     p = (1 / n) Σ_i w_i 1[the event happens at x_i]
 
 A common event uses the law's own sample, with weights w = 1. The relative error of that estimate is
-about 1 / √(n p), so a rare event gets a sample moved towards it (`cross_entropy.py`).
+about 1 / √(n p), so a rare event gets a sample moved towards it (`laws/cross_entropy.py`).
+
+An ordinary flood is so much likelier than a rare event that the slightest doubt about its regime
+would swamp p. So a rare event takes each point in its likeliest regime, unless most sample paths
+give more, as they do where the regime is truly random. The doubt still widens the interval.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +32,9 @@ from overbank.surrogates.protocol import SurrogateModel
 
 # The values below are judgements.
 RARE = 0.01  # the probability under which an event gets a sample of its own
-RARE_ROWS = 2**14
+RARE_ROWS = 2**16
+PATH_SHARE = 8  # sample paths are costly, and take the first of so many parts of each replicate
+PATH_QUANTILE = 0.25  # "most sample paths" are those above this
 MOST_OVERSAMPLING = 4  # each point costs a value of every path, and most are moved into the law
 
 
@@ -93,6 +99,8 @@ class Probability:
     low: float
     high: float
     outside: float  # the share of it that lies beyond the runs' ranges
+    sample: PropagatedSample = field(repr=False)  # from which it was estimated
+    column: int | None = None  # of the event's output in that sample; none for a label
 
 
 def _probabilities(
@@ -101,16 +109,28 @@ def _probabilities(
     sample: PropagatedSample,
     interval: float,
     seed: int,
+    rare: bool = False,
 ) -> list[Probability]:
-    def weighted(surrogate: SurrogateModel, values: np.ndarray, regime: np.ndarray) -> np.ndarray:
-        return np.stack([happens(e, surrogate, values, regime) for e in events]) * sample.weights
+    def hits(surrogate: SurrogateModel, values: np.ndarray, regime: np.ndarray) -> np.ndarray:
+        return np.stack([happens(event, surrogate, values, regime) for event in events])
 
-    mass = weighted(surrogate, sample.values, sample.regime)
+    mass = hits(surrogate, sample.values, sample.regime) * sample.weights
     value = mass.mean(axis=1).clip(0, 1)
-    error = standard_error(mass.reshape(len(events), REPLICATES, -1).mean(axis=2).T)
     needed = surrogate.only([event.output for event in events])
-    batches = path_batches(needed, sample.x, interval, seed)
-    draws = np.vstack([weighted(needed, *batch).mean(axis=2).T for batch in batches])
+    rows = np.arange(len(sample.x)).reshape(REPLICATES, -1)
+    rows = rows[:, : rows.shape[1] // (PATH_SHARE if rare else 1)].ravel()
+    batches = path_batches(needed, sample.x[rows], interval, seed)
+    draws = np.vstack([(hits(needed, *batch) @ sample.weights[rows]).T for batch in batches])
+    draws /= len(rows)
+    if rare:
+        sample = _in_likeliest_regimes(surrogate, sample)
+        mass = hits(surrogate, sample.values, sample.regime) * sample.weights
+        # The paths' share of the sample errs much as it does for the surrogate itself.
+        likeliest, of_share = mass.mean(axis=1), mass[:, rows].mean(axis=1)
+        draws *= np.divide(likeliest, of_share, out=np.ones(len(events)), where=of_share > 0)
+        most = np.quantile(draws, PATH_QUANTILE, axis=0)
+        value = np.maximum(likeliest, np.minimum(value, most)).clip(0, 1)
+    error = standard_error(mass.reshape(len(events), REPLICATES, -1).mean(axis=2).T)
     draws = with_sampling_error(draws, error, seed).clip(0, 1)
     low, high = probability_bounds(value, draws, interval)
     # Never seen is not impossible: allow what a sample of this size could have missed.
@@ -118,7 +138,20 @@ def _probabilities(
     high = np.where(value == 0, np.maximum(high, missed), high)
     low = np.where(value == 1, np.minimum(low, 1 - missed), low)
     beyond = mass @ surrogate.space.outside(sample.x).any(axis=1) / np.fmax(mass.sum(1), 1e-300)
-    return [Probability(*map(float, row)) for row in zip(value, low, high, beyond, strict=True)]
+    columns = {name: column for column, name in enumerate(surrogate.outputs)}
+    return [
+        Probability(*map(float, row), sample, columns.get(event.output))  # type: ignore[call-arg]
+        for event, *row in zip(events, value, low, high, beyond, strict=True)
+    ]
+
+
+def _in_likeliest_regimes(surrogate: SurrogateModel, sample: PropagatedSample) -> PropagatedSample:
+    """The sample, with every point that was drawn in another regime put back in its likeliest."""
+    if not sample.regime.any():
+        return sample
+    values, regime = surrogate.respond(sample.x)
+    kept = (regime == sample.regime)[:, None]
+    return replace(sample, values=np.where(kept, sample.values, values), regime=regime)
 
 
 def event_probabilities(
@@ -137,7 +170,7 @@ def event_probabilities(
         else:
             needed = surrogate.only([event.output])
             own = _sample_towards(event, needed, law, seed)
-            found[name] = _probabilities([event], needed, own, interval, seed)[0]
+            found[name] = _probabilities([event], needed, own, interval, seed, rare=True)[0]
     if common:
         shared = _probabilities(list(common.values()), surrogate, sample, interval, seed)
         found |= dict(zip(common, shared, strict=True))

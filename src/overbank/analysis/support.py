@@ -1,6 +1,11 @@
 """How well the runs support conclusions under a law, and the cautions where they do not.
 
 A result is reliable when it has no caution. docs/analysis.md lists the causes and their cures.
+
+A tail design leaves most of a law thinly covered on purpose, and its runs span far more than the
+law does. So neither the coverage of the law nor Q² says much of its rare results. Those are judged
+by the runs near them: some must pass the level, and their left-out errors must be small beside the
+rise in level that halves the probability.
 """
 
 from collections import Counter
@@ -10,12 +15,16 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from overbank.analysis.events import Probability, holds
 from overbank.analysis.law_accuracy import Compared, LawAccuracy, law_accuracy
 from overbank.analysis.runs import input_array, select_runs
 from overbank.analysis.thresholds import Thresholds
+from overbank.config.analysis import Event
+from overbank.config.designs import Tail
 from overbank.config.study import Study
 from overbank.design.coverage import gaps, outside_ranges
 from overbank.design.joint_coverage import beyond_runs
+from overbank.design.reach import positive_floor
 from overbank.design.scouting import unreached_labels
 from overbank.laws.doubts import inherited_cautions
 from overbank.laws.joint import JointLaw
@@ -29,6 +38,10 @@ MAX_OUTSIDE = 0.25  # the share of a tail or an event that may lie outside the r
 # Where no good run has been, the model may do anything. So the probability of such places may be
 # at most this share of that of a tail or an event.
 MAX_UNKNOWN = 0.5
+# A result is judged by the runs near it from the first of these probabilities in a tail design,
+# and then by them alone. In other designs it is from the second, and besides the usual tests.
+RARE_IN_TAIL_DESIGN, RARE_IN_ANY_DESIGN = 0.05, 1e-3
+MAX_FACTOR = 2  # by which the surrogate's error may change a rare probability
 
 
 def join_cautions(*cautions: str | bool | np.bool_) -> str:
@@ -103,6 +116,14 @@ class Support:
         space, succeeded = surrogate.space, evidence.left_out.x
         x = law.sample(ROWS, seed)
         self.outside, self.outside_by_input = outside_ranges(law, x, space)
+        self._is_tail = isinstance(study.design, Tail)
+        # Where a default range stops short of zero, only impossible values lie beyond it.
+        impossible = sum(
+            float(own.cdf(low))
+            for name, own in zip(law.names, law.margins, strict=True)
+            if (low := space.ranges[name][0]) == positive_floor(study, name)
+        )
+        self._unknown_outside = max(self.outside - impossible, 0)
         self.gaps = gaps(succeeded, x, law.names, space.choices)
         self.accuracy: LawAccuracy = law_accuracy(
             surrogate, x, evidence.left_out, evidence.checks, seed
@@ -121,11 +142,7 @@ class Support:
     def of_surrogate(self, output: str) -> str:
         """What spoils every result of this output."""
         uncovered = self.gaps and f"the runs do not cover the law ({', '.join(self.gaps.values())})"
-        missed = self._evidence.missed_peaks.get(output, 0) / len(self._evidence.left_out.x)
-        no_peak = missed > MAX_UNSUPPORTED and "too many runs missed the flood's peak"
-        return join_cautions(
-            *self._evidence.inherited, uncovered or "", no_peak, self._inaccuracy(output)
-        )
+        return join_cautions(self._of_runs(output), uncovered or "", self._inaccuracy(output))
 
     def of_whole_law(self, output: str) -> str:
         """The cautions of results that rest on all of the law, as indices do."""
@@ -139,32 +156,97 @@ class Support:
             self.unreached > 0 and self._unreached_regimes(),
         )
 
-    def of_tail(self, output: str, probability: float, outside: float) -> str:
+    def of_level(
+        self,
+        output: str,
+        level: float,
+        x: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray,
+        above: bool = True,
+    ) -> str:
+        """The cautions of a return level, from a sample of the law that reaches its tail.
+
+        The points `x` have these `values` of the output, and `weights` in proportion to the
+        probability that each stands for. The rare values are `above` the level, or else below it.
+        """
+        sign = 1 if above else -1
+        excess = sign * (values - level)
+        mass = weights * (excess >= 0) / weights.sum()
+        probability = float(mass.sum())
+        outside = mass @ self._surrogate.space.outside(x).any(axis=1) / max(probability, 1e-300)
+        runs = self._evidence.runs[output].to_numpy(float)
+        unreached = np.max(sign * (runs - level)) < -1e-9 * np.abs(runs).max()
+        rare = self._is_rare(probability)
+        return join_cautions(
+            self.of_tail(output, probability, outside, judged_nearby=rare),
+            unreached and "no run reached this level",
+            rare and self._errs_nearby(output, x, excess, mass),
+        )
+
+    def of_event(self, event: Event, found: Probability) -> str:
+        """The cautions of an event's probability, with the interval that the surrogate gives it."""
+        rare, sample = self._is_rare(found.value), found.sample
+        cautions = [self.of_tail(event.output, found.value, found.outside, judged_nearby=rare)]
+        if rare and found.column is not None and event.equals is None:
+            values = sample.values[:, found.column]
+            excess = np.abs(values - (event.below if event.above is None else event.above))
+            mass = sample.weights * holds(event, values)
+            cautions.append(self._errs_nearby(event.output, sample.x, excess, mass))
+        if rare and found.value and found.high > MAX_FACTOR**2 * found.low:
+            cautions.append(f"the runs do not fix it to within a factor of {MAX_FACTOR}")
+        return join_cautions(*cautions)
+
+    def of_tail(
+        self, output: str, probability: float, outside: float, judged_nearby: bool = False
+    ) -> str:
         """The cautions of a tail or an event of this probability.
 
-        `outside` is the share of it that lies outside the runs' ranges.
+        `outside` is the share of it that lies outside the runs' ranges. If the caller has
+        `judged_nearby` runs, a tail design is spared the tests of the whole law.
         """
+        spared = judged_nearby and self._is_tail
         allowed = MAX_UNKNOWN * min(probability, 1 - probability)
         beyond = ""
         if outside > MAX_OUTSIDE:
             beyond = f"{outside:.0%} of its cases lie outside the runs' ranges"
-        elif self.outside > allowed:
+        elif self._unknown_outside > allowed:
             beyond = (
                 f"a probability of {self.outside:.2g} lies outside the runs' ranges, where the "
                 "model may do anything"
             )
         return join_cautions(
-            self.of_surrogate(output),
+            self._of_runs(output) if spared else self.of_surrogate(output),
             beyond,
-            self.beyond > allowed and self._empty_corners(),
+            not spared and self.beyond > allowed and self._empty_corners(),
             self.near_failed > allowed and self._failures(),
             self.unreached > allowed and self._unreached_regimes(),
         )
 
     def unknown(self, probability: float) -> float:
         """The probability of the places without runs that a result this rare cannot ignore."""
-        parts = np.array([self.outside, self.beyond, self.near_failed, self.unreached])
+        beyond = 0 if self._is_tail and self._is_rare(probability) else self.beyond
+        parts = np.array([self._unknown_outside, beyond, self.near_failed, self.unreached])
         return float(parts[parts > MAX_UNKNOWN * min(probability, 1 - probability)].sum())
+
+    def _is_rare(self, probability: float) -> bool:
+        return probability < (RARE_IN_TAIL_DESIGN if self._is_tail else RARE_IN_ANY_DESIGN)
+
+    def _of_runs(self, output: str) -> str:
+        """What is wrong with the laws or the runs themselves, wherever those lie."""
+        missed = self._evidence.missed_peaks.get(output, 0) / len(self._evidence.left_out.x)
+        no_peak = missed > MAX_UNSUPPORTED and "too many runs missed the flood's peak"
+        return join_cautions(*self._evidence.inherited, no_peak)
+
+    def _errs_nearby(self, output: str, x: np.ndarray, excess: np.ndarray, mass: np.ndarray) -> str:
+        """The points `x` that have a `mass` are beyond a level, by this `excess`."""
+        error = self.thresholds.local_error(output, x, mass)
+        if MAX_FACTOR * (mass @ (excess >= error)) >= mass.sum():
+            return ""
+        return (
+            f"the runs near this level are mispredicted by {error:.2g}, which would change its "
+            f"probability by more than a factor of {MAX_FACTOR}"
+        )
 
     def _inaccuracy(self, output: str) -> str:
         q2 = self._surrogate.q2[output]

@@ -61,6 +61,19 @@ class Thresholds:
         of_one_run = min(probability, 1 - probability) / max(rarer.sum(), 1)
         return float(of_one_run * np.sqrt(1 + np.sum(happened != predicted)))
 
+    def local_error(self, output: str, x: np.ndarray, mass: np.ndarray) -> float:
+        """The median left-out error of the runs nearest to the points `x`, which have this `mass`.
+
+        It is 0 where there is nothing to go by.
+        """
+        runs = self._surrogate.left_out
+        if runs is None or not mass.any():
+            return 0.0
+        column, rows = self._surrogate.outputs.index(output), np.flatnonzero(mass)
+        rows = np.random.default_rng(0).choice(rows, PATH_ROWS, p=mass[rows] / mass.sum())
+        nearest = KDTree(runs.unit).query(self._surrogate.space.unit(x[rows]), NEIGHBOURS)[1]
+        return float(np.median(np.abs(runs.outcomes - runs.simulated)[nearest, column]))
+
     def refute(self, output: str, p: float, values: np.ndarray, low: float, high: float) -> bool:
         """Whether the runs put the p-quantile of the surrogate's `values` outside its interval."""
         below = self.bias(output, lambda y: y < low)

@@ -33,6 +33,7 @@ KNOTS = 1025  # G is inverted on a table with this many values from each of its 
 # R is this far beyond the score of the rarest return level, but within these limits; with events
 # alone it is the upper one. They are judgements.
 START_MARGIN, START_REACH = 0.5, (3.0, 4.5)
+_NOT_OF_THE_SPREAD = {"unit", "label", "range", "draws", "errors"}
 
 
 def spread_points(study: Study) -> Callable[[np.ndarray], np.ndarray]:
@@ -81,7 +82,7 @@ def spread_name(study: Study) -> str:
     """Studies with the same name spread their runs alike; it is blank for an even spread."""
     laws = {
         name: study.inputs[name].model_dump(
-            mode="json", exclude={"unit", "range"}, exclude_defaults=True
+            mode="json", exclude=_NOT_OF_THE_SPREAD, exclude_defaults=True
         )
         for name in study.varying
         if follows_law(study.inputs[name])

@@ -151,7 +151,9 @@ class DoubtFinder:
             mass, merit, reached = sample.probabilities, np.zeros(len(forecast.x)), True
             for target in self._targets(forecast, mass, rate):
                 wanted = [target.chance, target.from_value + target.from_regime]
-                if np.count_nonzero(target.chance > 0.5) < FEWEST_POINTS and np.ptp(target.nearness):
+                if np.count_nonzero(target.chance > 0.5) < FEWEST_POINTS and np.ptp(
+                    target.nearness
+                ):
                     nearest = target.nearness >= np.sort(target.nearness)[-FEWEST_POINTS]
                     reached &= bool(mass @ nearest < LEAST_PROBABILITY)
                     wanted.append(nearest)
@@ -246,7 +248,10 @@ class DoubtFinder:
             sign = -1 if name in study.analysis.minima else 1
             if tails and np.ptp(values[:, column]) and mass.any():
                 levels = np.quantile(
-                    -sign * values[:, column], np.clip(tails, 0, 1), weights=mass, method="inverted_cdf"
+                    -sign * values[:, column],
+                    np.clip(tails, 0, 1),
+                    weights=mass,
+                    method="inverted_cdf",
                 )
                 # Dozens of return levels must not drown one event.
                 weight = (len(self._outputs) * len(tails)) ** -0.5
