@@ -110,7 +110,10 @@ def test_a_record_in_a_series_is_fitted_as_the_command_fits_its_file(tmp_path):
     record.rename_axis("date").to_csv(file := tmp_path / "gauge.csv")
     fit_command(file, tmp_path / "out", threshold=50, base=15, time_unit="h")
     fit = fit_record(record, threshold=50, base=15, time_unit="h")
-    assert fit.config == (tmp_path / "out/laws.yaml").read_text(encoding="utf-8")
+    assert "draws:" not in fit.config
+    blocks = (tmp_path / "out/laws.yaml").read_text(encoding="utf-8")
+    assert fit.write_laws(tmp_path / "own") == blocks.replace("/out/draws", "/own/draws")
+    assert (tmp_path / "own/draws.csv").read_text() == (tmp_path / "out/draws.csv").read_text()
     assert fit.law.names == ["qmax", "tm", "d"]
     assert (len(fit.events), fit.floods_per_year) == (31, pytest.approx(7.75, abs=0.05))
     with pytest.raises(OverbankError, match="exists already"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import stats
 from support import call
 
 from overbank.config.dependence import Dependence
@@ -55,20 +55,6 @@ def test_the_likelihood_is_scipys_maximum():
     values = stats.genextreme(-0.1, 300, 30).rvs(80, random_state=2)
     best = stats.genextreme(*stats.genextreme.fit(values, 0, loc=300, scale=30)).logpdf(values)
     assert fit_margin(values, laws=["gev"])[0].score == pytest.approx(6 - 2 * best.sum(), abs=0.02)
-
-
-def test_return_levels_have_the_profile_likelihood_interval():
-    excess = stats.genpareto(0.1, 0, 40).rvs(150, random_state=3)
-    fit = fit_margin(100 + excess, threshold=100, laws=["gpd"])[0]
-
-    def deviance(level):
-        def misfit(xi):
-            return -stats.genpareto.logpdf(excess, xi, 0, (level - 100) * xi / (100**xi - 1)).sum()
-
-        return 2 * optimize.minimize_scalar(misfit, bounds=(-0.1, 0.5)).fun - (fit.score - 4)
-
-    limits = fit.quantile_band(np.array([0.99]), 0.9).ravel()
-    assert [deviance(level) for level in limits] == pytest.approx([2.706] * 2, abs=0.2)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from overbank.laws.fitting.fit import FitRequest, fit_law
 from overbank.laws.fitting.floods import extract_floods
 from overbank.laws.fitting.sources import Source
 from overbank.laws.joint import JointLaw
-from overbank.laws.margins import default_range, margin
+from overbank.laws.margins import default_range
 
 
 def table(name):
@@ -20,7 +20,9 @@ def table(name):
 
 def fitted(source, per_year=None):
     events = source.events(())
-    return fit_law(events, FitRequest(flows=events.attrs["flows"], per_year=per_year))
+    return fit_law(
+        events, FitRequest(flows=events.attrs["flows"], per_year=per_year, is_annual=per_year == 1)
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,19 +86,19 @@ def test_columns_with_the_same_ranks_move_together():
 @pytest.mark.parametrize(
     ("name", "dry_share", "flood", "tolerance"),
     [
-        ("faults/tables/zero_flow_years.csv", 0.15, 3013, 0.15),
+        ("faults/tables/zero_flow_years.csv", 0.15, 3013, 0.1),
         ("agencies/orestimba_peaks.csv", 12 / 82, 13_820, 0.05),  # as in Bulletin 17C
     ],
 )
 def test_dry_years_make_floods_rarer(name, dry_share, flood, tolerance):
     law = fitted(Source(reference_data(name)), per_year=1)
     study = law.study()
-    (spec,), ((best, *_),) = study.inputs.values(), law.margins.values()
-    level = np.array([1 - 0.01 / study.analysis.floods_per_year])
-    low, high = best.quantile_band(level, 0.9).ravel()
+    (spec,), (peak,) = study.inputs.values(), law.peaks.values()
+    level = peak.return_levels(np.array([100])).iloc[0]
     assert study.analysis.floods_per_year == pytest.approx(1 - dry_share, abs=1e-4)
-    assert margin(spec).ppf(level) == pytest.approx(flood, rel=tolerance)
-    assert low < flood < high
+    assert law.draws()["floods_per_year"].std() == pytest.approx(0.04, abs=0.005)
+    assert level["median"] == pytest.approx(flood, rel=tolerance)
+    assert level["low"] < flood < level["high"]
     assert default_range(spec)[0] > 0
 
 

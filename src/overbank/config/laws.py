@@ -13,6 +13,7 @@ LAWS: dict[str, tuple[list[str], str]] = {
     "loguniform": (["min max"], ""),
     "normal": (["mean sd"], "min max"),
     "lognormal": (["mean sd", "meanlog sdlog"], "min max"),
+    "logpearson3": (["meanlog10 sdlog10 skew"], "min max"),
     "gumbel": (["location scale"], "min max"),
     "gev": (["location scale shape"], "min max"),
     "gpd": (["location scale shape"], "min max"),
@@ -30,7 +31,8 @@ LAWS: dict[str, tuple[list[str], str]] = {
 PARAMETERS = sorted(
     {key for forms, optional in LAWS.values() for key in " ".join([*forms, optional]).split()}
     - {"data", "file", "column", "points", "values", "weights", "study"}
-) + ["times"]
+    | {"times"}
+)
 _OF_ANY_LAW = {"law", "unit", "range", "times", "draws", "errors"}
 
 
@@ -62,6 +64,11 @@ class Input(Block):
     sdlog: PositiveFloat | None = Field(
         None, description="lognormal: standard deviation of the natural logarithm."
     )
+    meanlog10: float | None = Field(None, description="logpearson3: mean of the base-10 logarithm.")
+    sdlog10: PositiveFloat | None = Field(
+        None, description="logpearson3: standard deviation of the base-10 logarithm."
+    )
+    skew: float | None = Field(None, description="logpearson3: skew of the logarithm.")
     location: float | None = Field(
         None, description="gumbel, gev, gpd: location; exponential, weibull, gamma: a shift."
     )
@@ -143,6 +150,10 @@ class Input(Block):
             return "min must be above 0 for a loguniform law"
         if self.law == "lognormal" and self.mean is not None and self.mean <= 0:
             return "mean must be above 0. For the mean of the logarithm, use meanlog and sdlog"
+        if self.meanlog10 is not None and abs(self.meanlog10) + 8 * (self.sdlog10 or 0) > 30:
+            return (
+                "meanlog10 and sdlog10 describe the base-10 logarithm: 1,000 has a logarithm of 3"
+            )
         if self.law in ("weibull", "gamma") and (self.shape or 0) <= 0:
             return f"shape must be above 0 for a {self.law} law"
         if self.mode is not None and not low <= self.mode <= high:

@@ -13,7 +13,7 @@ from overbank.config.laws import Input
 from overbank.config.study import LawSpec
 from overbank.errors import OverbankError
 from overbank.laws.joint import JointLaw, dependent_sets
-from overbank.laws.margins import Choice, GivenInput, Margin, Tabulated, Truncated
+from overbank.laws.margins import Choice, GivenInput, Margin, Scaled, Tabulated, Truncated
 
 # These have one parameter, which means the same in both libraries. OpenTURNS's JoeCopula is an
 # extreme value copula, and not the Archimedean one that the config calls joe.
@@ -105,6 +105,10 @@ def _margin(entry: Input, own: Margin) -> Any:
         return ot.FiniteDiscreteDistribution(_column(range(len(own.weights))), own.weights)
     if entry.law == "uniform":
         return ot.Uniform(entry.min, entry.max)
+    if isinstance(own, Scaled):
+        bounds = {"min": entry.min, "max": entry.max}
+        before = {key: bound / own.factor for key, bound in bounds.items() if bound is not None}
+        return _margin(entry.model_copy(update=before), own.law) * own.factor
     assert isinstance(own, Truncated)
     if isinstance(table := own.law, Tabulated):
         whole = ot.Histogram(table.values, np.diff(table.probabilities))
@@ -130,6 +134,8 @@ def _family(entry: Any) -> Any:
             return ot.LogNormal(entry.meanlog, entry.sdlog)
         case "lognormal":
             return ot.LogNormalMuSigma(entry.mean, entry.sd).getDistribution()
+        case "logpearson3":
+            return _log_pearson(entry.meanlog10, entry.sdlog10, entry.skew)
         case "gumbel":
             return ot.Gumbel(entry.scale, location)
         case "gev":
@@ -147,6 +153,15 @@ def _family(entry: Any) -> Any:
         case "triangular":
             return ot.Triangular(entry.min, entry.mode, entry.max)
     raise OverbankError(f"OpenTURNS has no {entry.law} law. Tabulate it.")
+
+
+def _log_pearson(mean: float, sd: float, skew: float) -> Any:
+    """A gamma variable of shape α = 4 / skew², less α and times skew / 2, has that skew."""
+    if abs(skew) < 1e-4:
+        return ot.LogNormal(mean * np.log(10), sd * np.log(10))
+    alpha = 4 / skew**2
+    flow = ot.SymbolicFunction("g", f"10^(({mean}) + ({sd * skew / 2}) * (g - {alpha}))")
+    return ot.CompositeDistribution(flow, ot.Gamma(alpha, 1, 0))
 
 
 def _copula(spec: LawSpec, law: JointLaw) -> Any:

@@ -9,10 +9,15 @@ The shape ξ of the extreme value laws is that of Coles (2001), positive for a h
     gev   F(x) = exp(−[1 + ξ (x − location) / scale]^(−1/ξ))
     gpd   F(x) = 1 − [1 + ξ (x − location) / scale]^(−1/ξ)
 
+Under `logpearson3`, log₁₀ x follows Pearson's type III law: a gamma law, shifted and perhaps
+mirrored so as to have the given mean, standard deviation and skew.
+
 Reference
     Coles, S. (2001). An Introduction to Statistical Modeling of Extreme Values. Springer.
 """
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -44,6 +49,43 @@ class GivenInput(Input):
     @classmethod
     def of(cls, given: Margin) -> "GivenInput":
         return cls(law="given", margin=given)
+
+
+class Parametric:
+    """One of SciPy's families at given parameters. SciPy's own frozen laws are slow to make."""
+
+    def __init__(self, family: Any, **keys: ArrayLike) -> None:
+        self.cdf, self.sf = partial(family.cdf, **keys), partial(family.sf, **keys)
+        self.ppf, self.isf = partial(family.ppf, **keys), partial(family.isf, **keys)
+        self.logpdf = partial(family.logpdf, **keys)
+
+
+class PowerOfTen:
+    """The law of x, from that of log₁₀ x."""
+
+    def __init__(self, logarithm: Parametric) -> None:
+        self.logarithm = logarithm
+
+    @staticmethod
+    def _log10(x: ArrayLike) -> np.ndarray:
+        return np.log10(np.maximum(x, np.finfo(float).tiny))
+
+    def cdf(self, x: ArrayLike) -> np.ndarray:
+        return self.logarithm.cdf(self._log10(x))
+
+    def sf(self, x: ArrayLike) -> np.ndarray:
+        return self.logarithm.sf(self._log10(x))
+
+    def ppf(self, u: ArrayLike) -> np.ndarray:
+        return 10 ** self.logarithm.ppf(u)
+
+    def isf(self, u: ArrayLike) -> np.ndarray:
+        return 10 ** self.logarithm.isf(u)
+
+    def logpdf(self, x: ArrayLike) -> np.ndarray:
+        y, ln10 = self._log10(x), np.log(10)
+        density = self.logarithm.logpdf(y) - y * ln10 - np.log(ln10)  # dx/dy = 10^y ln 10
+        return np.where(np.asarray(x) > 0, density, -np.inf)
 
 
 class Truncated:
@@ -178,48 +220,60 @@ def _empirical(data: ArrayLike, knots: int | None = None) -> Tabulated:
     return Tabulated(values, probabilities)
 
 
-def _untruncated(spec: Any, name: str) -> Any:
-    shift = spec.location or 0
-    match spec.law:
+def parametric(law: str, keys: Mapping[str, Any]) -> Any:
+    """A law before truncation, from the config's keys. Arrays of these give many laws at once."""
+    place = {"loc": keys.get("location", 0), "scale": keys.get("scale", 1)}
+    match law:
         case "loguniform":
-            return stats.loguniform(spec.min, spec.max)
+            return Parametric(stats.loguniform, a=keys["min"], b=keys["max"])
         case "normal":
-            return stats.norm(spec.mean, spec.sd)
-        case "lognormal" if spec.mean is None:
-            if abs(spec.meanlog) + 8 * spec.sdlog > 700:
-                raise OverbankError(
-                    "meanlog and sdlog describe the logarithm, and these overflow. "
-                    "For the input's own moments, use mean and sd"
-                )
-            return stats.lognorm(spec.sdlog, scale=np.exp(spec.meanlog))
+            return Parametric(stats.norm, loc=keys["mean"], scale=keys["sd"])
+        case "lognormal" if "meanlog" in keys:
+            return Parametric(stats.lognorm, s=keys["sdlog"], scale=np.exp(keys["meanlog"]))
         case "lognormal":
-            variance = np.log1p((spec.sd / spec.mean) ** 2)
-            return stats.lognorm(np.sqrt(variance), scale=spec.mean * np.exp(-variance / 2))
+            variance = np.log1p((keys["sd"] / keys["mean"]) ** 2)
+            median = keys["mean"] * np.exp(-variance / 2)
+            return Parametric(stats.lognorm, s=np.sqrt(variance), scale=median)
+        case "logpearson3":
+            moments = {"loc": keys["meanlog10"], "scale": keys["sdlog10"]}
+            return PowerOfTen(Parametric(stats.pearson3, skew=keys["skew"], **moments))
         case "gumbel":
-            return stats.gumbel_r(shift, spec.scale)
+            return Parametric(stats.gumbel_r, **place)
         case "gev":  # SciPy's shape is −ξ
-            return stats.genextreme(-spec.shape, shift, spec.scale)
+            return Parametric(stats.genextreme, c=-keys["shape"], **place)
         case "gpd":
-            return stats.genpareto(spec.shape, shift, spec.scale)
+            return Parametric(stats.genpareto, c=keys["shape"], **place)
         case "exponential":
-            return stats.expon(shift, spec.scale)
+            return Parametric(stats.expon, **place)
         case "weibull":
-            return stats.weibull_min(spec.shape, shift, spec.scale)
+            return Parametric(stats.weibull_min, c=keys["shape"], **place)
         case "gamma":
-            return stats.gamma(spec.shape, shift, spec.scale)
-        case "beta":
-            return stats.beta(spec.alpha, spec.beta, spec.min, spec.max - spec.min)
-        case "triangular":
-            width = spec.max - spec.min
-            return stats.triang((spec.mode - spec.min) / width, spec.min, width)
+            return Parametric(stats.gamma, a=keys["shape"], **place)
+    ends = {"loc": keys["min"], "scale": keys["max"] - keys["min"]}
+    if law == "beta":
+        return Parametric(stats.beta, a=keys["alpha"], b=keys["beta"], **ends)
+    if law == "triangular":
+        return Parametric(stats.triang, c=(keys["mode"] - keys["min"]) / ends["scale"], **ends)
+    return Parametric(stats.uniform, **ends)
+
+
+def _untruncated(spec: Any, name: str) -> Any:
+    match spec.law:
+        case "lognormal" if spec.mean is None and abs(spec.meanlog) + 8 * spec.sdlog > 700:
+            raise OverbankError(
+                "meanlog and sdlog describe the logarithm, and these overflow. "
+                "For the input's own moments, use mean and sd"
+            )
         case "empirical":
             return _empirical(read_columns(spec, [spec.column])[:, 0] if spec.file else spec.data)
         case "posterior":
             return _empirical(
                 read_columns(spec, [spec.column or name])[:, 0], knots=POSTERIOR_KNOTS
             )
-    points = read_columns(spec, ["value", "probability"]) if spec.file else spec.points
-    return Tabulated(*np.array(sorted(map(tuple, points))).reshape(-1, 2).T)
+        case "tabulated":
+            points = read_columns(spec, ["value", "probability"]) if spec.file else spec.points
+            return Tabulated(*np.array(sorted(map(tuple, points))).reshape(-1, 2).T)
+    return parametric(spec.law, {key: value for key, value in spec if value is not None})
 
 
 def margin(spec: Input, name: str = "") -> Margin:
@@ -250,7 +304,7 @@ def default_range(spec: Input) -> tuple[float, float]:
     ends, far = law.ppf([0.0, 1.0]), law.ppf([RANGE_TAIL, 1 - RANGE_TAIL])
     # A law's own bound serves only if it is near: a log-normal's 0 is no value to run at.
     near = abs(ends - far) < 0.01 * (far[1] - far[0])
-    near &= (ends != 0) | (spec.law not in ("lognormal", "weibull", "gamma"))
+    near &= (ends != 0) | (spec.law not in ("lognormal", "logpearson3", "weibull", "gamma"))
     given = [spec.min is not None, spec.max is not None]
     low, high = np.where(near | given, ends, far)
     # Rounding keeps the range, and so the runs, the same from one version of SciPy to the next.

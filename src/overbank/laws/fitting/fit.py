@@ -2,10 +2,12 @@
 
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
@@ -13,8 +15,18 @@ from ruamel.yaml.comments import CommentedMap
 from overbank.config.laws import Input
 from overbank.config.study import Study
 from overbank.errors import OverbankError, located, nearest
-from overbank.laws.fitting.margins import FITTED_LAWS, Criterion, MarginFit, fit_margin
+from overbank.laws.fitting.copula_draws import copula_draws
+from overbank.laws.fitting.history import Gauged, HistoryRequest, read_history
+from overbank.laws.fitting.margins import (
+    COMPARED_LAWS,
+    FITTED_LAWS,
+    Criterion,
+    MarginFit,
+    fit_margin,
+)
+from overbank.laws.fitting.peaks import PeakChoices, PeakFit, Peaks, fit_peaks
 from overbank.laws.fitting.vine import EdgeFit, fit_vine
+from overbank.laws.parameter_draws import RATE
 
 FEWEST_EVENTS, MOST_EVENTS = 10, 20_000
 MOST_CHOICES = 30
@@ -30,6 +42,14 @@ class FitRequest:
     units: Mapping[str, str] = field(default_factory=dict)
     flows: tuple[str, ...] = ()  # the columns in which 0 means that there was no flood
     per_year: float | None = None
+    is_annual: bool = False  # each row is a year's maximum
+    choices: PeakChoices = field(default_factory=PeakChoices)  # for the first column of peaks
+    history: HistoryRequest | None = None  # likewise
+
+
+def peak_columns(events: pd.DataFrame, flows: Sequence[str], has_rate: bool) -> list[str]:
+    """The flows; or else, where there are return periods to give, the first numeric column."""
+    return list(flows or events.select_dtypes("number").columns[: int(has_rate)])
 
 
 @dataclass(frozen=True)
@@ -37,8 +57,40 @@ class FittedLaw:
     events: pd.DataFrame
     request: FitRequest
     margins: dict[str, list[MarginFit]]  # of the numeric columns: the chosen law, then the others
+    peaks: dict[str, PeakFit]  # the first gives the floods a year
     edges: list[EdgeFit]
-    dry: int = 0  # rows with no flow, which are neither among `events` nor in `request.per_year`
+    dry: int = 0  # rows with no flow, which are neither among `events` nor in `per_year`
+
+    @property
+    def rates(self) -> np.ndarray | None:
+        return next((fit.rates for fit in self.peaks.values()), None)
+
+    @property
+    def per_year(self) -> float | None:
+        rate = self.request.per_year if self.rates is None else self.rates[0]
+        return rate and float(f"{rate:.4g}")
+
+    @cached_property
+    def _drawn(self) -> dict[str, pd.DataFrame]:
+        """The draws of each input and each edge that has some, by its heading."""
+        random = np.random.default_rng(1)
+        tables = {
+            name: self.peaks[name].draws if name in self.peaks else fits[0].draws(random)
+            for name, fits in self.margins.items()
+        }
+        for fit in self.edges:
+            tables[fit.edge.heading] = copula_draws(fit, self.request.criterion, random)
+        return {heading: table for heading, table in tables.items() if not table.empty}
+
+    def draws(self) -> pd.DataFrame:
+        """The joint law of `blocks` in the first row, then equally likely ones."""
+        columns = {
+            f"{heading}.{key}": table[key]
+            for heading, table in self._drawn.items()
+            for key in table
+        }
+        rates = {} if self.rates is None else {RATE: [float(f"{r:.4g}") for r in self.rates]}
+        return pd.DataFrame(columns | rates)
 
     @property
     def constraints(self) -> list[str]:
@@ -47,28 +99,40 @@ class FittedLaw:
             return []
         return [] if (self.events["tm"] > self.events["d"]).any() else ["tm < d"]
 
-    def blocks(self) -> dict[str, Any]:
+    def blocks(self, draws: str | None = None) -> dict[str, Any]:
+        """`draws` is where a study finds that table. Without it, the laws are taken as exact."""
+
+        def error_of(heading: str) -> dict[str, str]:
+            return {"draws": draws} if draws and heading in self._drawn else {}
+
         inputs = {}
-        for name, values in self.events.items():
-            spec = self.margins[name][0].spec if name in self.margins else _choice(values)
+        for name in self.events:
+            spec = (
+                self.margins[name][0].spec if name in self.margins else _choice(self.events[name])
+            )
             unit = {"unit": self.request.units[name]} if self.request.units.get(name) else {}
-            inputs[name] = spec.model_dump(mode="json", exclude_defaults=True) | unit
-        edges = [fit.edge.model_dump(mode="json", exclude_defaults=True) for fit in self.edges]
-        per_year = self.request.per_year
+            keys = spec.model_dump(mode="json", exclude_defaults=True)
+            inputs[name] = keys | unit | error_of(name)
+        edges = [
+            {"pair": [], "given": []}
+            | fit.edge.model_dump(mode="json", exclude_defaults=True)
+            | error_of(fit.edge.heading)
+            for fit in self.edges
+        ]
         blocks: dict[str, Any] = {
             "inputs": inputs,
-            "dependence": [{"pair": [], "given": []} | edge for edge in edges],
+            "dependence": edges,
             "constraints": self.constraints,
-            "analysis": per_year and {"floods_per_year": float(f"{per_year:.4g}")},
+            "analysis": self.per_year and {"floods_per_year": self.per_year},
         }
         return _without_blanks(blocks)
 
-    def study(self) -> Study:
-        return Study.model_validate(self.blocks())
+    def study(self, draws: str | None = None) -> Study:
+        return Study.model_validate(self.blocks(draws))
 
-    def yaml(self) -> str:
+    def yaml(self, draws: str | None = None) -> str:
         """One line for each input and each edge."""
-        blocks = self.blocks()
+        blocks = self.blocks(draws)
         blocks["inputs"] = {name: _inline(keys) for name, keys in blocks["inputs"].items()}
         if self.edges:
             blocks["dependence"] = [_inline(keys) for keys in blocks["dependence"]]
@@ -91,21 +155,54 @@ def fit_law(events: pd.DataFrame, request: FitRequest) -> FittedLaw:
         request = replace(request, per_year=request.per_year * float(1 - is_dry.mean()))
     _check(events, request)
     numeric = events.select_dtypes("number")
-    margins = {}
-    for name, column in numeric.items():
+    names = peak_columns(events, request.flows, bool(request.per_year))
+    if not names and (request.history or request.choices != PeakChoices()):
+        raise OverbankError(
+            "a history, a prior or --censor-below is for flood peaks, and no column is named as "
+            "one. Give --per-year, and name the peak first with --column."
+        )
+    margins, peaks, random = {}, {}, np.random.default_rng(0)
+    for name in numeric:
         print(f"Fitting the law of {name}", file=sys.stderr)
-        values, threshold = column.dropna().to_numpy(float), request.thresholds.get(name)
+        margins[name] = _compared(numeric[name].dropna(), request)
+    for name in names:
+        is_first, law = name == names[0], request.laws.get(name)
+        known = _peaks(numeric[name].dropna(), request, int(is_dry.sum()), is_first)
+        choices = replace(request.choices if is_first else PeakChoices(), law=law)
         with located(f"column '{name}'"):
-            margins[name] = fit_margin(values, request.criterion, threshold)
-        if law := request.laws.get(name):
-            margins[name].sort(key=lambda fit: fit.spec.law != law)
-            if margins[name][0].spec.law != law:
-                raise OverbankError(f"no {law} law can give the values of '{name}'. Try another.")
+            scores = {fit.spec.law: fit.score for fit in margins[name]}
+            peaks[name] = fit_peaks(known, scores, choices, random)
+        best = peaks[name].best
+        margins[name] = [best, *(fit for fit in margins[name] if fit.spec.law != best.spec.law)]
     edges = []
     if numeric.shape[1] > 1:
         print("Fitting the vine", file=sys.stderr)
-        edges = fit_vine(numeric.dropna(), request.criterion)
-    return FittedLaw(events, request, margins, edges, int(is_dry.sum()))
+        edges = fit_vine(numeric.dropna(), request.criterion, names)
+    return FittedLaw(events, request, margins, peaks, edges, int(is_dry.sum()))
+
+
+def _compared(column: pd.Series, request: FitRequest) -> list[MarginFit]:
+    """Each family at its best: any that is imposed, then the others by their score."""
+    name = str(column.name)
+    law, threshold = request.laws.get(name), request.thresholds.get(name)
+    laws = FITTED_LAWS if law and law not in COMPARED_LAWS else COMPARED_LAWS
+    with located(f"column '{name}'"):
+        fits = fit_margin(column.to_numpy(float), request.criterion, threshold, laws)
+    fits.sort(key=lambda fit: fit.spec.law != law)
+    if law and fits[0].spec.law != law:
+        raise OverbankError(f"no {law} law can give the values of '{name}'. Try another.")
+    return fits
+
+
+def _peaks(column: pd.Series, request: FitRequest, dry: int, has_history: bool) -> Peaks:
+    name, values, history = str(column.name), column.to_numpy(float), None
+    if request.history and has_history:
+        if not request.per_year:
+            raise OverbankError("a history needs the gauged years too. Give --per-year.")
+        gauged = Gauged(values, request.units.get(name, ""), request.is_annual)
+        history = read_history(request.history, gauged)
+    threshold = request.thresholds.get(name)
+    return Peaks(values, request.per_year, request.is_annual, dry, threshold, history)
 
 
 def _dry_rows(events: pd.DataFrame, request: FitRequest) -> pd.Series:

@@ -1,26 +1,32 @@
-"""The law of one quantity, by maximum likelihood over the laws that a config can name."""
+"""The law of one quantity: the family by AIC or BIC, then the posterior of its parameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import optimize, stats
+import pandas as pd
+from scipy import stats
 
 from overbank.config.laws import Input
 from overbank.errors import OverbankError
-from overbank.laws.margins import RANGE_TAIL, default_range, margin
+from overbank.laws.fitting.posterior import Posterior, find_mode
+from overbank.laws.fitting.priors import REGULAR, Prior
+from overbank.laws.margins import RANGE_TAIL, default_range, margin, parametric
 
 Criterion = Literal["aic", "bic"]
 
-FITTED_LAWS = (
+COMPARED_LAWS = (
     *("normal", "lognormal", "gumbel", "gev", "weibull", "gamma"),
     *("exponential", "gpd", "uniform"),
 )
+FITTED_LAWS = (*COMPARED_LAWS, "logpearson3")  # that one only where it is asked for
+TAIL_KEYS = {"gev": "shape", "gpd": "shape", "logpearson3": "skew"}  # these take a `Prior`
+SPREAD_KEYS = {"meanlog": "sdlog", "meanlog10": "sdlog10"}
+VAGUE_STEPS = 3  # the standard deviation of the other keys' priors, which only makes them proper
 RUNS_REACH = 3  # times the observed span
 NEVER = 1e-15  # a probability below any that a study draws
-MAX_XI = 0.5  # beyond it a tail has no variance, or the likelihood no regular maximum (Smith 1985)
 
 
 def penalised(loglik: float, parameters: int, size: int, criterion: Criterion) -> float:
@@ -29,39 +35,84 @@ def penalised(loglik: float, parameters: int, size: int, criterion: Criterion) -
 
 @dataclass(frozen=True)
 class Family:
-    """A law whose free parameters are steps of order one away from a first guess."""
+    """A law whose free parameters are steps of order one away from a first guess.
+
+    A step moves a location by the spread of the values, and multiplies a scale by e. The methods
+    take many laws at once: `steps` is (laws, free parameters).
+    """
 
     values: np.ndarray
-    fixed: dict[str, Any]
-    guess: dict[str, float]
+    name: str
+    fixed: Mapping[str, float]
+    guess: Mapping[str, float]
     bounds_estimated: int = 0
 
-    def spec(self, steps: np.ndarray, digits: int = 17) -> Input:
+    def keys(self, steps: np.ndarray) -> dict[str, np.ndarray]:
         keys = {}
-        for (key, guess), step in zip(self.guess.items(), steps, strict=True):
+        for (key, guess), step in zip(self.guess.items(), steps.T, strict=True):
             if key in ("mean", "location"):
                 keys[key] = guess + step * self.values.std()
-            elif key == "meanlog":
-                keys[key] = guess + step * self.guess["sdlog"]
-            elif key == "shape" and self.fixed["law"] in ("gev", "gpd"):
-                keys[key] = MAX_XI * math.sin(step)
+            elif key in SPREAD_KEYS:
+                keys[key] = guess + step * self.guess[SPREAD_KEYS[key]]
+            elif key == TAIL_KEYS.get(self.name):
+                keys[key] = guess + step
             else:
-                keys[key] = guess * math.exp(min(max(step, -30), 30))
-        return Input(**self.fixed, **{key: _rounded(value, digits) for key, value in keys.items()})
+                keys[key] = guess * np.exp(step.clip(-30, 30))
+        return keys
 
-    def loglik(self, spec: Input) -> float:
-        try:
-            with np.errstate(all="ignore"):
-                total = float(margin(spec).logpdf(self.values).sum())
-        except OverbankError:  # a trial law that leaves no probability above `min`
-            return -math.inf
-        return total if math.isfinite(total) else -math.inf
+    def laws(self, steps: np.ndarray) -> "Laws":
+        return Laws(self.name, {**self.fixed, **self.keys(steps)})
+
+    def loglik(self, steps: np.ndarray) -> np.ndarray:
+        return self.laws(steps).logpdf(self.values).sum(axis=1)
+
+    def log_prior(self, steps: np.ndarray, tail: Prior, vague: float = VAGUE_STEPS) -> np.ndarray:
+        total = np.zeros(len(steps))
+        for (key, values), step in zip(self.keys(steps).items(), steps.T, strict=True):
+            is_tail = key == TAIL_KEYS.get(self.name)
+            total += tail.logpdf(values) if is_tail else -((step / vague) ** 2) / 2
+        return total
+
+    def spec(self, steps: np.ndarray) -> Input:
+        """The one law at these steps, with as many digits as a config needs."""
+        digits = _digits(self.values)
+        keys = {key: _rounded(one, digits) for key, (one,) in self.keys(steps[None]).items()}
+        return Input.model_validate({"law": self.name, **self.fixed, **keys})
+
+    def table(self, spec: Input, steps: np.ndarray) -> pd.DataFrame:
+        """The free parameters of `spec` in the first row, then those of each law of `steps`."""
+        digits = _digits(self.values)
+        return pd.DataFrame(
+            {
+                key: [getattr(spec, key), *(_rounded(value, digits) for value in values)]
+                for key, values in self.keys(steps).items()
+            }
+        )
+
+
+class Laws:
+    """Laws of one family, cut below `min` if they have one. Results are (laws, values)."""
+
+    def __init__(self, name: str, keys: Mapping[str, Any]) -> None:
+        self._whole = parametric(
+            name, {key: np.asarray(v).reshape(-1, 1) for key, v in keys.items()}
+        )
+        self._kept = self._whole.sf(keys["min"]) if "min" in keys else 1.0
+
+    def logpdf(self, x: np.ndarray) -> np.ndarray:
+        return self._whole.logpdf(x) - np.log(self._kept)
+
+    def sf(self, x: np.ndarray | float) -> np.ndarray:
+        return np.minimum(self._whole.sf(x) / self._kept, 1)
+
+    def isf(self, probability: np.ndarray | float) -> np.ndarray:
+        return self._whole.isf(probability * self._kept)
 
 
 @dataclass(frozen=True)
 class MarginFit:
     spec: Input
-    score: float  # AIC or BIC
+    score: float  # AIC or BIC, at the maximum of the likelihood
     family: Family
     steps: np.ndarray
 
@@ -70,56 +121,49 @@ class MarginFit:
         """Kolmogorov's: the largest gap between the fitted and the observed CDF."""
         return float(stats.kstest(self.family.values, margin(self.spec).cdf).statistic)
 
-    def quantile_band(self, probabilities: np.ndarray, level: float) -> np.ndarray:
-        """Profile-likelihood limits (Coles 2001, §2.6.6), as rows `low` and `high`.
-
-        They are the extreme quantiles on the edge of the likelihood region, found along rays
-        that are spread anew each round to follow the region's shape.
-        """
-        family, size = self.family, len(self.steps)
-        best, reach = family.loglik(family.spec(self.steps)), stats.norm.ppf((1 + level) / 2)
-
-        def excess(length: float, ray: np.ndarray) -> float:
-            drop = best - family.loglik(family.spec(self.steps + length * ray))
-            return min(math.sqrt(2 * max(drop, 0)) - reach, reach)
-
-        def edge(ray: np.ndarray) -> np.ndarray:
-            far = next((length for length in (1.5, 6, 24) if excess(length, ray) > 0), None)
-            return ray * (optimize.brentq(excess, 0, far, (ray,), xtol=0.005) if far else 24)
-
-        random, specs = np.random.default_rng(0), [self.spec]
-        shape = np.eye(size) / math.sqrt(len(family.values))
-        for count in (4 * size, 6 * size, 8 * size**2) if size else ():
-            rays = random.standard_normal((count // 2, size))
-            rays = np.vstack([rays, -rays]) / np.tile(np.linalg.norm(rays, axis=1), 2)[:, None]
-            offsets = np.array([edge(ray) for ray in rays @ shape.T])
-            shape = np.linalg.cholesky(size * offsets.T @ offsets / count + 1e-12 * np.eye(size))
-            specs += [family.spec(self.steps + offset) for offset in offsets]
-        likely = [spec for spec in specs if family.loglik(spec) > best - reach**2]
-        return np.quantile([margin(spec).ppf(probabilities) for spec in likely], [0, 1], axis=0)
+    def draws(self, random: np.random.Generator) -> pd.DataFrame:
+        """The free parameters, as fitted and then from their posterior. Bounds stay as fitted."""
+        family = self.family
+        if not family.guess:
+            return pd.DataFrame()
+        posterior = Posterior(
+            lambda steps: family.loglik(steps) + family.log_prior(steps, _limits(family)),
+            self.steps,
+            len(family.values),
+            random,
+        )
+        return family.table(self.spec, random.permutation(posterior.draws()))
 
 
 def fit_margin(
     values: np.ndarray,
     criterion: Criterion = "aic",
     threshold: float | None = None,
-    laws: Sequence[str] = FITTED_LAWS,
+    laws: Sequence[str] = COMPARED_LAWS,
 ) -> list[MarginFit]:
     """Each law that can give these values, the best first. All values exceed `threshold`."""
-    digits = 4 + max(0, math.ceil(math.log10(np.abs(values).max() / values.std())))
-    families = _families(values, threshold, digits)
-    fits = [_fit(families[law], criterion, digits) for law in laws if law in families]
-    fits = [fit for fit in fits if math.isfinite(fit.score)]
+    offered = families(values, threshold)
+    fits = [fit for law in laws if law in offered and (fit := _fit(offered[law], criterion))]
     if not fits:
         raise OverbankError(f"no {' or '.join(laws)} law can give these values. Choose another.")
     return sorted(fits, key=lambda fit: fit.score)
+
+
+def _digits(values: np.ndarray) -> int:
+    return 4 + max(0, math.ceil(math.log10(np.abs(values).max() / values.std())))
 
 
 def _rounded(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def _families(values: np.ndarray, threshold: float | None, digits: int) -> dict[str, Family]:
+def _limits(family: Family) -> Prior:
+    return REGULAR[TAIL_KEYS.get(family.name, "shape")]
+
+
+def families(values: np.ndarray, threshold: float | None) -> dict[str, Family]:
+    """The families that could give these values, by name."""
+    digits = _digits(values)
     mean, sd, low, high = values.mean(), values.std(), values.min(), values.max()
     # What was never seen negative is taken never to be.
     floor = threshold if threshold is not None else 0.0 if low >= 0 else None
@@ -144,41 +188,43 @@ def _families(values: np.ndarray, threshold: float | None, digits: int) -> dict[
     if low > 0:
         logs = {"meanlog": np.log(values).mean(), "sdlog": np.log(values).std()}
         table["lognormal"] = (cut if floor else {}, logs, 0)
+        logs = {"meanlog10": np.log10(values).mean(), "sdlog10": np.log10(values).std()}
+        table["logpearson3"] = (cut if floor else {}, logs | {"skew": 0}, 0)
     if floor is not None and low > floor:
         shift, excess = {"location": floor} if floor else {}, mean - floor
         table["weibull"] = (shift, {"shape": (excess / sd) ** 1.086, "scale": excess + sd / 4}, 0)
         table["gamma"] = (shift, {"shape": (excess / sd) ** 2, "scale": sd**2 / excess}, 0)
     return {
-        law: Family(values, {"law": law} | fixed, guess, count)
+        law: Family(values, law, fixed, guess, count)
         for law, (fixed, guess, count) in table.items()
     }
 
 
-def _fit(family: Family, criterion: Criterion, digits: int) -> MarginFit:
-    steps = np.zeros(len(family.guess))
-    if len(steps):
-        simplex = np.vstack([steps, 0.2 * np.eye(len(steps))])
-        steps = optimize.minimize(
-            lambda trial: min(-family.loglik(family.spec(trial)), 1e300),
-            steps,
-            method="Nelder-Mead",
-            options={"initial_simplex": simplex, "xatol": 2e-3, "fatol": 2e-3, "maxfev": 300},
-        ).x
-    spec = family.spec(steps, digits)
-    loglik = family.loglik(spec)
-    if spec.min == 0 and spec.law != "uniform" and math.isfinite(loglik):
+def _fit(family: Family, criterion: Criterion) -> MarginFit | None:
+    def loglik(steps: np.ndarray) -> np.ndarray:
+        return family.loglik(steps) + family.log_prior(steps, _limits(family), vague=math.inf)
+
+    steps, best = find_mode(loglik, np.zeros(len(family.guess)))
+    if not math.isfinite(best):
+        return None
+    spec = family.spec(steps)
+    try:
+        law = margin(spec)
+    except OverbankError:  # the likelihood has led to a law with next to nothing above `min`
+        return None
+    if not np.isfinite(law.logpdf(family.values).sum()):
+        return None
+    if spec.min == 0 and spec.law != "uniform":
         # The `min` says nothing where the law stays clear of zero anyway.
         free = spec.model_copy(update={"min": None})
         spec = free if margin(free).cdf(0.0) < NEVER else spec
     # A bound set just beyond the data flatters the likelihood twice as much as a regular parameter.
     size = len(steps) + 2 * family.bounds_estimated
-    score = penalised(loglik, size, len(family.values), criterion)
-    if math.isfinite(score):
-        spec = _with_range(spec, family.values, digits)
-    return MarginFit(spec, score, family, steps)
+    score = penalised(best, size, len(family.values), criterion)
+    return MarginFit(_with_range(spec, family.values), score, family, steps)
 
 
-def _with_range(spec: Input, values: np.ndarray, digits: int) -> Input:
+def _with_range(spec: Input, values: np.ndarray) -> Input:
     """Keep runs near what was seen, where the law's default range would not."""
     usual = low, high = default_range(spec)
     # A flow or a duration that was always positive is no value to run at 0, or below.
@@ -188,4 +234,5 @@ def _with_range(spec: Input, values: np.ndarray, digits: int) -> Input:
     high = min(high, values.min() + RUNS_REACH * np.ptp(values))
     if (low, high) == usual:
         return spec
+    digits = _digits(values)
     return spec.model_copy(update={"range": (_rounded(low, digits), _rounded(high, digits))})

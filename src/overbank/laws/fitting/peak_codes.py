@@ -29,7 +29,8 @@ def systematic_peaks(peaks: pd.DataFrame, codes: pd.Series) -> tuple[pd.DataFram
         if code in LEFT_OUT:
             kept &= ~coded
             largest = peaks.loc[coded].iloc[:, 0].max()
-            warnings.append(f"{which} They were left out; the largest is {largest:g}.")
+            cure = " To use them, list them in a file for --history." if code == "7" else ""
+            warnings.append(f"{which} They were left out; the largest is {largest:g}.{cure}")
         else:
             warnings.append(f"{which} They were fitted as they stand.")
     return peaks[kept], warnings

@@ -51,15 +51,21 @@ class Source:
         self.warnings: list[str] = []
 
     @cached_property
-    def _dates(self) -> pd.Series | None:
-        """In order, each once; None if there are none that can be read."""
+    def _dates_by_line(self) -> pd.Series | None:
+        """None if there are none that can be read."""
         if (date := self.columns.date) is None or self.columns.kinds[date] != "dates":
             return None
         try:
             dates = read_columns(self.layout, dates=[date], blanks=[date])[date]
         except OverbankError:  # events need no dates, and reading a record says what is wrong
             return None
-        return dates.dropna().drop_duplicates().sort_values()
+        return dates.dropna()
+
+    @cached_property
+    def _dates(self) -> pd.Series | None:
+        """In order, each once."""
+        dates = self._dates_by_line
+        return None if dates is None else dates.drop_duplicates().sort_values()
 
     @cached_property
     def _steps(self) -> pd.Series | None:
@@ -295,15 +301,20 @@ class Source:
             f"{step:g} days" if WEEK < step < MOST_OF_A_YEAR and is_regular(self._steps) else None
         )
 
+    @cached_property
+    def months(self) -> pd.Series:
+        """When each row happened, by line, in months since the year 0; January if only the year is
+        given. Rows whose time the file does not tell are left out."""
+        if (dates := self._dates_by_line) is not None:
+            return 12 * dates.dt.year + dates.dt.month - 1
+        if not (year := self.columns.year):
+            return pd.Series([], dtype=float)
+        cells = read_columns(self.layout, text=[year], blanks=[year])[year]
+        return 12 * pd.to_numeric(cells, errors="coerce").dropna()
+
     def _years(self) -> int:
         """From the first row to the last; 0 if the file does not tell."""
-        if self._dates is not None:
-            years = self._dates.dt.year
-        elif year := self.columns.year:
-            cells = read_columns(self.layout, text=[year], blanks=[year])[year]
-            years = pd.to_numeric(cells, errors="coerce").dropna()
-        else:
-            return 0
+        years = self.months // 12
         return int(years.max() - years.min() + 1) if len(years) else 0
 
     def _sign_of_readings(self, table: pd.DataFrame) -> str | None:

@@ -1,7 +1,7 @@
 """A vine copula from observed ranks, tree by tree (Dißmann et al. 2013)."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -32,10 +32,17 @@ class EdgeFit:
     fitted_tau: float
     gain: float  # in AIC or BIC, over independence
     is_lockstep: bool = False  # one quantity is all but a function of the other
+    ranks: np.ndarray | None = field(default=None, compare=False)  # given the edge's `given`
 
 
-def fit_vine(table: pd.DataFrame, criterion: Criterion = "aic") -> list[EdgeFit]:
-    """The edges that are not independent, lower trees first."""
+def fit_vine(
+    table: pd.DataFrame, criterion: Criterion = "aic", peaks: Collection[str] = ()
+) -> list[EdgeFit]:
+    """The edges that are not independent, lower trees first.
+
+    A short record cannot rule out that a flood's peak depends on its neighbours in the first tree.
+    So the edges of `peaks` there are listed even as independent, for their draws to say so.
+    """
     taus, leaders, followers = table.corr("kendall"), list[str](), []
     for name in table:
         # Given the column that it follows, nothing of this one is left for higher trees to fit.
@@ -43,7 +50,11 @@ def fit_vine(table: pd.DataFrame, criterion: Criterion = "aic") -> list[EdgeFit]
             followers.append(_lockstep(followed[0], name, float(taus.loc[followed[0], name])))
         else:
             leaders.append(name)
-    return followers + (_fit_trees(table[leaders], criterion) if len(leaders) > 1 else [])
+    return followers + [
+        fit
+        for fit in (_fit_trees(table[leaders], criterion) if len(leaders) > 1 else [])
+        if fit.gain or (not fit.edge.given and set(fit.edge.members) & set(peaks))
+    ]
 
 
 def _lockstep(first: str, second: str, tau: float) -> EdgeFit:
@@ -56,7 +67,7 @@ def _lockstep(first: str, second: str, tau: float) -> EdgeFit:
 def _fit_trees(table: pd.DataFrame, criterion: Criterion) -> list[EdgeFit]:
     names = list(table.columns)
     ranks = np.asfortranarray(table.rank().to_numpy() / (len(table) + 1))
-    known: dict[tuple[bytes, tuple[str, ...]], EdgeFit | None] = {}
+    known: dict[tuple[bytes, tuple[str, ...]], EdgeFit] = {}
 
     def fit_edges(trees: list[list[dict[str, Any]]]) -> Iterator[EdgeFit]:
         given_values = {(name, frozenset[str]()): ranks[:, at] for at, name in enumerate(names)}
@@ -67,10 +78,8 @@ def _fit_trees(table: pd.DataFrame, criterion: Criterion) -> list[EdgeFit]:
             u = np.column_stack([given_values[first, held], given_values[second, held]])
             if (key := (u.tobytes(), (first, second, *given))) not in known:
                 known[key] = _fit_pair(u, {"pair": (first, second), "given": given}, criterion)
-            copula = pv.Bicop()
-            if fit := known[key]:
-                copula = pair_copula(fit.edge)
-                yield fit
+            yield known[key]
+            copula = pair_copula(known[key].edge)
             given_values[second, held | {first}] = copula.hfunc1(u)
             given_values[first, held | {second}] = copula.hfunc2(u)
 
@@ -81,11 +90,12 @@ def _fit_trees(table: pd.DataFrame, criterion: Criterion) -> list[EdgeFit]:
     return max(vines, key=lambda fits: sum(fit.gain for fit in fits))
 
 
-def _fit_pair(u: np.ndarray, place: dict[str, Any], criterion: Criterion) -> EdgeFit | None:
+def _fit_pair(u: np.ndarray, place: dict[str, Any], criterion: Criterion) -> EdgeFit:
     # Among some thirty copulas one beats independence by chance, so the pair is tested first.
     test = stats.kendalltau(*u.T)
+    independent = EdgeFit(_edge(place, "independence"), float(test.statistic), 0, 0, ranks=u)
     if not test.pvalue < INDEPENDENCE_LEVEL:
-        return None
+        return independent
     controls = pv.FitControlsBicop(family_set=FAMILIES, selection_criterion=criterion)
     edges = [_edge(place, **config_keys(pv.Bicop.from_data(u, controls=controls)))]
     for rotation in (0, 180) if test.statistic > 0 else (90, 270):
@@ -95,8 +105,8 @@ def _fit_pair(u: np.ndarray, place: dict[str, Any], criterion: Criterion) -> Edg
     ]
     best = edges[int(np.nanargmin(scores))]
     if not (gain := -float(np.nanmin(scores))) > 1e-6:
-        return None
-    return EdgeFit(best, float(test.statistic), pair_copula(best).tau, gain)
+        return independent
+    return EdgeFit(best, float(test.statistic), pair_copula(best).tau, gain, ranks=u)
 
 
 def _fit_tawn(u: np.ndarray, place: dict[str, Any], family: str, rotation: int) -> Dependence:

@@ -35,7 +35,7 @@ def describe(section: Section, fitted: FittedLaw) -> None:
     section.figure(
         figure, "pairs", "Events over draws from the fitted law, with Kendall's τ of each."
     )
-    if not fitted.edges:
+    if not any(fit.gain for fit in fitted.edges):
         section.finding("The events show no dependence between the inputs.")
         return
     rows = [

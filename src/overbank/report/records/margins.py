@@ -1,4 +1,4 @@
-"""Fitted margins against the events that they were fitted to, and their return levels."""
+"""Fitted margins against the events that they were fitted to."""
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,9 @@ from overbank.laws.fitting.fit import FittedLaw
 from overbank.laws.fitting.margins import MarginFit
 from overbank.laws.margins import default_range, margin
 from overbank.report.section import Section
-from overbank.report.style import BLUE, COLOURS, INK, PALE, log_scale, panels
-from overbank.report.words import axis_label, fixed, listed, number, percent, with_unit
+from overbank.report.style import BLUE, INK, PALE, panels
+from overbank.report.words import axis_label, fixed, listed, number
 
-LEVEL = 0.9
-PERIODS = np.array([2, 5, 10, 20, 50, 100, 200, 1000])
 CLOSE_SCORE = 2  # laws within this much AIC or BIC fit about as well (Burnham and Anderson 2002)
 
 
@@ -20,7 +18,7 @@ def label_of(fitted: FittedLaw, name: str) -> str:
     return axis_label(name, fitted.request.units.get(name, ""))
 
 
-def _plotting_positions(count: int) -> np.ndarray:
+def plotting_positions(count: int) -> np.ndarray:
     """Cunnane's (1978), which are nearly unbiased for quantiles."""
     return (np.arange(1, count + 1) - 0.4) / (count + 0.2)
 
@@ -38,7 +36,8 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         others = [f"{fit.spec.law} (+{fixed(fit.score - lowest, 1)})" for fit in fits[1:4]]
         span = " to ".join(map(number, default_range(best.spec)))
         rows.append((name, best.spec.law, fixed(best.distance), span, ", ".join(others)))
-        if best.distance > 1.36 / np.sqrt(len(best.family.values)):
+        is_censored = name in fitted.peaks and fitted.peaks[name].peaks.censored_below
+        if not is_censored and best.distance > 1.36 / np.sqrt(len(best.family.values)):
             section.warning(
                 f"The {best.spec.law} law fits {name} poorly.",
                 f"Its CDF is up to {fixed(best.distance)} from the observed one. Consider "
@@ -61,8 +60,9 @@ def describe(section: Section, fitted: FittedLaw) -> None:
     columns = ["Input", "Law", "Largest gap between CDFs", "Runs will span"]
     section.table(
         pd.DataFrame(rows, columns=[*columns, f"Next best ({criterion} above the lowest)"]),
-        f"Laws within {CLOSE_SCORE} of each other fit equally well. To change the span of the "
-        "runs, set the input's range.",
+        f"Laws within {CLOSE_SCORE} of each other fit equally well. A flood's peak gets the law "
+        "that extreme value theory gives it, whatever its score. To change the span of the runs, "
+        "set the input's range; a study with return periods widens that of the peak.",
         folded=False,
     )
 
@@ -74,62 +74,6 @@ def _draw_margin(density: Axes, quantiles: Axes, fit: MarginFit, label: str) -> 
     grid = np.linspace(min(values[0], float(law.ppf(0.002))), values[-1], 300)
     density.plot(grid, np.exp(law.logpdf(grid)), color=BLUE)
     density.set(title=f"{label}: {fit.spec.law}", yticks=[], ylabel="Density")
-    quantiles.plot(law.ppf(_plotting_positions(len(values))), values, "o", color=INK, ms=2)
+    quantiles.plot(law.ppf(plotting_positions(len(values))), values, "o", color=INK, ms=2)
     quantiles.axline((values[0], values[0]), slope=1, color=BLUE, linewidth=0.8)
     quantiles.set(xlabel="Fitted", ylabel="Observed")
-
-
-def return_levels(section: Section, fitted: FittedLaw) -> None:
-    """Of the first column, which for a record is the peak flow."""
-    if not (rate := fitted.request.per_year) or not fitted.margins:
-        return
-    name, fits = next(iter(fitted.margins.items()))
-    values, unit = np.sort(fits[0].family.values), fitted.request.units.get(name, "")
-    observed = 1 / (rate * (1 - _plotting_positions(len(values))))
-    periods = np.union1d(np.geomspace(observed[0], max(1000, observed[-1]), 60), PERIODS)
-    periods = periods[periods >= observed[0]]
-    probabilities = 1 - 1 / (rate * periods)
-    level = margin(fits[0].spec).ppf(probabilities)
-    low, high = fits[0].quantile_band(probabilities, LEVEL)
-
-    figure, (panel,) = panels(1, height=3.0)
-    panel.fill_between(periods, low, high, color=PALE, label=f"{percent(LEVEL)} interval")
-    panel.plot(periods, level, color=BLUE, label=fits[0].spec.law)
-    for fit, colour in zip(fits[1:3], COLOURS[1:], strict=False):
-        curve = margin(fit.spec).ppf(probabilities)
-        panel.plot(periods, curve, "--", color=colour, linewidth=0.9, label=fit.spec.law)
-    panel.plot(observed, values, "o", color=INK, markersize=2.5, label="observed")
-    log_scale(panel, "x")
-    panel.set(xlabel="Return period (years)", ylabel=label_of(fitted, name))
-    panel.grid()
-    panel.legend(loc="upper left")
-    section.figure(
-        figure,
-        "return_levels",
-        f"Return levels of {name} under the chosen law and the next best. The interval is by "
-        "profile likelihood; it leaves out the choice of law and errors of the rating curve.",
-    )
-    table = pd.DataFrame({"level": level, "low": low, "high": high}, index=periods)
-    table = table[table.index.isin(PERIODS)]
-    rows = [
-        (f"{period:g}", number(1 / (rate * period), 2), *map(number, row))
-        for period, *row in table.itertuples()
-    ]
-    columns = [
-        "Return period (years)",
-        "Probability per flood",
-        label_of(fitted, name),
-        "Low",
-        "High",
-    ]
-    years = len(values) / rate
-    section.table(
-        pd.DataFrame(rows, columns=columns),
-        f"The events span about {number(years, 2)} years: levels far beyond that are extrapolated.",
-    )
-    if 100 in table.index:
-        value, low, high = map(number, table.loc[100])
-        section.finding(
-            f"The 100-year {name} is {with_unit(value, unit)}",
-            f"({percent(LEVEL)} interval {low} to {high}).",
-        )

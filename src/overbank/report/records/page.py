@@ -6,7 +6,7 @@ from overbank.laws.fitting.fit import FittedLaw
 from overbank.laws.fitting.floods import Floods
 from overbank.laws.fitting.sources import Source
 from overbank.report.page import chapter, write_page
-from overbank.report.records import dependence, margins
+from overbank.report.records import dependence, margins, return_levels
 from overbank.report.records import floods as flood_sections
 from overbank.report.section import Section
 from overbank.report.words import counted, number, percent
@@ -15,7 +15,7 @@ FEW_EVENTS = 30
 
 
 def write_fit_page(
-    path: Path, source: Source, fitted: FittedLaw, floods: Floods | None
+    path: Path, source: Source, fitted: FittedLaw, floods: Floods | None, blocks: str
 ) -> list[str]:
     """Returns the findings and warnings, for the terminal."""
     titles = ("Floods", "Margins", "Return periods", "Dependence", "For the config")
@@ -24,17 +24,17 @@ def write_fit_page(
     if floods:
         flood_sections.describe(record, floods, fitted.request.units["qmax"])
     margins.describe(laws, fitted)
-    margins.return_levels(returns, fitted)
+    return_levels.describe(returns, fitted)
     dependence.describe(vine, fitted)
-    config.code(fitted.yaml(), "Paste these blocks into config/config.yaml.")
+    config.code(blocks, "Paste these blocks into config/config.yaml.")
 
-    rate = fitted.request.per_year
+    rate = fitted.per_year
     config.finding(
         "Probabilities under these laws are per flood, not per year.",
         f"With {number(rate)} floods a year, a probability p is a return period of "
         f"1 / ({number(rate)} p) years."
         if rate
-        else "For return periods, give the number of floods a year with --per-year.",
+        else "For return periods, give the floods a year with --per-year: 1 for annual maxima.",
     )
     if fitted.dry:
         rows = fitted.dry + len(fitted.events)
@@ -49,14 +49,14 @@ def write_fit_page(
     if len(fitted.events) < FEW_EVENTS:
         config.warning(
             f"The laws rest on only {len(fitted.events)} events.",
-            "Their tails and their dependence are poorly known: try other laws in a second study.",
+            "Their tails and their dependence are poorly known: a study's intervals will be wide.",
         )
     whole = chapter(
         source.path.name,
         counted(len(fitted.events), "flood" if floods else "event"),
         [section.content() for section in sections],
     )
-    subtitle = f"Chosen by {fitted.request.criterion.upper()}"
+    subtitle = f"Families compared by {fitted.request.criterion.upper()}"
     write_page(path, "Input laws from observations", subtitle, [whole], {})
     marked = [("", whole["findings"]), ("Warning: ", whole["warnings"])]
     return [
