@@ -1,9 +1,9 @@
 """The next round of runs, placed where they decide return levels and rare events.
 
-`tail_doubt.py` finds the floods that the surrogate may put on the wrong side of each level. They are
-the candidates, and their doubt is the cost of the kriging variance there. Runs are then chosen one
-after the other as in `adaptive.py`, each for the doubt that it removes from all the others, so that
-a round spreads over the levels, the outputs and the failure regions.
+`tail_doubt.py` finds the floods that the surrogate may put on the wrong side of each level. They
+are the candidates, and their doubt is the cost of the kriging variance there. Runs are then chosen
+one after the other as in `adaptive.py`, each for the doubt that it removes from all the others, so
+that a round spreads over the levels, the outputs and the failure regions.
 
 Some runs of each round are scouts. They look for labels that no run has given (`scouting.py`), and
 for failure regions that no run has met (`tail_scouts.py`).
@@ -30,11 +30,12 @@ from overbank.design.reach import rarest_probability
 from overbank.design.scouting import scout, unreached_labels
 from overbank.design.tail_doubt import KEPT_POINTS, Doubt, DoubtFinder
 from overbank.design.tail_scouts import Lookout
-from overbank.surrogates.fit import FEWEST_RUNS, Training
+from overbank.surrogates.fit import FEWEST_RUNS, Training, surrogate_kind
 from overbank.surrogates.output_groups import GroupPosterior
 from overbank.surrogates.pipeline import with_states
 from overbank.surrogates.predictor import Predictor
 from overbank.surrogates.runs import Runs
+from overbank.surrogates.selection.search import QUICK_MENU
 from overbank.surrogates.space import Space
 from overbank.threads import on_one_thread
 
@@ -64,9 +65,10 @@ def propose(
     """
     space, predictor, doubt = Space(study.ranges, study.choices), None, None
     if len(np.unique(x, axis=0)) >= FEWEST_RUNS:
-        training = Training(x, table, study.outputs, space, study.surrogate, seed)
+        training = Training(x, table, study.outputs, space, surrogate_kind(study), seed)
         space = training.space
-        predictor = _calibrated(training.pipeline.fit(training.runs), training.runs)
+        pipeline = replace(training.pipeline, menu=QUICK_MENU)
+        predictor = _calibrated(pipeline.fit(training.runs), training.runs)
         finder = DoubtFinder(study, space, predictor, list(training.outputs), seed)
         doubt = finder.find(max(KEPT_POINTS, 3 * count))
     tried = x if failed is None or not len(failed) else np.vstack([x, failed])

@@ -219,7 +219,9 @@ class DoubtFinder:
         chances /= np.maximum(chances.sum(axis=0), 1e-300)
         in_state, state = regimes.by_state(chances.T), regimes.states[likeliest]
 
-        def beyond(column: int, level: float, sign: int, *rest: Event | None | float) -> Target:
+        def beyond(
+            column: int, level: float, sign: int, event: Event | None, weight: float
+        ) -> Target:
             excess = sign * (forecast.means[..., column] - level)
             passes = ndtr(excess / (CAUTION * forecast.sds[..., column] + 1e-200) - 1e-9)
             passes[(excess <= 0) & (forecast.sds[..., column] == 0)] = 0
@@ -227,7 +229,7 @@ class DoubtFinder:
             sure = np.where(unsure > 0, passes, passes.round())
             differs = (in_state * np.abs(sure - sure[state, points])).sum(axis=0)
             arrays = sure[state, points], excess[state, points], (in_state * unsure).sum(axis=0)
-            return Target(column, *rest, *arrays, differs)  # type: ignore[arg-type]
+            return Target(column, event, weight, *arrays, differs)
 
         for event in study.events.values():
             if event.output in regimes.labels:

@@ -8,12 +8,13 @@ predicted errors, and learns the noise and the atoms.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from overbank.config.designs import Tail
 from overbank.config.outputs import Output
-from overbank.config.study import SurrogateKind
+from overbank.config.study import Study, SurrogateKind
 from overbank.errors import OverbankError
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.surrogates.outcomes import Repeats, learn_outcomes
@@ -38,6 +39,16 @@ FEWEST_RUNS, MOST_RUNS = 3, 3000
 MOST_LABELS, MOST_REGIMES = 12, 1024
 
 
+# As the config's `surrogate`, or "piecewise" for the default one with a search for smooth pieces.
+TrainingKind = SurrogateKind | Literal["piecewise"]
+
+
+def surrogate_kind(study: Study) -> TrainingKind:
+    """Pieces serve rare levels, and need the runs that a tail design puts along their edges."""
+    is_tail = isinstance(study.design, Tail)
+    return "piecewise" if is_tail and study.surrogate == "auto" else study.surrogate
+
+
 @dataclass(frozen=True)
 class Fit:
     """A surrogate, with the predictions by which it was validated."""
@@ -56,7 +67,7 @@ class Training:
         table: Any,
         outputs: Mapping[str, Output],
         space: Space,
-        kind: SurrogateKind = "auto",
+        kind: TrainingKind = "auto",
         seed: int = 0,
     ) -> None:
         self.outputs = {
@@ -103,7 +114,9 @@ class Training:
 
         low = [-np.inf if output.min is None else output.min for output in self.outputs.values()]
         high = [np.inf if output.max is None else output.max for output in self.outputs.values()]
-        self.pipeline = Pipeline(labels, np.array([low, high], float), plain=kind == "kriging")
+        self.pipeline = Pipeline(
+            labels, np.array([low, high], float), kind == "kriging", kind == "piecewise"
+        )
 
     def fit(self, tell: Callable[[str], None] = lambda done: None) -> Fit:
         """Fit and validate the surrogate. `tell` is called with a few words after each step."""
@@ -165,11 +178,13 @@ class Training:
             for form, some in names.items()
         ]
         if boundaries := predictor.classifier.boundaries:
-            found = predictor.regimes.labels == UNNAMED_JUMP
-            source = "a jump found in the runs" if found else ", ".join(self.pipeline.labels)
+            source = ", ".join(self.pipeline.labels) or "a jump found in the runs"
+            found = predictor.regimes.labels.get("", UNNAMED_JUMP[""])
+            if found != UNNAMED_JUMP[""]:
+                source = f"{len(found)} smooth pieces found in the runs"
             aid = (
                 ", located by its margin"
-                if any(boundary.trusted for boundary in boundaries)
+                if self.pipeline.labels and any(boundary.trusted for boundary in boundaries)
                 else ""
             )
             sentences.append(f"Regimes from {source}{aid}.")

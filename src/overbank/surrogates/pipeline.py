@@ -6,7 +6,8 @@ They are in one place so that cross-validation can repeat them all, and is not f
     2. Choose a form for each group of outputs, and krige it within each regime.
     3. If no regime output is declared, look for a jump. If there is one, do step 2 again with its
        two sides as regimes.
-    4. Fit the boundaries between regimes, helped by the kriged outputs.
+    4. For a tail design, look likewise for smooth pieces that meet at kinks or jumps.
+    5. Fit the boundaries between regimes, helped by the kriged outputs.
 """
 
 from dataclasses import dataclass, replace
@@ -17,8 +18,16 @@ from overbank.surrogates.output_groups import GroupPosterior
 from overbank.surrogates.predictor import Predictor
 from overbank.surrogates.regimes.classifier import RegimeClassifier, Regimes, fit_classifier
 from overbank.surrogates.regimes.discontinuities import find_jump, student_log_density
+from overbank.surrogates.regimes.pieces import MOST_RUNS, find_pieces, needed_gain
 from overbank.surrogates.runs import SEARCH_RUNS, Runs
-from overbank.surrogates.selection.search import choose_forms, find_limits, plain_forms
+from overbank.surrogates.selection.search import (
+    FULL_MENU,
+    PIECE_CANDIDATES,
+    Menu,
+    choose_forms,
+    find_limits,
+    plain_forms,
+)
 
 # No jump is sought in an output with less than this share of its variance unexplained (a
 # judgement).
@@ -34,6 +43,8 @@ class Pipeline:
     labels: dict[str, list[str]]  # of each regime output
     bounds: np.ndarray  # (low and high, outputs)
     plain: bool  # for `surrogate: kriging`: one fixed form, which ignores the regimes
+    seeks_pieces: bool = False
+    menu: Menu = FULL_MENU
 
     def fit(self, runs: Runs) -> Predictor:
         regimes = Regimes.seen_in(self.labels, runs.labels)
@@ -44,8 +55,29 @@ class Pipeline:
         if sides is not None:
             runs = _labelled(runs, sides)
             smooth = self._regress(runs, Regimes.seen_in(UNNAMED_JUMP, runs.labels))
+        if self.seeks_pieces and not self.labels and (pieced := self._in_pieces(smooth, runs)):
+            return pieced
         classifier = fit_classifier(runs, smooth.augmented(runs.unit), smooth.regimes.counts)
         return replace(smooth, classifier=classifier)
+
+    def _in_pieces(self, whole: Predictor, runs: Runs) -> Predictor | None:
+        """Steps 4 and 5, if the output that `whole` explains worst is far better for its pieces."""
+        if len(runs) > MOST_RUNS or (worst := _worst_explained(whole, runs)) is None:
+            return None
+        column, to_beat = worst[0], _left_out_density(whole, runs, worst[0])
+        if (pieces := find_pieces(runs.unit, runs.y[:, column], to_beat)) is None:
+            return None
+        runs, labels = _labelled(runs, pieces), {"": [f"piece {k + 1}" for k in np.unique(pieces)]}
+        menu = replace(self.menu, by_regime=PIECE_CANDIDATES, noisy=[])
+        pieced = replace(self, menu=menu)._regress(runs, Regimes.seen_in(labels, runs.labels))
+        if np.sum(_left_out_density(pieced, runs, column) - to_beat) < needed_gain(pieces):
+            return None
+        regimes = pieced.regimes
+        values = pieced.predict(runs.unit)[1]
+        classifier = fit_classifier(
+            runs, pieced.augmented(runs.unit), regimes.counts, values[regimes.states, :, column]
+        )
+        return replace(pieced, classifier=classifier)
 
     def _regress(self, runs: Runs, regimes: Regimes) -> Predictor:
         """Step 2: a predictor of the outputs in each regime, with no boundaries yet."""
@@ -55,7 +87,8 @@ class Pipeline:
             forms = plain_forms(runs, limits)
         else:
             limits = find_limits(runs, self.bounds, regimes.state_count)
-            forms = sorted(choose_forms(runs, limits), key=lambda form: -len(form.columns))
+            forms = choose_forms(runs, limits, self.menu)
+            forms.sort(key=lambda form: -len(form.columns))
         groups = [GroupPosterior(form, runs).group() for form in forms]
         return Predictor(regimes, RegimeClassifier([], []), groups, runs.y[0].clip(*limits))
 
@@ -63,7 +96,7 @@ class Pipeline:
 def with_states(predictor: Predictor, runs: Runs) -> Runs:
     """The runs with their states. At an unnamed jump, each is on the side that explains it."""
     regimes = predictor.regimes
-    if regimes.labels == UNNAMED_JUMP:
+    if "" in regimes.labels:
         runs = _labelled(runs, _likelier_side(predictor, runs))
     return replace(runs, states=regimes.states[regimes.index(runs.labels)])
 
@@ -81,16 +114,43 @@ def _likelier_side(predictor: Predictor, runs: Runs) -> np.ndarray:
     return (density[predictor.regimes.states] + np.log(chances.T + 1e-3)).argmax(axis=0)
 
 
+def _left_out(predictor: Predictor, runs: Runs) -> tuple[np.ndarray, np.ndarray]:
+    """Each run as the others predict it in its own regime: means and deviations (runs, outputs)."""
+    regimes, rows = predictor.regimes, np.arange(len(runs))
+    runs = replace(runs, states=regimes.states[regimes.index(runs.labels)])
+    means, sds = predictor.blank(len(runs))
+    for form in (group.form for group in predictor.groups):
+        found = form.moments(*GroupPosterior(form, runs).leave_one_out(rows))
+        means[..., form.columns], sds[..., form.columns] = found
+    return means[runs.states, rows], sds[runs.states, rows]
+
+
+def _left_out_density(predictor: Predictor, runs: Runs, column: int) -> np.ndarray:
+    """The log-density of each run's value of one output, standardised, given the other runs."""
+    y, mean, sd = (array[:, column] for array in (runs.y, *_left_out(predictor, runs)))
+    return student_log_density((mean - y) / y.std(), sd / y.std())
+
+
+def _worst_explained(predictor: Predictor, runs: Runs) -> tuple[int, np.ndarray, np.ndarray] | None:
+    """That output, with its left-out means and deviations; None if all are smooth enough."""
+    if not predictor.groups:
+        return None
+    means, sds = _left_out(predictor, runs)
+    variances = np.where(np.ptp(runs.y, axis=0) > 0, runs.y.var(axis=0), np.inf)
+    unexplained = np.mean((means - runs.y) ** 2, axis=0) / variances
+    column = int(unexplained.argmax())
+    return (
+        (column, means[:, column], sds[:, column]) if unexplained[column] > SMOOTH_ENOUGH else None
+    )
+
+
 def _hidden_sides(smooth: Predictor, runs: Runs) -> np.ndarray | None:
     """Step 3: each run's side of a jump in the output that is explained worst, or None."""
     few = runs.take(np.arange(min(len(runs), SEARCH_RUNS)))
-    worst, suspect = SMOOTH_ENOUGH, None
-    for form in (group.form for group in smooth.groups):
-        means, sds = form.moments(*GroupPosterior(form, few).leave_one_out(np.arange(len(few))))
-        for y, mean, sd in zip(few.y[:, form.columns].T, means[0].T, sds[0].T, strict=True):
-            if np.ptp(y) and (unexplained := np.mean((mean - y) ** 2) / y.var()) > worst:
-                worst, suspect = unexplained, (y, mean, sd)
-    sides = find_jump(few.unit, *suspect) if suspect else None
+    if (worst := _worst_explained(smooth, few)) is None:
+        return None
+    column, mean, sd = worst
+    sides = find_jump(few.unit, few.y[:, column], mean, sd)
     if sides is None or len(few) == len(runs):
         return sides
     # The search saw only some runs. A surrogate of those places the others.

@@ -96,11 +96,12 @@ class RegimeBoundary:
 
 
 def fit_boundary(
-    unit: np.ndarray, auxiliary: int, inside: np.ndarray, margin: np.ndarray
+    unit: np.ndarray, auxiliary: int, inside: np.ndarray, margin: np.ndarray, exact: bool = False
 ) -> RegimeBoundary:
     """The boundary round the runs that are `inside`. `margin` is NaN if there is none.
 
-    The last `auxiliary` columns of `unit` are not inputs, but other functions of them.
+    The last `auxiliary` columns of `unit` are not inputs, but other functions of them. An `exact`
+    margin is known to hold on both sides, so nothing else is tried.
     """
     few = stratified_subset(inside, SEARCH_RUNS)
     runs = unit[few], inside[few], margin[few]
@@ -108,9 +109,9 @@ def fit_boundary(
     agreement, scale = np.mean((margin > 0) == inside), 1.0
     if np.isfinite(margin).all() and max(agreement, 1 - agreement) >= MARGIN_AGREEMENT:
         scale = float(np.copysign(margin.std() or 1, agreement - 0.5))
-        priors |= dict.fromkeys(
-            [(1, -1), (-1,), (1,)], _prior(unit.shape[1] - auxiliary, margin=True)
-        )
+        prior = _prior(unit.shape[1] - auxiliary, margin=True)
+        sides: list[tuple[int, ...]] = [(1, -1), (-1,), (1,)]
+        priors = {sides[0]: prior} if exact else priors | dict.fromkeys(sides, prior)
 
     def fit(boundary: RegimeBoundary, *runs: np.ndarray) -> RegimeBoundary:
         raw, side = boundary.observed(*runs)

@@ -20,6 +20,7 @@ from scipy.special import ndtr
 
 from overbank.storage import stored
 from overbank.surrogates.regimes.boundaries import RegimeBoundary, fit_boundary
+from overbank.surrogates.regimes.pieces import kink_margin
 from overbank.surrogates.runs import Runs
 
 # The most regimes that are kriged apart (a judgement). Each may add a term to the covariance.
@@ -136,19 +137,25 @@ class RegimeClassifier:
         return [stage for stage in self.stages if stage.output == output]
 
 
-def fit_classifier(runs: Runs, augmented: np.ndarray, counts: list[int]) -> RegimeClassifier:
-    """Fit every stage. `augmented` holds the runs' inputs, and then their auxiliary features."""
+def fit_classifier(
+    runs: Runs, augmented: np.ndarray, counts: list[int], pieces: np.ndarray | None = None
+) -> RegimeClassifier:
+    """Fit every stage. `augmented` holds the runs' inputs, and then their auxiliary features.
+
+    If the labels are `pieces` of an output, that is what each would give: (labels, runs).
+    """
     stages = []
     for output in range(len(counts)):
         labels, margin = runs.labels[:, output], runs.margins[:, output]
         found, sizes = np.unique(labels, return_counts=True)
         rows = np.arange(len(runs))
         *earlier, last = found[np.argsort(-sizes, kind="stable")].tolist()
-        for label in earlier:
-            inside = labels[rows] == label
-            boundary = fit_boundary(
-                augmented[rows], augmented.shape[1] - runs.unit.shape[1], inside, margin[rows]
-            )
+        for stage, label in enumerate(earlier):
+            inside, own = labels[rows] == label, margin[rows]
+            if pieces is not None:
+                own = kink_margin(pieces[[*earlier[stage:], last]][:, rows], inside)
+            auxiliary = augmented.shape[1] - runs.unit.shape[1]
+            boundary = fit_boundary(augmented[rows], auxiliary, inside, own, pieces is not None)
             stages.append(OneVersusRest(output, label, boundary.pruned()))
             rows = rows[~inside]
         stages.append(OneVersusRest(output, last, None))

@@ -17,6 +17,7 @@ Roustant, O., Ginsbourger, D. and Deville, Y. (2012). DiceKriging, DiceOptim: tw
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,7 +43,7 @@ NOISE = 0.05
 NOISE_HEAD_START = 2.0
 STUCK_RUNS = 8  # this many runs at the same extreme value show a bound that nobody declared
 CENSORED_RUNS, CENSORED_SHARE = 3, 0.02  # censoring is tried if this many runs sit at a bound
-MOST_GROUPS, MOST_GROUPS_OF_MANY_RUNS = 24, 6  # the second holds beyond SEARCH_RUNS runs
+MOST_GROUPS, FEW_GROUPS = 24, 6  # the second holds beyond SEARCH_RUNS runs, and for a quick search
 REFINE_STEPS, SPLIT_STEPS = 20, 15  # of a search that starts from a covariance already fitted
 
 
@@ -94,6 +95,23 @@ REGIME_CANDIDATES = [
 ]
 
 
+@dataclass(frozen=True)
+class Menu:
+    """What a search tries. One that is not `thorough` leaves out the chaos and step 4."""
+
+    smooth: Sequence[Candidate]
+    noisy: Sequence[Candidate]
+    by_regime: Sequence[Candidate]
+    thorough: bool = True
+
+
+FULL_MENU = Menu(CANDIDATES, NOISY_CANDIDATES, REGIME_CANDIDATES)
+# To place a round takes only the broad shape and its error, and must be quick with many outputs.
+QUICK_MENU = Menu(CANDIDATES[:2] + CANDIDATES[3:], [], REGIME_CANDIDATES[:2], thorough=False)
+# Pieces were found for being very smooth. Other outputs may be smooth across them.
+PIECE_CANDIDATES = [Candidate((), (GAUSSIAN,), warped=False), REGIME_CANDIDATES[1]]
+
+
 def plain_forms(runs: Runs, limits: np.ndarray) -> list[ModelForm]:
     """One model per output, as DiceKriging fits it with a linear trend."""
     runs = runs.take(np.arange(min(len(runs), REFINE_RUNS)))
@@ -101,16 +119,16 @@ def plain_forms(runs: Runs, limits: np.ndarray) -> list[ModelForm]:
     return [fit_form(form, form.covariance, runs, warped=False) for form in forms]
 
 
-def choose_forms(runs: Runs, limits: np.ndarray) -> list[ModelForm]:
+def choose_forms(runs: Runs, limits: np.ndarray, menu: Menu = FULL_MENU) -> list[ModelForm]:
     """A form for every output that moves within some state."""
     columns = [c for c in _moving(runs) if (limits[0, :, c] < limits[1, :, c])[runs.states].any()]
     few = runs.take(stratified_subset(runs.states, SEARCH_RUNS))
-    most_groups = MOST_GROUPS if len(runs) <= SEARCH_RUNS else MOST_GROUPS_OF_MANY_RUNS
+    most_groups = MOST_GROUPS if menu.thorough and len(runs) <= SEARCH_RUNS else FEW_GROUPS
     trials = []
     for group in _correlated_groups(few.y, columns, most_groups):
-        best = _search(few, group, limits)
-        affordable = len(group) > 1 and len(columns) <= most_groups
-        trials += _split(best, few, limits) if affordable else [best]
+        best = _search(few, group, limits, menu)
+        affordable = menu.thorough and len(group) > 1 and len(columns) <= most_groups
+        trials += _split(best, few, limits, menu) if affordable else [best]
     if len(few) == len(runs):
         return [trial.form for trial in trials]
     more = runs.take(stratified_subset(runs.states, REFINE_RUNS))
@@ -164,9 +182,9 @@ def _start(runs: Runs, columns: list[int], limits: np.ndarray, candidate: Candid
     return unscaled.on_scale(runs)
 
 
-def _search(runs: Runs, columns: list[int], limits: np.ndarray) -> FormTrial:
+def _search(runs: Runs, columns: list[int], limits: np.ndarray, menu: Menu) -> FormTrial:
     """Steps 2 and 3, for one group of outputs."""
-    winner, best = _likeliest_candidate(runs, columns, limits)
+    winner, best = _likeliest_candidate(runs, columns, limits, menu)
     one_state = limits.shape[1] == 1
     at_a_bound = np.abs(best.form.sides(best.used)).sum(axis=0).max()
     if at_a_bound >= max(CENSORED_RUNS, CENSORED_SHARE * len(best.used)):
@@ -177,9 +195,10 @@ def _search(runs: Runs, columns: list[int], limits: np.ndarray) -> FormTrial:
         return min(best, censored, key=lambda trial: trial.score)
     if (rescaled := rescale(best)) is not best:
         # On that scale another form may be the likeliest.
-        best = _likeliest_candidate(runs, columns, limits, {winner: rescaled})[1]
+        best = _likeliest_candidate(runs, columns, limits, menu, {winner: rescaled})[1]
     # Polynomials follow neither jumps nor grids, and cannot gain on many runs or on an exact fit.
-    if one_state and not is_grid(runs.unit) and len(runs) < SEARCH_RUNS and not best.exact:
+    suits_chaos = one_state and not is_grid(runs.unit) and len(runs) < SEARCH_RUNS
+    if menu.thorough and suits_chaos and not best.exact:
         return challenge_with_chaos(best)
     return best
 
@@ -188,6 +207,7 @@ def _likeliest_candidate(
     runs: Runs,
     columns: list[int],
     limits: np.ndarray,
+    menu: Menu,
     tried: dict[Candidate, FormTrial] | None = None,
 ) -> tuple[Candidate, FormTrial]:
     """Step 2: the candidate with the most evidence, on the output scale of any already `tried`."""
@@ -201,12 +221,12 @@ def _likeliest_candidate(
             trials[candidate] = FormTrial.of(form, form.covariance, runs, candidate.warped)
         return trials[candidate]
 
-    candidates, noisy = CANDIDATES, NOISY_CANDIDATES
+    candidates, noisy = menu.smooth, menu.noisy
     if is_grid(runs.unit):
         # Runs left out of a grid cannot show which form is right between its lines.
         candidates, noisy = [GRID], [replace(GRID, nugget=NOISE)]
     elif limits.shape[1] > 1:
-        candidates, noisy = REGIME_CANDIDATES, NOISY_CANDIDATES[:1]
+        candidates, noisy = menu.by_regime, menu.noisy[:1]
     head_starts = dict.fromkeys(candidates, 0.0)
     if not any(attempt(candidate).exact for candidate in candidates):
         head_starts |= dict.fromkeys(noisy, NOISE_HEAD_START)
@@ -214,7 +234,7 @@ def _likeliest_candidate(
     return winner, trials[winner]
 
 
-def _split(shared: FormTrial, runs: Runs, limits: np.ndarray) -> list[FormTrial]:
+def _split(shared: FormTrial, runs: Runs, limits: np.ndarray, menu: Menu) -> list[FormTrial]:
     """Step 4: give length scales of its own to each output that is clearly better for them."""
     form, trials, kept = shared.form, [], []
     for place, error in enumerate(shared.errors):
@@ -222,7 +242,7 @@ def _split(shared: FormTrial, runs: Runs, limits: np.ndarray) -> list[FormTrial]
             form.only(place), shared.prior, runs, form.covariance.warped, SPLIT_STEPS
         )
         if own.score < OWN_SCALES_GAIN * error:
-            trials.append(_search(runs, own.form.columns, limits))
+            trials.append(_search(runs, own.form.columns, limits, menu))
         else:
             kept.append(place)
     return [*trials, replace(shared, form=form.only(*kept))] if kept else trials
