@@ -26,6 +26,7 @@ from overbank.surrogates.space import Space
 from overbank.surrogates.subsets import stratified_subset
 from overbank.surrogates.validation import (
     Validation,
+    brier_skill,
     calibrate_deviations,
     cross_validate,
     error_correlation,
@@ -56,6 +57,7 @@ class Fit:
     surrogate: KrigingSurrogate
     # By method, `loo` and `kfold`: means and deviations for each row of the table, left out.
     predictions: dict[str, tuple[np.ndarray, np.ndarray]]
+    validation: Validation  # of the distinct runs that were fitted, in the order of `Training.runs`
 
 
 class Training:
@@ -138,33 +140,34 @@ class Training:
             atoms=atoms,
             left_out=left_out,
         )
-        # Rows beyond MOST_RUNS were never fitted, so the surrogate itself predicts them.
-        spare = ~np.isin(self.point_of_row, self.kept)
+        predictions = {
+            method: self.by_row(surrogate, validation.means[method], validation.sds[method])
+            for method in validation.means
+        }
+        surrogate = replace(surrogate, q2=self._skill(validation, predictor))
+        return Fit(surrogate, predictions, validation)
+
+    def by_row(
+        self, surrogate: KrigingSurrogate, means: np.ndarray, sds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Means and deviations for each row of the table, from those for each fitted run."""
         rank = np.zeros(self.point_of_row.max() + 1, int)
         rank[self.kept] = np.arange(len(self.kept))
-        direct, predictions = surrogate.predict(self.x[spare]), {}
-        for method in validation.means:
-            mean, sd = (
-                v[method][rank[self.point_of_row]] for v in (validation.means, validation.sds)
-            )
-            mean[spare], sd[spare] = direct
-            predictions[method] = mean, sd
-
-        return Fit(replace(surrogate, q2=self._skill(validation, predictor)), predictions)
+        mean, sd = means[rank[self.point_of_row]], sds[rank[self.point_of_row]]
+        # Rows beyond MOST_RUNS were never fitted, so the surrogate itself predicts them.
+        spare = ~np.isin(self.point_of_row, self.kept)
+        mean[spare], sd[spare] = surrogate.predict(self.x[spare])
+        return mean, sd
 
     def _skill(self, validation: Validation, predictor: Predictor) -> dict[str, float]:
-        """By k-fold: Q² for each numeric output, and the Brier skill score for each regime output.
-
-        That score is 1 − Σ (actual − probability)² / Σ (actual − frequency)², over runs and labels.
-        """
+        """By k-fold: Q² for each numeric output, and Brier's skill score for each regime output."""
         pairs = zip(self.outputs, self.runs.y.T, validation.means["kfold"].T, strict=True)
         q2 = {name: scores(simulated, predicted)["q2"] for name, simulated, predicted in pairs}
         for output, (name, labels) in enumerate(self.pipeline.labels.items()):
             one_hot = np.eye(len(labels))
             actual = one_hot[self.runs.labels[:, output]]
             chance = validation.probabilities @ one_hot[predictor.regimes.codes[:, output]]
-            brier, blind = np.sum((actual - chance) ** 2), np.sum((actual - actual.mean(0)) ** 2)
-            q2[name] = float(1 - brier / blind) if blind else math.nan
+            q2[name] = brier_skill(actual, chance)
         return q2
 
     def _describe(self, predictor: Predictor) -> str:
