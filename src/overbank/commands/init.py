@@ -15,7 +15,9 @@ def init(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     example: Annotated[
         str | None,
-        typer.Option(help="dyke-breach (the default), hazard, hindcast, spill or rainfall-runoff."),
+        typer.Option(
+            help="dyke-breach (the default), hazard, anuga, hindcast, spill or rainfall-runoff."
+        ),
     ] = None,
     steering: Annotated[
         Path | None, typer.Option("--from", help="The steering file of your own TELEMAC-2D case.")
