@@ -26,6 +26,7 @@ _HIGH_GROUND, _RINGS = 5.0, 12
 _SHARE_OF_ROUGHNESS = 0.3
 # ...or at least of this many metres. Across the border of a zone it costs so many times more.
 _LEAST_CELL_COST, _ZONE_FACTOR = 0.01, 4.0
+_MOST_AREA_WEIGHT = 100
 _PAIRS = list(combinations_with_replacement(range(3), 2))
 
 
@@ -48,7 +49,9 @@ class Quadrics:
         def gradient(values: np.ndarray) -> list[np.ndarray]:
             return [(along * values).sum(axis=1) for along in (along_x, along_y)]
 
-        weight = np.sqrt(self.importance[triangles].max(axis=1))
+        # A large triangle holds more water. A small one counts no less: it is there for a reason.
+        size = (doubled[:, 0] / np.median(doubled)).clip(1, _MOST_AREA_WEIGHT)
+        weight = np.sqrt(size * self.importance[triangles].max(axis=1))
         slopes = gradient(bed[triangles] - bed[triangles[:, :1]])
         self.add(triangles, [weight * slopes[0], weight * slopes[1], -weight])
         self.cell_cost = max(_SHARE_OF_ROUGHNESS * self._roughness(triangles), _LEAST_CELL_COST)

@@ -98,7 +98,8 @@ class ThinnedCase:
         lengths = case.setting("DURATION") + case.setting(time_step.COUNT)
         same_end = bool(lengths) and not (case.spec.duration or PLACEHOLDER.search(lengths))
         own = steering.number(time_step.STEP, 1)
-        most = [spec.time_step] if spec.time_step else [own * self._growth**p for p in (1, 0.5)]
+        factor = time_step.COURANT_GROWTH * self._growth
+        most = [spec.time_step] if spec.time_step else [own * factor, own * factor**0.5]
         steps = (time_step.longest(steering, seconds, same_end) for seconds in most)
         found = dict.fromkeys([*steps, *([] if spec.time_step else [own])])
         return [None if step == own else step for step in found]
@@ -130,6 +131,7 @@ class ThinnedCase:
         for steering, values in keywords:
             steering.values |= values
         deck.main.values.pop(_SMOOTHINGS, None)  # on coarse cells it would flatten the dykes
+        time_step.damp_wiggles(deck.main)
         steps = self.time_steps(deck.main)  # a hook may have left fewer to try
         if step := steps[min(attempt, len(steps) - 1)]:
             time_step.change(deck, step)

@@ -1,8 +1,8 @@
 """A longer time step for the coarse mesh, with the same duration and the same printout times.
 
-The step grows as the cells do, which keeps the Courant number that the modeller chose. The implicit
-schemes stay stable far beyond that, but not accurate: on the dyke case, a step three times longer
-than this rule's more than doubles the gap to the fine mesh.
+The step grows with the cells, so that the Courant number stays near the one that the modeller chose.
+The implicit schemes stay stable far beyond that, but not accurate: on the dyke case, a step twice as
+long as this rule's more than doubles the gap to the fine mesh.
 """
 
 import math
@@ -17,6 +17,9 @@ from overbank.spatial.mesh import Mesh
 from overbank.spatial.thinning.transfer import Thinning
 
 STEP, COUNT = "TIME STEP", "NUMBER OF TIME STEPS"
+# The Courant number may grow so much: on the dyke, Culm and Malpasset it adds little to the mesh's error.
+COURANT_GROWTH = 1.4
+_COMPATIBILITY, _DAMPED = "FREE SURFACE GRADIENT COMPATIBILITY", 0.5
 # Of TELEMAC-2D and the modules that it steps along with itself.
 _COUNTED_IN_STEPS = (
     clock.PERIOD,
@@ -55,6 +58,16 @@ def longest(steering: Steering, most: float, same_end: bool) -> float:
     fewest = math.ceil(period * own / most - 1e-9)
     landing = (n for n in range(fewest, fewest * 3 // 2 + 1) if steps * n % period == 0)
     return own * period / (next(landing, fewest) if same_end else fewest)
+
+
+def damp_wiggles(steering: Steering) -> None:
+    """Large cells let the surface zigzag from node to node, by metres, which maxima would keep.
+
+    This keyword is the solver's own cure. It acts in the wave equation, which is the default.
+    """
+    if not clock.has_finite_volumes(steering):
+        own = float(steering.setting(_COMPATIBILITY))
+        steering.set(_COMPATIBILITY, [min(own, _DAMPED)])
 
 
 def require_fixed(steering: Steering) -> None:
