@@ -53,8 +53,11 @@ def map_figures(study, surrogate, runs, checks):
     x, new = input_array(study, runs), input_array(study, checks)
     design, rows = design_of(surrogate, x, runs)
     source, names = StoredFields(study), runs["run"].iloc[rows]
-    depths, truth = source.max_depths(names), source.max_depths(checks["run"]).T
-    field, breaches = MapEmulator.load(RESULTS).field, find_breaches(source, names, depths)
+    depths, truth = source.max_fields(names, "depth"), source.max_fields(checks["run"], "depth").T
+    field, breaches = (
+        MapEmulator.load(RESULTS).field,
+        find_breaches(source.mesh(), source.final_beds(names), depths),
+    )
     baseline = usual_recipe(design.unit, depths, surrogate.space.unit(new))
     wet = (truth >= WET).any(axis=0)
     yield from compare(

@@ -42,9 +42,11 @@ def speed_figures(study, surrogate):
     design, rows = design_of(surrogate, input_array(study, runs), runs)
     names, new = runs["run"].iloc[rows], input_array(study, checks)
     source = StoredFields(study)
-    depths, truth = source.max_depths(names), source.max_depths(checks["run"])
+    depths, truth = source.max_fields(names, "depth"), source.max_fields(checks["run"], "depth")
     start = time.process_time()
-    sample = FieldRuns(design, depths, find_breaches(source, names, depths))
+    sample = FieldRuns(
+        design, depths, find_breaches(source.mesh(), source.final_beds(names), depths)
+    )
     [emulator] = FieldFitter(0.01).emulators(sample, ["subemulators"])
     ours = time.process_time() - start
 

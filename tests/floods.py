@@ -22,7 +22,6 @@ X, Y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 1000, 21), np.linspa
 TRIANGLES = Triangulation(X, Y).triangles
 # The river is at y = 0, with a slope to its north and a polder to its south.
 POLDER, BED = Y < 0, Y.clip(0) / 100
-SCOURED = (Y == 0) & (X < 200)  # the river digs its bed here, the more the higher the flow
 FILM = 0.01
 
 
@@ -30,13 +29,27 @@ def margin(x):
     return x[:, 1] - 0.3 - 0.5 * x[:, 0]
 
 
-def depths(x):
+def levels(x, east=X):
     """(nodes, points). The flow sets the level upstream, and the tide downstream."""
     _, flow, tide = x.T
-    share = X[:, None] / 1000
-    level = 0.4 + 1.5 * (1 - share) * flow**1.5 + share * np.sin(2 * tide)
-    depth = np.where(POLDER[:, None], level * (margin(x) > 0), level - BED[:, None])
+    share = east[:, None] / 1000
+    return 0.4 + 1.5 * (1 - share) * flow**1.5 + share * np.sin(2 * tide)
+
+
+def depths(x):
+    return under(levels(x), x, Y)
+
+
+def under(level, x, north):
+    """The depths that these levels give, at nodes this far north of the river."""
+    north = north[:, None]
+    depth = np.where(north < 0, level * (margin(x) > 0), level - north / 100)
     return np.where(depth < FILM, 0, depth).astype(np.float32)
+
+
+def scoured(mesh):
+    """Where the river digs its bed, the more the higher the flow."""
+    return (mesh.y == 0) & (mesh.x < 200)
 
 
 class Valley:
@@ -46,10 +59,13 @@ class Valley:
         names = [",".join(map(str, point)) for point in x]
         return StudyRuns.of(surrogate, self, x, table(x) | {"run": names})
 
+    def depths(self, x):
+        return depths(x)
+
     def field(self, x, variable):
-        depth = depths(x)
+        depth, mesh = self.depths(x), self.mesh()
         if variable == "level":
-            return depth + BED[:, None] - 0.3 * np.outer(SCOURED, x[:, 1])
+            return depth + mesh.bed[:, None] - 0.3 * np.outer(scoured(mesh), x[:, 1])
         return depth if variable == "depth" else depth ** (2 / 3) * (1 + x[:, 1])
 
     def mesh(self):
@@ -63,8 +79,10 @@ class Valley:
         return {"depth", "level", "speed"}
 
     def max_fields(self, runs, variable):
-        x = np.array([run.split(",") for run in runs], float)
-        return self.field(x, variable).astype(np.float32)
+        return self.field(self.inputs(runs), variable).astype(np.float32)
+
+    def inputs(self, runs):
+        return np.array([run.split(",") for run in runs], float)
 
     def final_beds(self, runs):
         return self.mesh().bed[:, None].repeat(len(runs), axis=1)

@@ -45,7 +45,9 @@ def test_a_draw_is_one_smooth_function_whatever_the_points_and_blocks():
 
 
 def test_the_level_has_an_emulator_only_where_the_bed_moves():
-    assert np.array_equal(fitted().others.level.wet_runs > 0, floods.SCOURED)
+    assert np.array_equal(
+        fitted().others.level.wet_runs > 0, floods.scoured(floods.Valley().mesh())
+    )
 
 
 def test_the_fields_come_back_from_their_files(tmp_path):

@@ -6,7 +6,9 @@ MAPPED = {
     for plan in PLAN.plan.studies
     if isinstance(plan.study.model, SpatialSpec) and plan.is_analysed
 }
-EMULATED = ("model", "outputs", "ranges", "choices")
+EMULATED = ("model", "outputs", "ranges", "choices", "coarse")
+# Series need no mesh, but they do need runs in the store: a table has none.
+WITH_SERIES = [plan.study.name for plan in PLAN.plan.studies if plan.study.case and plan.is_analysed]
 
 
 rule map_emulator:
@@ -14,6 +16,7 @@ rule map_emulator:
     input:
         settings=settings(*EMULATED),
         runs="results/{study}/runs.csv",
+        coarse=coarse_runs_table,
         surrogate="results/{study}/surrogate.nc",
     output:
         emulator="results/{study}/map_emulator.nc",
@@ -36,6 +39,7 @@ rule hazard_fields:
     input:
         settings=settings(*EMULATED),
         runs="results/{study}/runs.csv",
+        coarse=coarse_runs_table,
         surrogate="results/{study}/surrogate.nc",
     output:
         emulators="results/{study}/hazard_fields.nc",
@@ -74,17 +78,18 @@ rule maps:
 
 
 rule series_emulator:
-    """Fit and validate the emulator of the series at the declared points."""
+    """Fit and validate the emulator of the series in time."""
     input:
         settings=settings(*EMULATED),
         runs="results/{study}/runs.csv",
+        coarse=coarse_runs_table,
         surrogate="results/{study}/surrogate.nc",
     output:
         emulator="results/{study}/series_emulator.nc",
     log:
         "logs/{study}/series_emulator.log",
     wildcard_constraints:
-        study=one_of(MAPPED),
+        study=one_of(WITH_SERIES),
     conda:
         ENVIRONMENT
     params:
@@ -105,7 +110,7 @@ rule series:
     log:
         "logs/{study}/series.log",
     wildcard_constraints:
-        study=one_of(MAPPED),
+        study=one_of(WITH_SERIES),
     conda:
         ENVIRONMENT
     script:

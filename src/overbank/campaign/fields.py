@@ -19,13 +19,14 @@ from overbank.spatial.mesh import Mesh
 
 
 class StoredFields:
-    """A `FieldSource`, for a study whose model has a mesh or a grid."""
+    """A `FieldSource`, for a study's runs. A model with no mesh or grid has only `series`."""
 
     def __init__(self, study: Study) -> None:
-        model = staged_model(study)
-        assert isinstance(model, SpatialModel)
-        self._model: SpatialModel[Any] = model
-        self._study = study
+        self._any_model, self._study = staged_model(study), study
+
+    @property
+    def has_mesh(self) -> bool:
+        return isinstance(self._any_model, SpatialModel)
 
     def mesh(self) -> Mesh:
         return self._model.mesh()
@@ -41,9 +42,6 @@ class StoredFields:
         values = self._by_run(runs, lambda run: self._model.max_field(run, variable))
         return np.ascontiguousarray(values.T)
 
-    def max_depths(self, runs: Sequence[str]) -> np.ndarray:
-        return self.max_fields(runs, "depth")
-
     def final_beds(self, runs: Sequence[str]) -> np.ndarray:
         return self._by_run(runs, self._model.final_bed).T
 
@@ -54,7 +52,12 @@ class StoredFields:
         return self._model.variable_of(output)
 
     def series(self, runs: Sequence[str]) -> Iterator[dict[str, Series]]:
-        return map(self._model.series, self._open(runs))
+        return map(self._any_model.series, self._open(runs))
+
+    @property
+    def _model(self) -> SpatialModel[Any]:
+        assert isinstance(self._any_model, SpatialModel)
+        return self._any_model
 
     def _by_run(self, runs: Sequence[str], read: Callable[[StoredRun], np.ndarray]) -> np.ndarray:
         """(runs, nodes), filled one run at a time."""

@@ -10,6 +10,10 @@ All of m, ℓ, `within` and `beside` are smooth in the inputs x, and are emulate
 held at a few stations from one end of the breach to the other, on each of some lines that run
 along the dyke, side by side.
 
+The first node past each end, the flank, keeps its bed but is often far deeper than the crest beyond
+it. Left in `beside`, it would be a spike that moves with the breach, and that kriging would smear
+over the whole crest. So the flanks are aligned too, and fade into `beside` over one more node.
+
 References
 ----------
 Ramsay, J. O. and Li, X. (1998). Curve registration. Journal of the Royal Statistical Society,
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
 
 STATIONS = 5  # along a breach, its ends included; stored emulators rest on this number
 # The rest are judgements.
+LOWERED = 0.02  # metres: a bed that ends this far below that of another run gave way
 LINES = 32  # the dyke's width is cut into this many steps
 FEWEST_RUNS, FEWEST_NODES, MOST_DYKES = 8, 8, 12
 MOST_COVERED = 0.9  # a dyke that gives way as a whole is served by the regime alone
@@ -49,8 +54,9 @@ class BreachAlignment:
     along: np.ndarray  # s at each node, from 0 to 1
     lines: np.ndarray  # the line that each node lies on
     ends: np.ndarray  # (2, runs): s at the ends of each run's breach; NaN where the bed held
-    beside: np.ndarray  # (nodes, runs): the heights, bridged over the breach from its two ends
-    within: np.ndarray  # (lines × stations, runs): the heights in the breach
+    beside: np.ndarray  # (nodes, runs): the heights, bridged over the breach and its flanks
+    within: np.ndarray  # the heights in the breach, (lines × stations, runs), then on its flanks
+    step: float  # the greatest spacing of nodes, in s
 
     @property
     def opened(self) -> np.ndarray:
@@ -80,20 +86,29 @@ class BreachEmulator:
     middle: ConditionalField  # of m + 1, since an emulator of heights gives nothing below 0
     length: ConditionalField
     within: ConditionalField
+    step: float = 0.0  # 0 in files of formats 1 and 2, which have no flanks
 
     def at(self, unit: np.ndarray, states: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
         """A function that cuts the breach of each point into the heights of some locations."""
         emulators = self.middle, self.length, self.within
         [middle], [length], within = (each.at(unit, states)(slice(None)) for each in emulators)
         length = length * (self.opens > 0)[states]
-        profiles = within.reshape(-1, STATIONS, len(unit))
+        split = len(within) // (STATIONS + 2) * STATIONS if self.step else len(within)
+        profiles = within[:split].reshape(-1, STATIONS, len(unit))
+        flanks = within[split:].reshape(-1, 2, len(unit))
 
         def cut(locations: np.ndarray, heights: np.ndarray) -> None:
             own = np.searchsorted(self.nodes, locations).clip(max=len(self.nodes) - 1)
             rows = np.flatnonzero(self.nodes[own] == locations)
             own = own[rows]
             offset = (self.along[own, None] + 1).astype(np.float32) - middle  # s − m
-            node, point = np.nonzero(np.abs(offset) < length / 2)
+            past_end = np.abs(offset) - length / 2
+            if self.step:
+                node, point = np.nonzero((past_end < 1.5 * self.step) & (length > 0))
+                share = (1.5 - past_end[node, point] / self.step).clip(max=1)
+                flank = flanks[self.lines[own[node]], (offset[node, point] > 0).astype(int), point]
+                heights[rows[node], point] += share * (flank - heights[rows[node], point])
+            node, point = np.nonzero(past_end < 0)
             place = (offset[node, point] / length[point] + 0.5) * (STATIONS - 1)
             station, line = place.astype(int).clip(0, STATIONS - 2), self.lines[own[node]]
             before, after = profiles[line, station, point], profiles[line, station + 1, point]
@@ -156,14 +171,24 @@ def _aligned(
         tree = KDTree(places[allowed], balanced_tree=False, compact_nodes=False)
         return np.flatnonzero(allowed)[tree.query(np.dstack(np.meshgrid(stations, middles)))[1]]
 
-    covered = (along > ends[0, :, None]) & (along < ends[1, :, None])
-    usual = (heights * ~covered).sum(axis=0) / (~covered).sum(axis=0).clip(1)
-    within = np.zeros((len(middles) * STATIONS, len(heights)), np.float32)
+    def between(limits: np.ndarray) -> np.ndarray:
+        """(runs, nodes)."""
+        return (along > limits[0, :, None]) & (along < limits[1, :, None])
+
+    step = float(np.diff(np.sort(along)).max())
+    outer_ends = ends + np.array([[-step], [step]])
+    covered, disturbed = between(ends), between(outer_ends)
+    usual = (heights * ~disturbed).sum(axis=0) / (~disturbed).sum(axis=0).clip(1)
+    within = np.zeros((len(middles) * (STATIONS + 2), len(heights)), np.float32)
     for run in np.flatnonzero(covered.any(axis=1)):
-        inside, (start, end), own = covered[run], ends[:, run], heights[run]
-        within[:, run] = own[nearest(inside, np.linspace(start, end, STATIONS))].ravel()
-        if not inside.all():  # bridge the breach: the usual depth, plus a line through its ends
-            first, last = (own - usual)[nearest(~inside, ends[:, run])][lines[inside]].T
-            share = (along[inside] - start) / (end - start)
-            own[inside] = (usual[inside] + first + share * (last - first)).clip(0)
-    return BreachAlignment(nodes, along, lines, ends, np.ascontiguousarray(heights.T), within)
+        inside, own = covered[run], heights[run]
+        stations = nearest(inside, np.linspace(*ends[:, run], STATIONS))
+        flanks = nearest(inside if inside.all() else ~inside, ends[:, run])
+        within[:, run] = own[np.append(stations, flanks)]
+        # Bridge the gap with the usual depth, plus a line between its two ends.
+        if not (gap := disturbed[run]).all():
+            start, end = outer_ends[:, run]
+            first, last = (own - usual)[nearest(~gap, outer_ends[:, run])][lines[gap]].T
+            share = (along[gap] - start) / (end - start)
+            own[gap] = (usual[gap] + first + share * (last - first)).clip(0)
+    return BreachAlignment(nodes, along, lines, ends, np.ascontiguousarray(heights.T), within, step)

@@ -37,16 +37,29 @@ RELAXATION = 1.7  # λ: any value between 0 and 2 converges
 STEP = 0.015
 
 
+class WithinBounds:
+    """The most probable values between bounds, along the last axis, under the precision P."""
+
+    def __init__(self, precision: np.ndarray) -> None:
+        eigenvalues, vectors = np.linalg.eigh(precision)
+        tau = STEP * np.median(eigenvalues).clip(1e-6 * eigenvalues[-1]) + 1e-300
+        shrinkage = tau / (tau + eigenvalues.clip(0))
+        self._smoother = ((vectors * shrinkage) @ vectors.T).astype(np.float32)  # S
+
+    def __call__(self, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        u = start.copy()
+        for _ in range(ITERATIONS):
+            projected = np.minimum(np.maximum(u, low), high)
+            u += RELAXATION * ((2 * projected - u) @ self._smoother - projected)
+        return u.clip(low, high)
+
+
 class BelowGround:
     """Turns heights (locations, runs), which are 0 where dry, into heights that go on below 0."""
 
     def __init__(self, design: FieldDesign, covariance: Covariance) -> None:
         self._design = design
-        precision = design.kriging(covariance).system.precision()
-        eigenvalues, vectors = np.linalg.eigh(precision)
-        tau = STEP * np.median(eigenvalues).clip(1e-6 * eigenvalues[-1]) + 1e-300
-        shrinkage = tau / (tau + eigenvalues.clip(0))
-        self._smoother = ((vectors * shrinkage) @ vectors.T).astype(np.float32)  # S
+        self._within = WithinBounds(design.kriging(covariance).system.precision())
 
     def __call__(self, heights: np.ndarray) -> np.ndarray:
         sometimes_dry = np.flatnonzero((heights == 0).any(axis=1))
@@ -54,10 +67,6 @@ class BelowGround:
         low = np.where(seen > 0, seen, -np.inf)
         # A regime that never wets a location says nothing of the others there.
         high = np.where(self._design.floods(seen)[:, self._design.states], seen, np.inf)
-        u = seen.copy()
-        for _ in range(ITERATIONS):
-            projected = np.minimum(np.maximum(u, low), high)
-            u += RELAXATION * ((2 * projected - u) @ self._smoother - projected)
         extended = heights.copy()
-        extended[sometimes_dry] = u.clip(low, high)
+        extended[sometimes_dry] = self._within(seen, low, high)
         return extended

@@ -89,14 +89,8 @@ class ConditionalField:
                 cut(numbers[locations], result)
             for error in errors:
                 result += error(locations)
-            return self.dried(result)
+            return dried(result, self.wet_depth)
 
-        return heights
-
-    def dried(self, heights: np.ndarray) -> np.ndarray:
-        """Set to 0, in place, the heights that are under the wet depth."""
-        np.maximum(heights, 0, out=heights)
-        heights *= heights >= self.wet_depth
         return heights
 
     @cached_property
@@ -119,6 +113,7 @@ class FieldEmulator:
     method: str
     scores: dict[str, float]  # each method's RMSE by cross-validation, the regime being known
     errors: list[FieldError] = field(default_factory=list)  # independent sources, to draw from
+    coarse: dict[str, float] = field(default_factory=dict)  # what any coarse runs added
 
     def __len__(self) -> int:
         return len(self.squared_errors)
@@ -164,7 +159,7 @@ class FieldEmulator:
             mean = np.einsum("slp,sp->lp", heights, chances)
             between = np.einsum("slp,sp->lp", (heights - mean) ** 2, chances)
             within = self.squared_errors[locations] @ chances
-            return self.given_regime.dried(mean), between + within
+            return dried(mean, self.given_regime.wet_depth), between + within
 
         return at
 
@@ -178,6 +173,13 @@ class FieldEmulator:
     @cached_property
     def _emulated(self) -> np.ndarray:
         return emulated_locations(self.wet_runs)
+
+
+def dried(heights: np.ndarray, wet_depth: float) -> np.ndarray:
+    """Set to 0, in place, the heights that are under the wet depth."""
+    np.maximum(heights, 0, out=heights)
+    heights *= heights >= wet_depth
+    return heights
 
 
 def emulated_locations(wet_runs: np.ndarray) -> np.ndarray:

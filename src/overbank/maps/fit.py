@@ -22,7 +22,7 @@ from overbank.config.maps import FieldMethod
 from overbank.maps.blocks import fill, in_blocks, spaced
 from overbank.maps.breaches import BreachAlignment, BreachEmulator
 from overbank.maps.covariances import PooledFit
-from overbank.maps.emulator import ConditionalField, FieldEmulator, emulated_locations
+from overbank.maps.emulator import ConditionalField, FieldEmulator, dried, emulated_locations
 from overbank.maps.errors import PRIOR_RUNS, FieldError, Folds
 from overbank.maps.outer_product import outer_product
 from overbank.maps.runs import FieldDesign
@@ -65,7 +65,7 @@ class FieldFitter:
         tell: Callable[[str], None] = lambda done: None,
     ) -> None:
         """Heights under `wet_depth` are dry. In a series, each point has `times` locations."""
-        self._wet_depth, self._times, self._threads, self._tell = wet_depth, times, threads, tell
+        self.wet_depth, self._times, self.threads, self._tell = wet_depth, times, threads, tell
 
     def fit(
         self,
@@ -75,9 +75,17 @@ class FieldFitter:
         alignments: Sequence[BreachAlignment] = (),
     ) -> FieldEmulator:
         """`heights` is (locations, runs), in single precision; it is overwritten."""
-        fill(
-            heights, lambda block: np.where(heights[block] < self._wet_depth, 0, heights[block]), 1
-        )
+        return self.validated(design, heights, method, alignments)[0]
+
+    def validated(
+        self,
+        design: FieldDesign,
+        heights: np.ndarray,
+        method: FieldMethod,
+        alignments: Sequence[BreachAlignment],
+    ) -> tuple[FieldEmulator, np.ndarray]:
+        """The same, with its errors (emulated locations, runs) in the folds of `folds_of`."""
+        fill(heights, lambda block: dried(heights[block], self.wet_depth), 1)
         wet_runs = np.count_nonzero(heights, axis=1).astype(np.int32)
         if self._times > 1:  # the outer product needs every time at every point
             wet_runs = wet_runs.clip(1)
@@ -91,7 +99,7 @@ class FieldFitter:
             some = spaced(len(runs.heights), COMPARED)
             on_dykes = np.concatenate([[], *(dyke.nodes for dyke in runs.alignments)])
             compared = replace(runs, alignments=[]).at(some[~np.isin(some, on_dykes)])
-        folds = deal_folds(np.argsort(design.states, kind="stable"))
+        folds = folds_of(design)
         errors = self._cross_validate(compared, methods, folds)
         scores = {
             name: float(np.sqrt(_squares(design, error).mean(axis=0).sum() / len(design)))
@@ -109,7 +117,7 @@ class FieldFitter:
         error = FieldError.calibrated(design, rows.covariances, choices, folds, errors[best])
         error.scales[:] *= design.floods(runs.heights)
         squares = mean_squares(design, errors[best], emulator.floods)
-        return FieldEmulator(wet_runs, emulator, squares, best, scores, [error])
+        return FieldEmulator(wet_runs, emulator, squares, best, scores, [error]), errors[best]
 
     def emulators(self, runs: FieldRuns, methods: Sequence[str]) -> list[ConditionalField]:
         """The field fitted by each of these methods, with no validation."""
@@ -120,15 +128,15 @@ class FieldFitter:
             if len(dyke.opened) >= FEWEST_OPENED:
                 breaches.append(_breach(design, dyke))
                 heights[dyke.nodes] = dyke.beside
-        pooled = PooledFit.fit(design, heights, self._threads)
+        pooled = PooledFit.fit(design, heights, self.threads)
         floods = design.floods(heights).astype(np.uint8)
         fitters = {
             "outer_product": lambda: outer_product(pooled, self._times),
-            "subemulators": lambda: subemulators(pooled, self._threads),
+            "subemulators": lambda: subemulators(pooled, self.threads),
             "reduced_basis": lambda: reduced_basis(pooled),
         }
         return [
-            ConditionalField(design, fitters[name](), floods, self._wet_depth, breaches)
+            ConditionalField(design, fitters[name](), floods, self.wet_depth, breaches)
             for name in methods
         ]
 
@@ -153,8 +161,13 @@ class FieldFitter:
         return fill(
             np.empty_like(heights),
             lambda block: wet_errors(predicted(block), heights[block]),
-            self._threads,
+            self.threads,
         )
+
+
+def folds_of(design: FieldDesign) -> Folds:
+    """Each has its share of every state."""
+    return deal_folds(np.argsort(design.states, kind="stable"))
 
 
 def wet_errors(predicted: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -190,4 +203,6 @@ def _breach(design: FieldDesign, dyke: BreachAlignment) -> BreachEmulator:
     middle = emulator(opened, 1 + dyke.ends[:, opened].mean(axis=0))
     length = emulator(may_open, np.nan_to_num(dyke.ends[1] - dyke.ends[0])[may_open])
     within = emulator(opened, dyke.within[:, opened])
-    return BreachEmulator(dyke.nodes, dyke.along, dyke.lines, opens, middle, length, within)
+    return BreachEmulator(
+        dyke.nodes, dyke.along, dyke.lines, opens, middle, length, within, dyke.step
+    )

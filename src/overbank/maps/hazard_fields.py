@@ -21,7 +21,7 @@ from overbank import storage
 from overbank.maps.blocks import Heights
 from overbank.maps.depth import MapEmulator
 from overbank.maps.emulator import FieldEmulator, emulated_locations
-from overbank.maps.mesh_runs import MapFitter
+from overbank.maps.mesh_runs import LevelFloor, MapFitter
 from overbank.spatial.layers import Ground
 from overbank.storage import stored
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
@@ -55,16 +55,15 @@ def fit_level_and_speed(fitter: MapFitter) -> LevelAndSpeed:
 
 def _fit_level(fitter: MapFitter) -> tuple[FieldEmulator | None, np.ndarray | None]:
     """The emulator and its floor, unless the level is the bed plus the depth at every node."""
-    bed, gaps = fitter.ground.bed, fitter.fine_values("level")
-    floor = np.minimum(bed, gaps.min(axis=1))
-    gaps -= fitter.fine_values("depth")
+    bed, gaps = fitter.ground.bed, fitter.fine.maxima("level")
+    floor = np.minimum(bed, gaps.min(axis=1)).astype(np.float32)
+    gaps -= fitter.fine.maxima("depth")
     gaps -= bed[:, None]
     apart = np.maximum(gaps.max(axis=1), -gaps.min(axis=1)) > SAME_LEVEL
     del gaps
     if not apart.any():
         return None, None
-    # Under an infinite floor a node is dry in every run, and so is left out.
-    return fitter.fit("level", np.where(apart, floor, np.inf)), floor
+    return fitter.fit("level", LevelFloor(floor, apart)), floor
 
 
 @dataclass(frozen=True)

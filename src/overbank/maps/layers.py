@@ -43,6 +43,7 @@ def study_attributes(study: Study, emulator: MapEmulator) -> dict[str, Any]:
         "title": f"Flood maps of the study {study.name}; probabilities are per flood",
         "method": field.method,
         "cross_validation": json.dumps(field.scores),
+        "coarse": json.dumps(field.coarse),
         "runs": len(field.given_regime.design),
         "check_runs": emulator.check_runs,
         "missed_peaks": emulator.missed_peaks,

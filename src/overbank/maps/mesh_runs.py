@@ -1,19 +1,31 @@
-"""From a study's runs to the emulator of one of their maxima at every node."""
+"""From a study's runs, fine and coarse, to the emulator of one of their maxima at every node."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from overbank.config.maps import FieldMethod
 from overbank.errors import OverbankError
-from overbank.maps.breaches import BreachAlignment, align_breaches
-from overbank.maps.emulator import FieldEmulator
-from overbank.maps.fit import FieldFitter
-from overbank.maps.runs import FieldSource, StudyRuns
+from overbank.maps.breaches import LOWERED, BreachAlignment, align_breaches
+from overbank.maps.coarse.carry import CarriedField, Floors
+from overbank.maps.coarse.fit import Twins, fit_with_coarse
+from overbank.maps.coarse.transfer import Transfer, carried_beds
+from overbank.maps.emulator import FieldEmulator, dried
+from overbank.maps.fit import FieldFitter, FieldRuns
+from overbank.maps.runs import StudyRuns
+from overbank.spatial.mesh import Mesh
 
 MOST_DEPTHS = 10**9  # nodes times runs: about 25 GB at the peak
-LOWERED = 0.02  # metres: a bed that ends this far below that of another run gave way; a judgement
+
+
+@dataclass(frozen=True)
+class LevelFloor:
+    """What a level is measured from at each node, and the nodes at which it is emulated."""
+
+    values: np.ndarray
+    wanted: np.ndarray
 
 
 class MapFitter:
@@ -24,6 +36,7 @@ class MapFitter:
         wet_depth: float,
         threads: int = 1,
         tell: Callable[[str], None] = lambda done: None,
+        coarse: StudyRuns | None = None,
     ) -> None:
         """`tell` is given news of the progress."""
         self.fine, self.ground, self.tell = fine, fine.source.ground(), tell
@@ -34,35 +47,69 @@ class MapFitter:
                 f"{nodes:,} nodes by {runs:,} runs pass the limit of {MOST_DEPTHS:,} "
                 "depths. Map a study with fewer runs, which can share these."
             )
+        self.coarse = coarse and coarse.first(MOST_DEPTHS // nodes)
 
     @cached_property
     def variables(self) -> set[str]:
-        """Those that every run kept."""
+        """Those that every fine run kept."""
         return self.fine.source.fields_kept(self.fine.names)
 
-    def fine_values(self, variable: str) -> np.ndarray:
-        return self.fine.source.max_fields(self.fine.names, variable)
-
-    def fit(self, variable: str, floor: np.ndarray | None = None) -> FieldEmulator:
-        """The emulator of the variable, less any `floor` at each node."""
-        fine = self.fine
+    def fit(self, variable: str, floor: LevelFloor | None = None) -> FieldEmulator:
+        """The emulator of the depth, of the speed, or of the level above a `floor`."""
+        fine, coarse, mesh = self.fine, self.coarse, self.fine.source.mesh()
 
         def tell(done: str) -> None:
             self.tell(f"map of the {variable}: {done}")
 
         tell(f"reading {len(fine.names):,} runs of {len(self.ground.bed):,} nodes")
-        heights = self.fine_values(variable)
+        heights = fine.maxima(variable)
         if floor is not None:
-            heights = (heights - floor[:, None].astype(np.float32)).clip(0)
+            heights = (heights - floor.values[:, None]).clip(0) * floor.wanted[:, None]
         fitter = FieldFitter(self._wet_depth, threads=self._threads, tell=tell)
-        breaches = find_breaches(fine.source, fine.names, heights)
-        return fitter.fit(fine.design, heights, self._method, breaches)
+        runs = FieldRuns(fine.design, heights, find_breaches(mesh, fine.final_beds(), heights))
+        if coarse and variable in coarse.source.fields_kept(coarse.names):
+            twins = Twins.of(fine.design, coarse.design)
+            if twins.are_enough:
+                return self._with_coarse(fitter, runs, coarse, twins, variable, floor)
+            tell(twins.why_too_few)
+        return fitter.fit(runs.design, heights, self._method, runs.alignments)
+
+    def _with_coarse(
+        self,
+        fitter: FieldFitter,
+        runs: FieldRuns,
+        coarse: StudyRuns,
+        twins: Twins,
+        variable: str,
+        floor: LevelFloor | None,
+    ) -> FieldEmulator:
+        mesh, fine_beds = self.fine.source.mesh(), self.fine.final_beds()
+        carried, beds = self.carried(coarse, twins, variable, floor)
+        ends = beds[:, twins.coarse], fine_beds[:, twins.fine]
+        unlike = np.not_equal(*(end < mesh.bed[:, None] - LOWERED for end in ends))
+
+        def align(heights: np.ndarray) -> list[BreachAlignment]:
+            return find_breaches(mesh, np.hstack([fine_beds, beds[:, twins.others]]), heights)
+
+        return fit_with_coarse(fitter, self._method, runs, carried, twins, unlike, align)
+
+    def carried(
+        self, coarse: StudyRuns, twins: Twins, variable: str, floor: LevelFloor | None = None
+    ) -> tuple[CarriedField, np.ndarray]:
+        """The coarse runs on the fine mesh, and its bed at the end of each."""
+        mesh, coarse_mesh = self.fine.source.mesh(), coarse.source.mesh()
+        transfer, coarse_beds = Transfer.between(coarse_mesh, mesh), coarse.final_beds()
+        final_beds = coarse_beds, self.fine.final_beds()[:, twins.fine]
+        beds = carried_beds(transfer, (coarse_mesh.bed, mesh.bed), final_beds, twins.coarse)
+        heights = dried(coarse.maxima("speed" if variable == "speed" else "depth"), self._wet_depth)
+        floors = Floors(coarse_beds, beds) if variable == "depth" else None
+        if floor is not None:
+            transfer = transfer.only(floor.wanted)
+            floors = Floors(coarse.maxima("level") - heights, floor.values[:, None])
+        return CarriedField(coarse.design, heights, transfer, floors, self._threads), beds
 
 
-def find_breaches(
-    source: FieldSource, runs: Sequence[str], depths: np.ndarray
-) -> list[BreachAlignment]:
+def find_breaches(mesh: Mesh, beds: np.ndarray, heights: np.ndarray) -> list[BreachAlignment]:
     """Align the runs wherever some of them end with a lower bed than others."""
-    mesh, beds = source.mesh(), source.final_beds(runs)
     lowered = beds < beds.max(axis=1, keepdims=True) - LOWERED
-    return align_breaches(mesh.in_metres(), mesh.triangles, lowered, depths)
+    return align_breaches(mesh.in_metres(), mesh.triangles, lowered, heights)

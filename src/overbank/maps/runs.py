@@ -17,6 +17,8 @@ from overbank.surrogates.subsets import stratified_subset
 
 MOST_RUNS = 1000  # a judgement: the cost at each location grows with the square of the runs
 
+Series = tuple[np.ndarray, np.ndarray]  # times, and the value at each
+
 
 class FieldSource(Protocol):
     """The fields of finished runs, by the runs' names. `campaign.fields` reads them in a store."""
@@ -39,8 +41,8 @@ class FieldSource(Protocol):
 
     def variable_of(self, output: Output) -> str: ...
 
-    def series(self, runs: Sequence[str]) -> Iterator[dict[str, tuple[np.ndarray, np.ndarray]]]:
-        """For each run, the times and values of the outputs that have a point."""
+    def series(self, runs: Sequence[str]) -> Iterator[dict[str, Series]]:
+        """For each run, the times and values of the outputs that have a series."""
 
 
 @stored("Design")
@@ -57,6 +59,10 @@ class FieldDesign:
 
     def take(self, rows: np.ndarray) -> "FieldDesign":
         return replace(self, unit=self.unit[rows], states=self.states[rows])
+
+    def joined(self, other: "FieldDesign") -> "FieldDesign":
+        unit, states = np.vstack([self.unit, other.unit]), np.append(self.states, other.states)
+        return replace(self, unit=unit, states=states)
 
     def kriging(self, covariance: Covariance) -> Kriging:
         """Kriging of the identity matrix: it predicts the runs' weights, for any location."""
@@ -84,6 +90,16 @@ class StudyRuns:
         design, rows = design_of(surrogate, x, table)
         return cls(source, np.asarray(table["run"])[rows].tolist(), design)
 
+    def first(self, count: int) -> "StudyRuns":
+        names = self.names[:count]
+        return replace(self, names=names, design=self.design.take(np.arange(len(names))))
+
+    def maxima(self, variable: str) -> np.ndarray:
+        return self.source.max_fields(self.names, variable)
+
+    def final_beds(self) -> np.ndarray:
+        return self.source.final_beds(self.names)
+
 
 def design_of(
     surrogate: KrigingSurrogate, x: np.ndarray, table: Any
@@ -92,7 +108,9 @@ def design_of(
     # The labels tell a run's regime. At a jump that has none, the surrogate does.
     chances = surrogate.regime_probabilities(x) + 1e-9
     for name in surrogate.labels:
-        chances *= surrogate.labels_of(name) == np.asarray(table[name]).astype(str)[:, None]
+        if name in table:  # a coarse model may lack it, or have labels of its own
+            agrees = surrogate.labels_of(name) == np.asarray(table[name]).astype(str)[:, None]
+            chances *= agrees | ~agrees.any(axis=1, keepdims=True)
     regimes, unit = surrogate.predictor.regimes, surrogate.space.unit(x)
     design = FieldDesign(unit, regimes.states[chances.argmax(axis=1)], regimes.state_count)
     distinct = np.sort(np.unique(unit.round(9), axis=0, return_index=True)[1])

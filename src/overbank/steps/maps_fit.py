@@ -4,14 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from overbank.analysis.runs import input_array
-from overbank.campaign.fields import StoredFields
 from overbank.config.maps import FieldMethod
 from overbank.config.study import Study
 from overbank.errors import located
 from overbank.maps.depth import fit_map
 from overbank.maps.hazard_fields import fit_level_and_speed
 from overbank.maps.mesh_runs import MapFitter
-from overbank.maps.runs import StudyRuns
+from overbank.steps.field_runs import field_runs
 from overbank.steps.progress import say
 from overbank.steps.run_table import read_runs
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
@@ -32,11 +31,6 @@ def run_level_and_speed(
     fit_level_and_speed(_fitter(study, folder, surrogate, method, wet_depth, threads)).save(folder)
 
 
-def fine_runs(study: Study, folder: Path, surrogate: KrigingSurrogate) -> StudyRuns:
-    runs = read_runs(study, folder)
-    return StudyRuns.of(surrogate, StoredFields(study), input_array(study, runs), runs)
-
-
 def _fitter(
     study: Study,
     folder: Path,
@@ -45,6 +39,6 @@ def _fitter(
     wet_depth: float,
     threads: int,
 ) -> MapFitter:
-    fine = fine_runs(study, folder, surrogate)
+    fine, coarse = field_runs(study, folder, surrogate, needs_mesh=True)
     with located(f"studies.{study.name}.maps"):
-        return MapFitter(fine, method, wet_depth, threads, partial(say, study))
+        return MapFitter(fine, method, wet_depth, threads, partial(say, study), coarse)
