@@ -14,10 +14,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from common import ROOT, WORK, reference_data
-
 import numpy as np
 import pandas as pd
+from common import ROOT, WORK, reference_data
 from scipy import stats
 from scipy.interpolate import PchipInterpolator
 from scipy.stats import qmc

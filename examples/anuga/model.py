@@ -1,7 +1,8 @@
-"""One flood down the valley of terrain.asc, on ANUGA. Overbank reads the flood.sww that it writes."""
+"""One flood down the valley of terrain.asc, on ANUGA. It writes flood.sww."""
 
 import anuga
 import numpy as np
+from anuga.operators.collect_max_quantities_operator import Collect_max_quantities_operator
 from scipy.ndimage import map_coordinates
 
 DURATION, PRINTOUT_PERIOD = 1200, 40  # seconds
@@ -38,6 +39,6 @@ def flood(given):
 
     anuga.Inlet_operator(domain, corner + INLET, Q=hydrograph)
     # With this, the greatest depths are those of every time step, and not only of the printouts.
-    anuga.Collect_max_quantities_operator(domain, store_to_sww=True)
+    Collect_max_quantities_operator(domain, store_to_sww=True)
     for _ in domain.evolve(yieldstep=PRINTOUT_PERIOD, finaltime=DURATION):
         pass

@@ -6,13 +6,13 @@ from importlib.metadata import PackageNotFoundError, distribution
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-_OPTIONAL = "hydrology"
+_OPTIONAL = {"hydrology", "anuga"}
 
 
 def pinned_requirements() -> str:
     """This Overbank, from where it was installed, and all that it rests on, at today's versions."""
     versions: dict[str, str] = {}
-    unread = [("overbank", {_OPTIONAL})]
+    unread = [("overbank", _OPTIONAL)]
     while unread:
         name, extras = unread.pop()
         for need in map(Requirement, distribution(name).requires or ()):

@@ -77,7 +77,7 @@ class CommandSpec(RunnableSpec):
     kind: Literal["command"] = Field(description="A program, run in a copy of its case folder.")
     case: str = Field(description="The case folder; its files ending in .j2 are templates.")
     run: str = Field(
-        description="The shell command of one run, which writes outputs.json or `results`."
+        description="The shell command of one run; it writes outputs.json, or `results`."
     )
 
 

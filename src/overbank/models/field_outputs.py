@@ -105,7 +105,7 @@ class FieldOutputs(SpatialModel[Spec]):
         mesh, places = self.mesh(), {}  # the mesh first, or an output is blamed for its faults
         for name, output in self.on_the_mesh.items():
             with located(f"outputs.{name}"):
-                places[name] = locate(mesh, output)
+                places[name] = _locate(mesh, output)
         return places
 
     @cached_property
@@ -114,10 +114,16 @@ class FieldOutputs(SpatialModel[Spec]):
         corners, regions = [], {}
         for name, place in self.places.items():
             if isinstance(place, Region):
-                regions[place_key(self.outputs[name])] = place, self.outputs[name].wet_depth
+                regions[self.place_key(self.outputs[name])] = place, self.outputs[name].wet_depth
             else:
                 corners.append(place[0])
         return np.unique(np.array(corners, int)), regions
+
+    def place_key(self, output: Output) -> str:
+        """Names the output's point or polygon, to ask a stored run for its series."""
+        # Areas that were summed before `crs` told the mesh's unit are not in square metres.
+        place = output.at or [output.polygon, output.wet_depth, self.mesh().scales is None]
+        return digest(place)[:10]
 
     def _value(
         self, output: Output, place: Place | Region, kept: KeptFields
@@ -143,7 +149,7 @@ class FieldOutputs(SpatialModel[Spec]):
     def _series(self, output: Output, place: Place | Region, kept: KeptFields) -> np.ndarray:
         variable = self.variable_of(output)
         if isinstance(place, Region):
-            return kept.flooded(place_key(output))[:, OVER_POLYGON.index(variable)]
+            return kept.flooded(self.place_key(output))[:, OVER_POLYGON.index(variable)]
         return kept.at_point(place, variable, "series")
 
     def _caution(self, kept: KeptFields, nodes: np.ndarray, output: Output) -> str | None:
@@ -154,12 +160,7 @@ class FieldOutputs(SpatialModel[Spec]):
         return course.caution(-np.inf, allowed) if course else None
 
 
-def locate(mesh: Mesh, output: Output) -> Place | Region:
+def _locate(mesh: Mesh, output: Output) -> Place | Region:
     if output.at:
         return mesh.locate(*output.at)
     return mesh.region(output.polygon if isinstance(output.polygon, list) else None)
-
-
-def place_key(output: Output) -> str:
-    """A name for the output's point or polygon, by which a stored run is asked for its series."""
-    return digest(output.at or [output.polygon, output.wet_depth])[:10]

@@ -27,21 +27,17 @@ class KeptMesh:
     has_printouts: bool
     name: str
 
-    def require_same(self, other: Mesh) -> None:
+    def difference(self, other: Mesh) -> str | None:
+        """How a run's mesh is not this one, in words."""
         mesh = self.mesh
         if len(other.x) != len(mesh.x):
-            difference = f"has {len(other.x):,} nodes, and that of earlier runs {len(mesh.x):,}"
-        elif not np.array_equal(other.triangles, mesh.triangles):
-            difference = "joins its nodes otherwise than that of earlier runs"
-        else:
-            shift = np.hypot(other.x - mesh.x, other.y - mesh.y).max()
-            if shift <= _SAME_PLACE * max(np.ptp(mesh.x), np.ptp(mesh.y)):
-                return
-            difference = f"has nodes up to {shift:.3g} away from those of earlier runs"
-        raise OverbankError(
-            f"this run's mesh {difference}. All runs must share one mesh, though its bed may "
-            "change: make the mesh, or a raster's extent, independent of the inputs."
-        )
+            return f"has {len(other.x):,} nodes, and that of earlier runs {len(mesh.x):,}"
+        if not np.array_equal(other.triangles, mesh.triangles):
+            return "joins its nodes otherwise than that of earlier runs"
+        shift = np.hypot(other.x - mesh.x, other.y - mesh.y).max()
+        if shift > _SAME_PLACE * max(np.ptp(mesh.x), np.ptp(mesh.y)):
+            return f"has nodes up to {shift:.3g} away from those of earlier runs"
+        return None
 
     def in_system(self, crs: str | None) -> Mesh:
         """The mesh with the metres that a degree or a foot stands for, if it is not in metres."""

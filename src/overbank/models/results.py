@@ -8,8 +8,10 @@ outputs.json, or from what the function returns.
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ from overbank.config.study import Point
 from overbank.errors import OverbankError, located
 from overbank.files import digest
 from overbank.models.base import Model, Result, RunFailed, RunPlace, StoredRun
-from overbank.models.field_outputs import FieldOutputs, place_key
+from overbank.models.field_outputs import FieldOutputs
 from overbank.models.kept_fields import KeptFields, summarise
 from overbank.models.kept_mesh import KeptMesh, find_mesh, keep_mesh
 from overbank.models.registry import class_of_kind
@@ -94,16 +96,16 @@ class ResultsModel(FieldOutputs[ResultsSpec]):
     def lacks(self, values: Mapping[str, Any]) -> str | None:
         if not self.knows_mesh or values["mesh"] != self._kept_mesh.name:
             return "the store has lost the mesh that it was kept on"
-        for name, output in self.on_the_mesh.items():
-            is_kept = values["has_file"] or place_key(output) in values["series"]
-            if self.needs_series(output) and self._kept_mesh.has_printouts and not is_kept:
-                return f"{name} needs a series that was not kept"
+        if self._kept_mesh.has_printouts and not values["has_file"]:
+            for name, output in self.on_the_mesh.items():
+                if self.needs_series(output) and self.place_key(output) not in values["series"]:
+                    return f"{name} needs a series that was not kept"
         return None
 
     def kept(self, run: StoredRun) -> KeptFields:
         if reason := self.lacks(run.values):
             raise OverbankError(f"A stored run is not enough: {reason}. Run `snakemake` again.")
-        needed = {place_key(o) for o in self.on_the_mesh.values() if self.needs_series(o)}
+        needed = {self.place_key(o) for o in self.on_the_mesh.values() if self.needs_series(o)}
         return self._kept_with(run, needed)
 
     def extract(self, run: StoredRun) -> dict[str, Any]:
@@ -111,7 +113,7 @@ class ResultsModel(FieldOutputs[ResultsSpec]):
         return run.values["returned"] | super().extract(run)
 
     def series(self, run: StoredRun) -> dict[str, Series]:
-        kept = self._kept_with(run, set(map(place_key, self.on_the_mesh.values())))
+        kept = self._kept_with(run, set(map(self.place_key, self.on_the_mesh.values())))
         returned = self._program.series(replace(run, values=run.values["returned"]))
         return returned | self.series_in(kept)
 
@@ -188,40 +190,34 @@ class ResultsModel(FieldOutputs[ResultsSpec]):
     ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The arrays to keep, and what a run's record says of them."""
         assert self.runs_folder
-        refusal = None
-        try:
-            with reading(file, terrain) as results:
-                if not len(results.times) or not (np.diff(results.times) > 0).all():
-                    raise OverbankError("it must hold printouts, at times that rise")
-                frames = iter(results.frames)
-                first = next(frames)
-                if first.bed is not None and not np.isfinite(first.bed).all():
-                    raise OverbankError("its bed level is not finite everywhere")
-                kept = keep_mesh(self.runs_folder, results, first)
-                if kept.has_printouts and len(results.times) == 1:
-                    raise OverbankError("it holds one printout only, so the run was cut short")
-                try:
-                    kept.require_same(results.mesh)
-                except OverbankError as error:
-                    refusal = error
-                else:
-                    keys, nodes, regions = self._probes_if_on_the_mesh()
-                    every = chain([first], frames)
-                    arrays = summarise(
-                        results.times, every, kept.mesh.bed, nodes, [*regions.values()]
-                    )
-        except OverbankError as error:  # a solver that stops midway may spoil one run's file
-            raise RunFailed(f"{self.spec.results}: {error}") from None
-        if refusal:  # it would be the same in most runs, so none is spent on it
-            raise OverbankError(f"model.results: {self.spec.results}: {refusal}")
-        return arrays, {"mesh": kept.name, "series": keys, "regions": list(regions)}
+        with _failing_the_run(self.spec.results), reading(file, terrain) as results:
+            if not len(results.times) or not (np.diff(results.times) > 0).all():
+                raise OverbankError("it must hold printouts, at times that rise")
+            frames = iter(results.frames)
+            first = next(frames)
+            if first.bed is not None and not np.isfinite(first.bed).all():
+                raise OverbankError("its bed level is not finite everywhere")
+            kept = keep_mesh(self.runs_folder, results, first)
+            if kept.has_printouts and len(results.times) == 1:
+                raise OverbankError("it holds one printout only, so the run was cut short")
+            if not (difference := kept.difference(results.mesh)):
+                keys, nodes, regions = self._probes_if_on_the_mesh()
+                frames, polygons = chain([first], frames), list(regions.values())
+                arrays = summarise(results.times, frames, kept.mesh.bed, nodes, polygons)
+                return arrays, {"mesh": kept.name, "series": keys, "regions": list(regions)}
+        # This stops the campaign, as most of its runs would go the same way.
+        raise OverbankError(
+            f"model.results: in one run, the mesh of {self.spec.results} {difference}. All runs "
+            "must share one mesh, though its bed may change: make the mesh, or a raster's extent, "
+            "independent of the inputs."
+        )
 
     def _probes_if_on_the_mesh(
         self,
     ) -> tuple[list[str], np.ndarray, dict[str, tuple[Region, float]]]:
         """The run is stored even if an output is then refused, so that mending it repeats none."""
         try:
-            return sorted(set(map(place_key, self.on_the_mesh.values()))), *self.probes
+            return sorted(set(map(self.place_key, self.on_the_mesh.values()))), *self.probes
         except OverbankError:
             return [], np.empty(0, int), {}
 
@@ -237,6 +233,16 @@ class ResultsModel(FieldOutputs[ResultsSpec]):
         return KeptFields.of(arrays, self.mesh(), contents["regions"])
 
 
+@contextmanager
+def _failing_the_run(file: str) -> Iterator[None]:
+    """A solver that stops midway may spoil its file, which is no reason to stop other runs."""
+    try:
+        yield
+    except OverbankError as error:
+        raise RunFailed(f"{file}: {error}") from None
+
+
+@cache
 def _require_same_system(configured: str | None, written: str | None, file: str) -> None:
     if configured and written and configured != written:
         import pyproj

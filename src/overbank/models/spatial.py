@@ -124,10 +124,8 @@ class SpatialModel(Model[Spec]):
         """The mesh as the files of maps hold it."""
         mesh = self.mesh()
         header = selafin.Header(mesh.x, mesh.y, mesh.triangles, double=True)
-        triangles_tell_areas = mesh.scales is None and mesh.cell_area is None
-        areas = (
-            None if triangles_tell_areas and not isinstance(mesh, CellMesh) else mesh.node_areas()
-        )
+        triangles_tell_areas = mesh.scales is None and not isinstance(mesh, CellMesh)
+        areas = None if triangles_tell_areas else mesh.node_areas()
         return Ground(header, mesh.bed, self.as_configured.crs, areas)
 
     def check_crs(self) -> None:

@@ -4,6 +4,8 @@
 | ----------- | -------------------------------------------------------------------- |
 | `mesh`      | a triangular mesh: locating a point, and the ground under a polygon  |
 | `grid`      | a raster of square cells, which is read as the mesh of their centres |
+| `cells`     | the mesh for values that belong to cells: that of their centres      |
+| `results`   | readers of solvers' files of fields: UGRID, SWW, Selafin and rasters |
 | `variables` | depth, level and speed, under the names that files give them         |
 | `banks`     | the water at a point whose triangle is partly dry                    |
 | `points`    | tables of named points                                               |

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from overbank.errors import OverbankError
-from overbank.spatial.mesh import Mesh
+from overbank.spatial.cells import CellMesh
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Grid:
         return values[..., self._in_domain]
 
     @cached_property
-    def mesh(self) -> Mesh:
+    def mesh(self) -> CellMesh:
         rows, columns = np.nonzero(self._in_domain)
         node = np.full(self.bed.shape, -1)
         node[rows, columns] = np.arange(len(rows))
@@ -48,12 +48,12 @@ class Grid:
             raise OverbankError(
                 "the grid has no three neighbouring cells with a bed level. Check its terrain."
             )
-        return Mesh(
+        return CellMesh(
             x=self.west + (columns + 0.5) * self.cell_size,
             y=self.north - (rows + 0.5) * self.cell_size,
             triangles=triangles.astype(np.int32),
             bed=self.at_nodes(self.bed).astype(float),
-            cell_area=self.cell_size**2,
+            areas=np.full(len(rows), float(self.cell_size) ** 2),
         )
 
     @cached_property

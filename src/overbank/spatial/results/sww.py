@@ -16,13 +16,14 @@ import numpy as np
 from overbank.errors import OverbankError
 from overbank.spatial.cells import mesh_of_cells, mesh_of_nodes
 from overbank.spatial.results.frames import Frame, Results, speed_of_discharge
+from overbank.spatial.results.netcdf import doubles, whole_dataset
 
 _NEEDED = ("x", "y", "volumes", "time")
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Results]:
-    with netCDF4.Dataset(path) as file:
+    with whole_dataset(path) as file:
         if missing := [name for name in _NEEDED if name not in file.variables]:
             raise OverbankError(f"it has no `{missing[0]}`, so it is no SWW file of ANUGA's.")
         suffix = next((s for s in ("_c", "") if _has(file, s, "stage", "elevation")), None)
@@ -30,7 +31,7 @@ def reading(path: Path) -> Iterator[Results]:
             raise OverbankError(
                 "it lacks `stage` or `elevation`. Leave both in ANUGA's `quantities_to_be_stored`."
             )
-        x, y = (_read(file[axis]) + getattr(file, f"{axis}llcorner", 0) for axis in "xy")
+        x, y = (doubles(file[axis]) + getattr(file, f"{axis}llcorner", 0) for axis in "xy")
         written = triangles = np.asarray(file["volumes"][:])
         if repeats_vertices := getattr(file, "smoothing", "Yes") != "Yes":
             points, same = np.unique(x + 1j * y, return_inverse=True)
@@ -45,7 +46,7 @@ def reading(path: Path) -> Iterator[Results]:
 
         mesh = by_cell if suffix or repeats_vertices else mesh_of_nodes(x, y, triangles)
         crs = f"EPSG:{file.epsg}" if hasattr(file, "epsg") else None
-        yield Results(mesh, _read(file["time"]), _frames(file, suffix, at_nodes), crs)
+        yield Results(mesh, doubles(file["time"]), _frames(file, suffix, at_nodes), crs)
 
 
 def _frames(
@@ -53,7 +54,7 @@ def _frames(
 ) -> Iterator[Frame]:
     def read(name: str, index: int) -> np.ndarray:
         variable = file[name + suffix]
-        return at_nodes(_read(variable, index if variable.ndim == 2 else slice(None)))
+        return at_nodes(doubles(variable, index if variable.ndim == 2 else slice(None)))
 
     count = len(file["time"])
     for index in range(count):
@@ -69,8 +70,3 @@ def _frames(
 
 def _has(file: netCDF4.Dataset, suffix: str, *names: str) -> bool:
     return all(name + suffix in file.variables for name in names)
-
-
-def _read(variable: netCDF4.Variable, index: int | slice = slice(None)) -> np.ndarray:
-    """In double precision: single would move a point by half a metre once its origin is added."""
-    return np.ma.filled(variable[index].astype(float), np.nan)

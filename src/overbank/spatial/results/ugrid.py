@@ -14,7 +14,9 @@ import numpy as np
 
 from overbank.errors import OverbankError
 from overbank.spatial.cells import mesh_of_cells, mesh_of_nodes
+from overbank.spatial.mesh import Mesh
 from overbank.spatial.results.frames import Frame, Results
+from overbank.spatial.results.netcdf import doubles, whole_dataset
 
 # Each quantity's names, with or without the mesh's in front, and then its standard names.
 _NAMES = {
@@ -46,23 +48,23 @@ Quantities = dict[str, netCDF4.Variable]
 
 @contextmanager
 def reading(path: Path) -> Iterator[Results]:
-    with netCDF4.Dataset(path) as file:
+    with whole_dataset(path) as file:
         topology = _topology(file)
         coordinates = [file[name] for name in topology.node_coordinates.split()[:2]]
-        x, y = (np.ma.filled(variable[:].astype(float), np.nan) for variable in coordinates)
+        x, y = map(doubles, coordinates)
         faces, face_axis = _faces(file, topology)
+        mesh: Mesh
         if found := _quantities(file, topology.name, axis := face_axis):
             mesh, places = mesh_of_cells(x, y, faces)
         elif found := _quantities(file, topology.name, axis := coordinates[0].dimensions[0]):
-            mesh, places = mesh_of_nodes(x, y, faces), np.arange(len(x))  # type: ignore[assignment]
+            mesh, places = mesh_of_nodes(x, y, faces), np.arange(len(x))
         else:
             raise OverbankError(
                 "it has no depth of water on its faces or nodes, nor a level and a bed. Name them "
                 "`water_depth`, or `water_level` and `bed_level`."
             )
-        clock = next(
-            (d for d in found.get("depth", found.get("level")).dimensions if d != axis), None
-        )
+        water = found["depth" if "depth" in found else "level"]
+        clock = next((dimension for dimension in water.dimensions if dimension != axis), None)
         times = _seconds(file, clock)
         found = {name: v for name, v in found.items() if set(v.dimensions) <= {axis, clock}}
         frames = (_frame(found, clock, index, places) for index in range(len(times)))
@@ -117,7 +119,7 @@ def _seconds(file: netCDF4.Dataset, clock: str | None) -> np.ndarray:
     unit = (getattr(file[clock], "units", "") or "s").split()[0].lower()
     if not (seconds := _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s"))):
         raise OverbankError(f"`{clock}` is in '{unit}'. Write seconds, minutes, hours or days.")
-    return seconds * np.ma.filled(file[clock][:].astype(float), np.nan)
+    return seconds * doubles(file[clock])
 
 
 def _frame(found: Quantities, clock: str | None, index: int, places: np.ndarray) -> Frame:
@@ -132,8 +134,8 @@ def _frame(found: Quantities, clock: str | None, index: int, places: np.ndarray)
     if "level" in found and "depth" in found:
         # Under water this is the bed of the moment, though the file may name only the first one.
         under = read("level") - depth
-        bed = under if bed is None else np.ma.where(depth > 0, under, bed)
-        bed = bed if "bed" not in found else _unless_rounded(bed, read("bed"))
+        has_moved = (depth > 0) & np.ma.filled(bed is not None and abs(under - bed) > 1e-3, True)
+        bed = under if bed is None else np.ma.where(has_moved, under, bed)
     speed = None
     if "speed" in found:
         speed = read("speed").filled(0)
@@ -142,11 +144,6 @@ def _frame(found: Quantities, clock: str | None, index: int, places: np.ndarray)
     if bed is not None and np.ma.is_masked(bed):
         raise OverbankError("its bed level is missing in places. Write `bed_level` everywhere.")
     return Frame(depth, None if bed is None else np.ma.getdata(bed), speed)
-
-
-def _unless_rounded(derived: np.ndarray, written: np.ndarray) -> np.ndarray:
-    """The written bed, where the other differs by under a millimetre."""
-    return np.ma.where(np.ma.filled(abs(derived - written) > 1e-3, False), derived, written)
 
 
 def _crs(file: netCDF4.Dataset, abscissa: netCDF4.Variable) -> str | None:
