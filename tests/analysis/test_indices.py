@@ -16,10 +16,10 @@ from analysis_cases import (
 )
 from scipy import stats
 
-from overbank.analysis.cross_entropy import cross_entropy_proposal
 from overbank.analysis.indices import SampleBudget, estimate_indices
 from overbank.analysis.reference import given_data_first_order, random_permutation_shapley
 from overbank.analysis.sensitivity import ranking
+from overbank.laws.cross_entropy import cross_entropy_proposal
 from overbank.laws.joint import JointLaw
 
 EXACT = linear_gaussian_indices(BETA, CORRELATION)

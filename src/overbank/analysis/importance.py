@@ -15,13 +15,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from overbank.analysis.cross_entropy import ImportanceProposal
 from overbank.analysis.events import RARE, happens, proposal_for
 from overbank.analysis.indices import SHAPLEY, TOTAL, SampleBudget
 from overbank.analysis.parts import average_results
 from overbank.analysis.sensitivity import players_of, surrogate_indices
 from overbank.analysis.support import Evidence, Support
 from overbank.config.study import Study
+from overbank.laws.cross_entropy import ImportanceProposal
 from overbank.laws.joint import JointLaw, under_both_laws
 from overbank.surrogates.protocol import SurrogateModel
 

@@ -50,9 +50,9 @@ import numpy as np
 
 from overbank.analysis.coalitions import Coalitions
 from overbank.analysis.control_variate import ControlVariate
-from overbank.analysis.cross_entropy import ImportanceProposal, oversampling
 from overbank.analysis.intervals import REPLICATES
 from overbank.analysis.tails import TailSampler, variance_past_reach
+from overbank.laws.cross_entropy import ImportanceProposal, oversampling
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
 from overbank.threads import on_one_thread

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from overbank.analysis.continuation import Continuation
-from overbank.analysis.cross_entropy import ImportanceProposal
 from overbank.analysis.indices import (
     INDICES,
     MAX_ERROR,
@@ -27,6 +26,7 @@ from overbank.analysis.intervals import path_count, symmetric_bounds, with_sampl
 from overbank.analysis.posterior_draws import PosteriorDraws
 from overbank.analysis.support import Evidence, Support, join_cautions
 from overbank.config.study import Study
+from overbank.laws.cross_entropy import ImportanceProposal
 from overbank.laws.joint import JointLaw, under_both_laws
 from overbank.surrogates.protocol import SurrogateModel
 

@@ -193,7 +193,7 @@ def _event_rows(
         refuted = not low <= corrected <= high
         low, high = min(low, corrected), max(high, corrected)
         caution = join_cautions(
-            support.of_tail(event.output, value, found[name].outside),
+            support.of_event(event, found[name]),
             unseen,
             too_few_draws,
             refuted and REFUTED,

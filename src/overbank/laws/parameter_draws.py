@@ -32,7 +32,7 @@ from overbank.config.dependence import COPULAS, Dependence
 from overbank.config.laws import PARAMETERS, Input
 from overbank.errors import OverbankError, located
 from overbank.files import file_digest
-from overbank.tables import column_kinds, read_table
+from overbank.tables.reader import kinds_of, open_table, read_columns
 
 RATE = "floods_per_year"
 FEWEST_ROWS = 20  # fewer cannot place the ends of a 90% interval
@@ -61,10 +61,12 @@ def with_error(value: float, error: float, key: str, count: int, positive: bool)
 
 @lru_cache(maxsize=16)
 def _read(path: Path, content: str) -> pd.DataFrame:
-    names = list(column_kinds(path))
-    text = [name for name in names if name.casefold().endswith((".law", ".copula"))]
-    numbers = [name for name in names if name not in text]
-    table = read_table(path, numbers=numbers, text=text, blanks=numbers, max_rows=MOST_ROWS)
+    layout = open_table(path)
+    with located(path):
+        names = list(kinds_of(layout))
+        text = [name for name in names if name.casefold().endswith((".law", ".copula"))]
+        numbers = [name for name in names if name not in text]
+        table = read_columns(layout, numbers, text, blanks=numbers, max_rows=MOST_ROWS)
     if len(table) <= FEWEST_ROWS:
         raise OverbankError(
             f"{path} has {len(table)} rows, and an interval needs more than {FEWEST_ROWS}. "

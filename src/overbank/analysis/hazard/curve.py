@@ -22,7 +22,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from overbank.analysis.cross_entropy import oversampling
 from overbank.analysis.hazard.law_error import (
     MOSTLY,
     Estimates,
@@ -45,6 +44,7 @@ from overbank.analysis.propagation import path_batches
 from overbank.analysis.support import Evidence, Support, join_cautions
 from overbank.analysis.untested import at_untested_bound
 from overbank.config.study import Study
+from overbank.laws.cross_entropy import oversampling
 from overbank.laws.flood_sample import each_law
 from overbank.laws.joint import JointLaw, posterior_draws, posterior_sets, under_both_laws
 from overbank.laws.plausible import PlausibleLaws
@@ -180,10 +180,17 @@ class Curves:
             for i in places:
                 chance, level = 1 / (floods.rate * self.periods[i]), self.central.value[i, k]
                 below = 1 - chance if sign > 0 else chance
-                tail = sign * floods.values[:, k] > level
+                y, weights = floods.values[:, k], floods.probability
+                tail = sign * y > level
+                if weights @ (sign * y == level) > chance:  # on a plateau, such as dry ground
+                    unsupported = support.of_tail(output, chance, self._outside[i, k])
+                else:
+                    unsupported = support.of_level(
+                        output, sign * level, self.x, y, weights, sign > 0
+                    )
                 cautions.append(
                     join_cautions(
-                        support.of_tail(output, chance, self._outside[i, k]),
+                        unsupported,
                         guess_caution(self._guessed[i, k]),
                         at_untested_bound(self._study, output, ran, below, sign * level),
                         on_few_draws @ tail > MOSTLY * chance

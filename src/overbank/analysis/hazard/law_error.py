@@ -21,9 +21,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from overbank.analysis.cross_entropy import oversampling
 from overbank.analysis.hazard.proposal import MOST_OVERSAMPLING, TailProposal
 from overbank.analysis.intervals import bounds
+from overbank.laws.cross_entropy import oversampling
 from overbank.laws.flood_sample import each_law
 from overbank.laws.plausible import PLAUSIBLE_LAWS, PlausibleLaws
 from overbank.surrogates.protocol import SurrogateModel
@@ -53,8 +53,14 @@ class Floods:
         surrogate: SurrogateModel,
         rng: np.random.Generator,
     ) -> "Floods":
-        outside = surrogate.space.outside(x).sum(axis=1) > 0
-        return cls(*surrogate.draw(x, rng), probability, rate, outside)
+        """The best guess at each point, with any noise of the model."""
+        values, regime = surrogate.draw(x, rng)
+        if surrogate.labels:
+            # A slight doubt of the regime of ordinary floods would outweigh a rare tail. Doubt
+            # belongs in the interval, where the sample paths put it.
+            best, likeliest = surrogate.respond(x)
+            values, regime = np.where((regime == likeliest)[:, None], values, best), likeliest
+        return cls(values, regime, probability, rate, surrogate.space.outside(x).sum(axis=1) > 0)
 
 
 # Any array of results, and for each the share of its tail that lies outside the runs' ranges.

@@ -23,8 +23,8 @@ import numpy as np
 from scipy.cluster.vq import kmeans, vq
 from scipy.special import logsumexp, ndtr, ndtri
 
-from overbank.analysis.cross_entropy import oversampling
 from overbank.analysis.hazard.levels import exceedance
+from overbank.laws.cross_entropy import oversampling
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
 
