@@ -2,6 +2,8 @@
 
 Each fold repeats the whole fit, length scales included, and predicts the runs that it left out in
 their true regime. A method's score is the root mean square of those errors over runs and locations.
+The choice goes by their mean size, though: the squares hang on a few nodes that a breach or a front
+just reaches or misses, which every method gets wrong, and which rank the methods by chance.
 
 The squared errors of the chosen method are kept by location and by state. With Eⱼₛ their sum over
 the nₛ runs of a state, and ēⱼ their mean over all runs,
@@ -30,8 +32,8 @@ from overbank.maps.subemulators import reduced_basis, subemulators
 from overbank.surrogates.subsets import deal_folds
 
 METHODS = tuple(method for method in get_args(FieldMethod) if method != "auto")
-# A basis spreads the errors of deep water over shallow water, which the RMSE hardly shows: at equal
-# RMSE it gave worse probabilities there. The size of the handicap, like the rest, is a judgement.
+# A basis spreads the errors of deep water over shallow water: at an equal error it gave worse
+# probabilities there. The size of the handicap, like the rest, is a judgement.
 HANDICAPS = {"reduced_basis": 1.05}
 FEWEST_OPENED = 4  # runs with a breach, to emulate it
 COMPARED = 4000  # locations on which the methods compete
@@ -105,7 +107,7 @@ class FieldFitter:
             name: float(np.sqrt(_squares(design, error).mean(axis=0).sum() / len(design)))
             for name, error in errors.items()
         }
-        best = min(scores, key=lambda name: scores[name] * HANDICAPS.get(name, 1))
+        best = min(errors, key=lambda name: _total_size(errors[name]) * HANDICAPS.get(name, 1))
         if compared is not runs:
             errors = self._cross_validate(runs, [best], folds)
         [emulator] = self.emulators(runs, [best])
@@ -181,6 +183,10 @@ def mean_squares(design: FieldDesign, errors: np.ndarray, floods: np.ndarray) ->
     overall = sums.sum(axis=1, keepdims=True) / len(design)
     counts = np.bincount(design.states, minlength=design.state_count)
     return ((sums + PRIOR_RUNS * overall * floods) / (counts + PRIOR_RUNS)).astype(np.float32)
+
+
+def _total_size(errors: np.ndarray) -> float:
+    return sum(in_blocks(lambda block: float(np.nansum(np.abs(errors[block]))), len(errors)))
 
 
 def _squares(design: FieldDesign, errors: np.ndarray) -> np.ndarray:

@@ -84,9 +84,7 @@ class MapFitter:
         floor: LevelFloor | None,
     ) -> FieldEmulator:
         mesh, fine_beds = self.fine.source.mesh(), self.fine.final_beds()
-        carried, beds = self.carried(coarse, twins, variable, floor)
-        ends = beds[:, twins.coarse], fine_beds[:, twins.fine]
-        unlike = np.not_equal(*(end < mesh.bed[:, None] - LOWERED for end in ends))
+        carried, beds, unlike = self.carried(coarse, twins, variable, floor)
 
         def align(heights: np.ndarray) -> list[BreachAlignment]:
             return find_breaches(mesh, np.hstack([fine_beds, beds[:, twins.others]]), heights)
@@ -95,8 +93,11 @@ class MapFitter:
 
     def carried(
         self, coarse: StudyRuns, twins: Twins, variable: str, floor: LevelFloor | None = None
-    ) -> tuple[CarriedField, np.ndarray]:
-        """The coarse runs on the fine mesh, and its bed at the end of each."""
+    ) -> tuple[CarriedField, np.ndarray, np.ndarray]:
+        """The coarse runs on the fine mesh, and its bed at the end of each.
+
+        The last array, (nodes, twins), is where only one of two twins has a breach.
+        """
         mesh, coarse_mesh = self.fine.source.mesh(), coarse.source.mesh()
         transfer, coarse_beds = Transfer.between(coarse_mesh, mesh), coarse.final_beds()
         final_beds = coarse_beds, self.fine.final_beds()[:, twins.fine]
@@ -106,7 +107,9 @@ class MapFitter:
         if floor is not None:
             transfer = transfer.only(floor.wanted)
             floors = Floors(coarse.maxima("level") - heights, floor.values[:, None])
-        return CarriedField(coarse.design, heights, transfer, floors, self._threads), beds
+        ends = beds[:, twins.coarse], final_beds[1]
+        unlike = np.not_equal(*(end < mesh.bed[:, None] - LOWERED for end in ends))
+        return CarriedField(coarse.design, heights, transfer, floors, self._threads), beds, unlike
 
 
 def find_breaches(mesh: Mesh, beds: np.ndarray, heights: np.ndarray) -> list[BreachAlignment]:
