@@ -13,6 +13,13 @@ Line = Annotated[list[tuple[float, float]], Field(min_length=2, max_length=5000)
 TERRAIN_KEYS = ("terrain", "terrain_unit", "terrain_offset", "cell_size")
 PROFILE_KEYS = ("profiles", "bank_search")
 DRAWING_KEYS = {*TERRAIN_KEYS, *PROFILE_KEYS, "against"}
+ENDS = ("low", "value", "high")
+
+
+def map_name(variable: str, period: float | None, end: str = "value") -> str:
+    """Of a layer or a raster, such as `depth_1000y` or `level_2p5y_high`."""
+    years = f"_{round(period, 3):.7g}y".replace(".", "p") if period else ""
+    return variable + years + ("" if end == "value" else f"_{end}")
 
 
 class Maps(Block):

@@ -1,0 +1,91 @@
+"""Depth, level and speed for each return period at every node, in draws over all that is unknown.
+
+A draw is one plausible law, one model that the runs leave possible, and one sample of floods. At
+each node it gives the value that is passed once in T years, as `analysis/hazard/levels.py` defines
+it, and how many floods a year wet the node. Each node has its own tail: the map for a return period
+is not that of any one flood.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from overbank.analysis.intervals import path_count
+from overbank.config.study import Study
+from overbank.maps.blocks import in_blocks
+from overbank.maps.hazard.floods import floods_by_law
+from overbank.maps.hazard_fields import Floods, HazardFields
+
+
+@dataclass(frozen=True)
+class Draws:
+    """On dry ground, the depth and the speed are zero and the level is that of the bed."""
+
+    laws: np.ndarray  # each draw's number among the plausible laws
+    values: dict[str, np.ndarray]  # for each variable: (draws, return periods, nodes)
+    wettings: np.ndarray  # (draws, nodes): the floods a year that wet the node
+
+
+def draw_return_levels(
+    study: Study,
+    fields: HazardFields,
+    model_seed: int,
+    threads: int = 1,
+    tell: Callable[[str], None] = lambda done: None,
+) -> Draws:
+    """Studies of one model should give one `model_seed`, so that its errors cancel between them."""
+    count, bed = path_count(study.analysis.interval), fields.ground.bed
+    targets = 1 / np.array(study.analysis.return_periods)
+    shape = (count, len(targets), len(bed))
+    values = {variable: np.zeros(shape, np.float32) for variable in fields.variables}
+    if "level" in values:
+        values["level"][:] = bed
+    draws = Draws(np.zeros(count, int), values, np.zeros((count, len(bed)), np.float32))
+
+    def fill(number: int, floods: Floods, frequencies: np.ndarray, block: slice) -> None:
+        nodes = fields.nodes[block]
+        for variable, target in values.items():
+            at_nodes = floods(variable, block)
+            if variable == "depth":
+                draws.wettings[number, nodes] = (at_nodes > 0) @ frequencies
+            target[number][:, nodes] = return_levels_by_row(at_nodes, frequencies, targets).T
+
+    for number, sample in enumerate(floods_by_law(study, fields, count)):
+        draws.laws[number] = sample.law
+        floods = fields.draw(sample.law, model_seed)(sample.x)
+        work = partial(fill, number, floods, sample.frequencies.astype(np.float32))
+        list(in_blocks(work, len(fields.nodes), threads))
+        tell(f"return-period maps: draw {number + 1} of {count}")
+    return draws
+
+
+def return_levels_by_row(
+    values: np.ndarray, frequencies: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """As `return_levels`, but for thousands of nodes at once: (nodes, floods) to (nodes, targets)."""
+    order = _falling_order(values)
+    shares = frequencies[order]
+    passed = np.cumsum(shares, axis=1)
+    passed -= shares / 2
+    after = np.column_stack([np.count_nonzero(passed < target, axis=1) for target in targets])
+    sides = np.array([after - 1, after]).clip(0, len(frequencies) - 1)
+    rows = np.arange(len(values))[:, None]
+    (rarer, commoner), (higher, lower) = passed[rows, sides], values[rows, order[rows, sides]]
+    share = ((targets - rarer) / np.maximum(commoner - rarer, 1e-30)).clip(0, 1)
+    return higher + share * (lower - higher)
+
+
+def _falling_order(values: np.ndarray) -> np.ndarray:
+    """An `argsort` of each row, several times quicker, that ties values within 1e-4 of its range.
+
+    Positive numbers sort as their bits do. So the last bits are made to hold each one's place.
+    """
+    places = np.arange(values.shape[1], dtype=np.uint32)
+    last_bits = np.uint32(2 ** int(places[-1]).bit_length() - 1)
+    keys = (values.max(axis=1, keepdims=True) - values).astype(np.float32).view(np.uint32)
+    keys &= ~last_bits
+    keys |= places
+    keys.sort(axis=1)
+    return (keys & last_bits).astype(np.intp)

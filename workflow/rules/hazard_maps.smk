@@ -1,0 +1,104 @@
+from overbank.campaign.flood_maps import baseline, drawing_settings
+from overbank.config.maps import ENDS, PROFILE_KEYS, TERRAIN_KEYS, map_name
+
+# All studies share their return periods. Without any, no study has these rules.
+PERIODS = PLAN.plan.config.analysis.return_periods
+FLOOD_MAPPED = one_of(MAPPED if PERIODS else ())
+
+
+def drawn_with(keys):
+    """Only these keys and their files, so that the others redraw nothing."""
+    return lambda wildcards: drawing_settings(PLAN.studies[wildcards.study].maps or Maps(), keys)
+
+
+def baseline_maps(wildcards):
+    other = baseline(MAPPED, wildcards.study)
+    return [f"results/{other}/hazard_{name}.nc" for name in ("maps", "draws") if other]
+
+
+def difference_map(wildcards):
+    has_one = baseline(MAPPED, wildcards.study)
+    return [f"results/{wildcards.study}/hazard_difference.nc"] if has_one else []
+
+
+rule hazard_maps:
+    """Depth, level and speed at every node for each return period, with their bounds."""
+    input:
+        settings=settings(*LAWS, "analysis", "model"),
+        surrogate="results/{study}/surrogate.nc",
+        depth=rules.map_emulator.output,
+        others=rules.hazard_fields.output,
+    output:
+        ugrid="results/{study}/hazard_maps.nc",
+        selafin="results/{study}/hazard_maps.slf",
+        draws="results/{study}/hazard_draws.nc",
+    log:
+        "logs/{study}/hazard_maps.log",
+    wildcard_constraints:
+        study=FLOOD_MAPPED,
+    conda:
+        ENVIRONMENT
+    threads: map_threads
+    script:
+        "../scripts/hazard_maps.py"
+
+
+rule hazard_difference:
+    """Those maps less another study's, draw by draw."""
+    input:
+        settings=settings(),
+        maps=rules.hazard_maps.output,
+        other=baseline_maps,
+    output:
+        ugrid="results/{study}/hazard_difference.nc",
+        selafin="results/{study}/hazard_difference.slf",
+    log:
+        "logs/{study}/hazard_difference.log",
+    wildcard_constraints:
+        study=one_of(name for name in MAPPED if baseline(MAPPED, name)),
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/hazard_difference.py"
+
+
+rule rasters:
+    """Draw them as GeoTIFF files, on the terrain if there is one, and outline the floods."""
+    input:
+        settings=settings(),
+        maps=rules.hazard_maps.output.ugrid,
+        difference=difference_map,
+    output:
+        # Levels, speeds and changes lie beside each depth, in the studies that have them.
+        [f"results/{{study}}/gis/{map_name('depth', T, end)}.tif" for T in PERIODS for end in ENDS],
+        [f"results/{{study}}/gis/{map_name('flooding_return_period', None, e)}.tif" for e in ENDS],
+        extents="results/{study}/gis/extents.gpkg",
+    log:
+        "logs/{study}/rasters.log",
+    wildcard_constraints:
+        study=FLOOD_MAPPED,
+    conda:
+        ENVIRONMENT
+    params:
+        drawing=drawn_with(TERRAIN_KEYS),
+    script:
+        "../scripts/rasters.py"
+
+
+rule profiles:
+    """The levels along each line, over the bed and the banks."""
+    input:
+        settings=settings(),
+        maps=rules.hazard_maps.output.ugrid,
+    output:
+        table="results/{study}/profiles.csv",
+    log:
+        "logs/{study}/profiles.log",
+    wildcard_constraints:
+        study=FLOOD_MAPPED,
+    conda:
+        ENVIRONMENT
+    params:
+        drawing=drawn_with(PROFILE_KEYS),
+    script:
+        "../scripts/profiles.py"

@@ -1,0 +1,9 @@
+"""The maps of the return periods, at the nodes."""
+
+from pathlib import Path
+
+from overbank.steps import hazard_maps
+from overbank.workflow.script import study_of
+
+with study_of(snakemake) as study:
+    hazard_maps.run(study, Path(snakemake.output.ugrid).parent, snakemake.threads)
