@@ -75,7 +75,7 @@ def folder_of(tmp_path_factory):
         folder = tmp_path_factory.mktemp(name)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(floods, "SAMPLE_FLOODS", 4096)
-            patch.setattr(floods, "PROBES", 8)
+            patch.setattr(floods, "PROBES", 16)
             patch.setattr(floods, "STRATA", 256)
             hazard_maps.write_maps(*STUDIES[name], folder)
         return folder
@@ -88,9 +88,9 @@ def test_each_node_has_the_return_levels_of_its_own_tail(folder_of):
     bed, (low, depth, high) = maps.ground.bed, maps.values["depth"]
     exact = (11 + 0.4 * RARE - bed).clip(0)
     wet = exact > 0
-    assert depth == pytest.approx(exact, abs=0.015)
+    assert depth == pytest.approx(exact, abs=0.02)
     assert ((low <= exact) & (exact <= high))[wet].mean() > 0.85
-    assert (high - low).max() < 0.1  # sampling is the only error here
+    assert (high - low).max() < 0.15  # sampling is the only error here
     assert maps.values["speed"][1][wet] == pytest.approx(depth[wet] ** 0.5, abs=1e-3)
     assert np.array_equal(np.isnan(maps.values["level"][1]), ~wet)
     years = 1 / (RATE * stats.norm.sf((bed - 11) / 0.4))

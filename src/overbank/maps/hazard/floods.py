@@ -20,6 +20,7 @@ from overbank.laws.plausible import (
     plausible_margins,
     uncertain_inputs,
 )
+from overbank.maps.blocks import standardised
 from overbank.maps.hazard.strata import one_of_each, stratify
 from overbank.maps.hazard_fields import HazardFields
 
@@ -27,6 +28,7 @@ from overbank.maps.hazard_fields import HazardFields
 SAMPLES, SAMPLE_FLOODS = 4, 8192
 STRATA = 512
 PROBES = 32  # the nodes that stand for all, in aiming the proposal and making the strata
+CANDIDATES, SCATTER = 8192, 2  # they are chosen among so many, by floods this many times as spread
 BEYOND = 10  # the floods reach this many times the longest return period
 
 
@@ -43,7 +45,7 @@ def floods_by_law(study: Study, fields: HazardFields, count: int) -> Iterator[We
     targets = 1 / (plausible.rate * np.array(study.analysis.return_periods))
     laws = plausible.take(PLAUSIBLE_LAWS)
     numbers = _spread_over(study, np.array([rate for _, rate in laws]), count)
-    probes = rng.permutation(len(fields.nodes))[:PROBES]
+    probes = _probes(fields, plausible, rng)
     probed = [variable for variable in ("depth", "speed") if variable in fields.variables]
 
     def at_probes(x: np.ndarray) -> np.ndarray:
@@ -65,6 +67,24 @@ def floods_by_law(study: Study, fields: HazardFields, count: int) -> Iterator[We
         for number, (_, rate), (x, chances) in zip(own, chosen, samples, strict=True):
             rows, totals = one_of_each(strata, chances, rng)
             yield WeightedFloods(int(number), x[rows], rate * totals)
+
+
+def _probes(fields: HazardFields, plausible: PlausibleLaws, rng: np.random.Generator) -> np.ndarray:
+    """Half are taken at random. Each other one is the node least correlated with any so far.
+
+    So a small area that another input floods, such as the tide, has its tail sampled too.
+    """
+    noise = SCATTER * rng.normal(size=(STRATA, len(plausible.central.names)))
+    [(x, _)] = each_law([(plausible.central, plausible.rate)], noise, np.ones(STRATA), 0)
+    nodes = rng.permutation(len(fields.nodes))[:CANDIDATES]
+    depths = fields.best(x)("depth", nodes)
+    often_wet = (depths > 0).mean(axis=1) > 0.02
+    chosen = np.argsort(~often_wet, kind="stable")[: PROBES // 2].tolist()
+    depths = standardised(depths)
+    while len(chosen) < min(PROBES, often_wet.sum()):
+        likeness = (depths @ depths[chosen].T).max(axis=1)
+        chosen.append(int(np.where(often_wet & depths.any(axis=1), likeness, np.inf).argmin()))
+    return nodes[chosen]
 
 
 def _spread_over(study: Study, rates: np.ndarray, count: int) -> np.ndarray:

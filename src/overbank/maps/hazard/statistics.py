@@ -64,7 +64,7 @@ def draw_return_levels(
 def return_levels_by_row(
     values: np.ndarray, frequencies: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
-    """As `return_levels`, but for thousands of nodes at once: (nodes, floods) to (nodes, targets)."""
+    """As `return_levels`, but for many nodes at once: (nodes, floods) to (nodes, targets)."""
     order = _falling_order(values)
     shares = frequencies[order]
     passed = np.cumsum(shares, axis=1)
