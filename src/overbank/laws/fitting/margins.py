@@ -235,4 +235,6 @@ def _with_range(spec: Input, values: np.ndarray) -> Input:
     if (low, high) == usual:
         return spec
     digits = _digits(values)
+    if high == usual[1] and spec.max is None:  # a `range` would keep runs from rare floods too
+        return spec.model_copy(update={"min": _rounded(low, digits)})
     return spec.model_copy(update={"range": (_rounded(low, digits), _rounded(high, digits))})
