@@ -13,6 +13,7 @@ rule calibrate:
             "choices",
             "outputs",
             "surrogate",
+            "coarse",
             "observed",
             "calibration",
             "analysis",

@@ -9,14 +9,15 @@ rise in level that halves the probability.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from overbank.analysis.coarse_evidence import CoarseEvidence, coarse_evidence
 from overbank.analysis.events import Probability, holds
-from overbank.analysis.law_accuracy import Compared, LawAccuracy, law_accuracy
+from overbank.analysis.law_accuracy import PATH_ROWS, Compared, LawAccuracy, law_accuracy
 from overbank.analysis.runs import input_array, select_runs
 from overbank.analysis.thresholds import Thresholds
 from overbank.config.analysis import Event
@@ -70,6 +71,13 @@ class Evidence:
     unreached: dict[str, str]
     inherited: list[str]  # the cautions of the laws themselves
     missed_peaks: dict[str, int]  # by output: in how many runs
+    coarse: CoarseEvidence | None = None  # where the surrogate rests on coarse runs too
+
+    def outcomes(self, output: str) -> pd.Series:
+        """What each run gave. Coarse runs count, as corrected, if this output trusts them."""
+        if self.coarse is None or output not in self.coarse.corrected:
+            return self.runs[output]
+        return pd.concat([self.runs[output], self.coarse.corrected[output]], ignore_index=True)
 
 
 def gather_evidence(
@@ -94,14 +102,20 @@ def gather_evidence(
             np.reshape(predicted, (len(surrogate.outputs), len(table))).T,
         )
 
+    coarse = coarse_evidence(study, surrogate, runs)
+    unreached = unreached_labels(study, runs, checks)
+    if coarse:
+        both = {name: [*runs[name], *coarse.corrected.get(name, ())] for name in surrogate.labels}
+        unreached = unreached_labels(study, both, checks)
     return Evidence(
         runs,
         compared(runs, "kfold"),
         compared(checks, "check"),
         input_array(study, select_runs(every_run, status="failed")),
-        unreached_labels(study, runs, checks),
+        unreached,
         inherited_cautions(study),
         Counter(output for output, _ in run_cautions.elements()),
+        coarse,
     )
 
 
@@ -113,8 +127,16 @@ class Support:
     ) -> None:
         min_q2, interval, seed = study.analysis.min_q2, study.analysis.interval, study.seed
         self._surrogate, self._evidence, self._min_q2 = surrogate, evidence, min_q2
-        space, succeeded = surrogate.space, evidence.left_out.x
+        space, succeeded, failed = surrogate.space, evidence.left_out.x, evidence.failed
         x = law.sample(ROWS, seed)
+        self._of_gap, self._fine_only = "", None
+        if coarse := evidence.coarse:
+            # The coarse runs cover the law, but only for the outputs that trust them.
+            succeeded = np.vstack([succeeded, coarse.x])
+            failed = np.vstack([failed, coarse.failed])
+            self._of_gap = coarse.caution(surrogate, x[:PATH_ROWS], MAX_UNSUPPORTED)
+            if {*surrogate.outputs, *surrogate.labels} - set(coarse.corrected):
+                self._fine_only = Support(study, surrogate, replace(evidence, coarse=None), law)
         self.outside, self.outside_by_input = outside_ranges(law, x, space)
         self._is_tail = isinstance(study.design, Tail)
         # Where a default range stops short of zero, only impossible values lie beyond it.
@@ -130,22 +152,31 @@ class Support:
         )
         self.thresholds = Thresholds(surrogate, x)
         # Failed runs count as tried here, since `near_failed` speaks for them.
-        beyond, self._corner = beyond_runs(np.vstack([succeeded, evidence.failed]), x, law.names)
+        beyond, self._corner = beyond_runs(np.vstack([succeeded, failed]), x, law.names)
         self.beyond = float(np.mean(beyond & ~space.outside(x).any(axis=1)))
         self.near_failed = 0.0
-        if len(evidence.failed):
+        if len(failed):
             # The probability of the points whose nearest run is a failed one.
-            runs = KDTree(space.unit(np.vstack([evidence.failed, succeeded])))
-            self.near_failed = float(np.mean(runs.query(space.unit(x))[1] < len(evidence.failed)))
+            runs = KDTree(space.unit(np.vstack([failed, succeeded])))
+            self.near_failed = float(np.mean(runs.query(space.unit(x))[1] < len(failed)))
+        if coarse and len(evidence.failed):
+            # A fine run stands for far more of the law than its coarse neighbours do.
+            fine = KDTree(space.unit(np.vstack([evidence.failed, evidence.left_out.x])))
+            near = np.mean(fine.query(space.unit(x))[1] < len(evidence.failed))
+            self.near_failed = max(self.near_failed, float(near))
         self.unreached = never_seen_bound(len(succeeded), interval) if evidence.unreached else 0.0
 
     def of_surrogate(self, output: str) -> str:
         """What spoils every result of this output."""
+        if other := self._instead(output):
+            return other.of_surrogate(output)
         uncovered = self.gaps and f"the runs do not cover the law ({', '.join(self.gaps.values())})"
         return join_cautions(self._of_runs(output), uncovered or "", self._inaccuracy(output))
 
     def of_whole_law(self, output: str) -> str:
         """The cautions of results that rest on all of the law, as indices do."""
+        if other := self._instead(output):
+            return other.of_whole_law(output)
         return join_cautions(
             self.of_surrogate(output),
             self.outside > MAX_UNSUPPORTED
@@ -175,12 +206,15 @@ class Support:
         mass = weights * (excess >= 0) / weights.sum()
         probability = float(mass.sum())
         outside = mass @ self._surrogate.space.outside(x).any(axis=1) / max(probability, 1e-300)
-        runs = self._evidence.runs[output].to_numpy(float)
+        runs = self._evidence.outcomes(output).to_numpy(float)
+        # The gap may be quite another at a level that no fine run has come near.
+        short = np.min(sign * (level - self._evidence.runs[output])) > runs.std()
         unreached = np.max(sign * (runs - level)) < -1e-9 * np.abs(runs).max()
         rare = self._is_rare(probability)
         return join_cautions(
             self.of_tail(output, probability, outside, judged_nearby=rare),
             unreached and "no run reached this level",
+            short and not unreached and "no fine run came near this level",
             rare and self._errs_nearby(output, x, excess, mass),
         )
 
@@ -205,6 +239,8 @@ class Support:
         `outside` is the share of it that lies outside the runs' ranges. If the caller has
         `judged_nearby` runs, a tail design is spared the tests of the whole law.
         """
+        if other := self._instead(output):
+            return other.of_tail(output, probability, outside, judged_nearby)
         spared = judged_nearby and self._is_tail
         allowed = MAX_UNKNOWN * min(probability, 1 - probability)
         beyond = ""
@@ -229,6 +265,11 @@ class Support:
         parts = np.array([self._unknown_outside, beyond, self.near_failed, self.unreached])
         return float(parts[parts > MAX_UNKNOWN * min(probability, 1 - probability)].sum())
 
+    def _instead(self, output: str) -> "Support | None":
+        """The support of the fine runs alone, for an output that does not trust the coarse ones."""
+        coarse = self._evidence.coarse
+        return self._fine_only if coarse and output not in coarse.corrected else None
+
     def _is_rare(self, probability: float) -> bool:
         return probability < (RARE_IN_TAIL_DESIGN if self._is_tail else RARE_IN_ANY_DESIGN)
 
@@ -236,7 +277,7 @@ class Support:
         """What is wrong with the laws or the runs themselves, wherever those lie."""
         missed = self._evidence.missed_peaks.get(output, 0) / len(self._evidence.left_out.x)
         no_peak = missed > MAX_UNSUPPORTED and "too many runs missed the flood's peak"
-        return join_cautions(*self._evidence.inherited, no_peak)
+        return join_cautions(*self._evidence.inherited, no_peak, self._of_gap)
 
     def _errs_nearby(self, output: str, x: np.ndarray, excess: np.ndarray, mass: np.ndarray) -> str:
         """The points `x` that have a `mass` are beyond a level, by this `excess`."""

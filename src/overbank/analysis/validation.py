@@ -1,7 +1,8 @@
 """The surrogate of a table of runs, and how well it predicts runs that it has not seen.
 
 Each run is predicted by a surrogate fitted without it (`loo`) or without its whole fold (`kfold`).
-Checking runs (`check`) are never fitted; they may only widen the surrogate's deviations.
+Checking runs (`check`) are never fitted; they may only widen the surrogate's deviations. Coarse
+runs help the fit, but all these runs are those of the fine model.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,8 @@ import pandas as pd
 
 from overbank.analysis.runs import input_array, select_runs
 from overbank.config.study import Study
-from overbank.surrogates.fit import Training
+from overbank.surrogates.fidelity.fit import CoarseRuns, fit_with_coarse
+from overbank.surrogates.fit import Training, surrogate_kind
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.surrogates.space import Space
 from overbank.surrogates.validation import scores
@@ -27,14 +29,26 @@ class ValidatedSurrogate:
     validation: pd.DataFrame  # a row for each output and method
 
 
+def coarse_runs(study: Study, every_coarse: pd.DataFrame | None) -> CoarseRuns | None:
+    """The table of coarse_runs.csv, if there is one, as a fit takes it."""
+    if every_coarse is None:
+        return None
+    good, failed = (select_runs(every_coarse, status=status) for status in ("ok", "failed"))
+    return CoarseRuns(input_array(study, good), good, input_array(study, failed))
+
+
 def fit_and_validate(
-    study: Study, every_run: pd.DataFrame, progress: Callable[[str], None]
+    study: Study,
+    every_run: pd.DataFrame,
+    progress: Callable[[str], None],
+    every_coarse: pd.DataFrame | None = None,
 ) -> ValidatedSurrogate:
     runs, checks = select_runs(every_run), select_runs(every_run, role="check")
     space = Space(study.ranges, study.choices, study.fixed)
     x = input_array(study, runs)
-    training = Training(x, runs, study.outputs, space, study.surrogate, study.seed)
-    fit = training.fit(progress)
+    kind, coarse = surrogate_kind(study), coarse_runs(study, every_coarse)
+    training = Training(x, runs, study.outputs, space, kind, study.seed)
+    fit = fit_with_coarse(training, study.outputs, coarse, kind, study.seed, progress)
     surrogate = fit.surrogate
     compared = {method: (runs, *moments) for method, moments in fit.predictions.items()}
     if len(checks):

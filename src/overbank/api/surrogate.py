@@ -30,6 +30,7 @@ class Surrogate(KrigingSurrogate):
 
     For n points, `predict` gives means and standard deviations, each (n, outputs). `respond` gives
     the values (n, outputs) in the likeliest regime, and that regime's index (n,).
+    `coarse_weights` tells how far each output trusts any coarse runs, from 0 to 1.
 
     >>> surrogate = Surrogate.load("results/main/surrogate.nc")
     >>> mean, sd = surrogate.predict({"q": [0.25, 0.5], "k": 0.5})

@@ -6,7 +6,7 @@ The observations of each output are a linear function of some outputs w of the s
 
 For a single value, w is that output and K is a row of ones. A series is reduced to its principal
 components over the runs: K holds their loadings, and the surrogate learns their scores w (Higdon et
-al. 2008).
+al. 2008). Any coarse runs shape the components too, with as much say as the fine ones.
 
 The surrogate's errors in w have the standard deviations s, and a correlation F Fᵀ + diag(d) that is
 taken from cross-validation. So the observations share an error whose basis is B = Kᵀ diag(s) F, as
@@ -18,7 +18,7 @@ References:
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,9 +28,12 @@ from overbank.calibration.likelihood import Prediction
 from overbank.calibration.observations import Observed
 from overbank.config.outputs import Output
 from overbank.config.study import Study
-from overbank.surrogates.fit import fit_surrogate
+from overbank.surrogates.fidelity.fit import CoarseRuns, fit_with_coarse
+from overbank.surrogates.fit import Training
 from overbank.surrogates.protocol import SurrogateModel
+from overbank.surrogates.space import Space
 from overbank.surrogates.subsets import deal_folds
+from overbank.threads import on_one_thread
 
 # These are judgements. benchmarks/posterior_coverage.py measures the coverage that they give.
 MAX_COMPONENTS, RUNS_PER_COMPONENT = 12, 4
@@ -100,6 +103,7 @@ class EmulatedModel:
             )
 
 
+@on_one_thread
 def emulate(
     study: Study,
     observed: Sequence[Observed],
@@ -107,22 +111,30 @@ def emulate(
     runs: pd.DataFrame,
     series: Mapping[str, np.ndarray],
     surrogate: SurrogateModel | None = None,
+    coarse: CoarseRuns | None = None,
+    coarse_series: Mapping[str, np.ndarray] | None = None,
 ) -> EmulatedModel:
     """Fit a surrogate of the observed outputs to the `runs`, which were made at the inputs `x`.
 
     `series` has the values (runs, observations) of each observed series. If there is none, the
-    study's own `surrogate` serves where it is given.
+    study's own `surrogate` serves where it is given. `coarse_series` has those series that the
+    `coarse` runs give.
     """
     outputs = {name: output for name, output in study.outputs.items() if not output.series}
     table = runs[list(outputs)].copy()
-    maps = {name: _principal_components(name, values) for name, values in series.items()}
+    cheap = coarse_series or {}
+    maps = {n: _principal_components(n, values, cheap.get(n)) for n, values in series.items()}
     for name, each in maps.items():
         table[each.names] = (series[name] - each.offset) @ each.loadings.T
         outputs |= dict.fromkeys(each.names, Output())
+        if coarse and name in cheap:
+            scores = (cheap[name] - each.offset) @ each.loadings.T
+            with_scores = coarse.table.assign(**dict(zip(each.names, scores.T, strict=True)))
+            coarse = replace(coarse, table=with_scores)
     if series or surrogate is None:
-        surrogate = fit_surrogate(
-            x, table, outputs, study.ranges, study.choices, study.surrogate, study.seed
-        )
+        how = study.surrogate, study.seed
+        training = Training(x, table, outputs, Space(study.ranges, study.choices), *how)
+        surrogate = fit_with_coarse(training, outputs, coarse, *how).surrogate
     return EmulatedModel(surrogate, observed, table, maps)
 
 
@@ -147,16 +159,26 @@ def _single_value(observed: Observed) -> _LinearMap:
     return _LinearMap([observed.output], np.zeros(count), np.ones((1, count)), np.zeros(count))
 
 
-def _principal_components(name: str, values: np.ndarray) -> _LinearMap:
-    """The leading components of a series, from its `values` (runs, observations)."""
+def _principal_components(
+    name: str, values: np.ndarray, coarse: np.ndarray | None = None
+) -> _LinearMap:
+    """The leading components of a series, from its `values` (runs, observations).
+
+    The `coarse` runs add the shapes that a few fine ones cannot show.
+    """
+    shapes = values[:0] if coarse is None else coarse - coarse.mean(axis=0)
+    # They get the same sum of squares as the fine runs, whatever their unit and their number.
+    shapes = shapes * np.linalg.norm(values - values.mean(axis=0)) / (np.linalg.norm(shapes) or 1)
 
     def axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        _, singular, loadings = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+        _, singular, loadings = np.linalg.svd(
+            np.vstack([rows - rows.mean(axis=0), shapes]), full_matrices=False
+        )
         return rows.mean(axis=0), singular**2, loadings
 
     offset, variances, loadings = axes(values)
     needed = (variances[::-1].cumsum() > VARIANCE_LEFT * variances.sum()).sum()
-    count = max(1, min(needed, MAX_COMPONENTS, len(values) // RUNS_PER_COMPONENT))
+    count = max(1, min(needed, MAX_COMPONENTS, max(len(values), len(shapes)) // RUNS_PER_COMPONENT))
     # What the components miss is measured on runs that did not shape them.
     missed = np.empty_like(values)
     for held, others in deal_folds(np.arange(len(values))):

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +18,11 @@ from overbank.calibration.posterior import Posterior
 from overbank.calibration.refinement import runs_in_posterior
 from overbank.campaign.case import open_runs, staged_model
 from overbank.campaign.readings import Readings, runs_users_code
-from overbank.config.models import SpatialSpec
 from overbank.config.study import Study
 from overbank.errors import located
 from overbank.models.python import PythonModel
 from overbank.steps.progress import say, throttled
-from overbank.steps.run_table import read_runs
+from overbank.steps.run_table import read_coarse_runs, read_runs
 from overbank.tables import write_table
 
 
@@ -32,13 +30,16 @@ def run(study: Study, folder: Path) -> None:
     if runs_users_code(study, "calibrate"):
         _call_directly(study, folder)
     else:
-        posterior, q2 = _emulated(study, read_runs(study, folder), folder / "surrogate.nc")
+        runs, coarse = read_runs(study, folder), read_coarse_runs(study, folder)
+        posterior, q2 = _emulated(study, runs, coarse, folder / "surrogate.nc")
         _infer_and_write(study, folder, posterior, q2, vectorised=True)
 
 
-def propose(study: Study, runs: pd.DataFrame, count: int, seed: int) -> np.ndarray:
-    """The next round of runs, given those that have finished."""
-    posterior, _ = _emulated(study, runs)
+def propose(
+    study: Study, runs: pd.DataFrame, count: int, seed: int, coarse: pd.DataFrame | None = None
+) -> np.ndarray:
+    """The next round of runs, given those that have finished, and any `coarse` ones."""
+    posterior, _ = _emulated(study, runs, coarse)
     return runs_in_posterior(study, posterior, input_array(study, runs), count, seed)
 
 
@@ -61,17 +62,24 @@ def _call_directly(study: Study, folder: Path) -> None:
 
 
 def _emulated(
-    study: Study, runs: pd.DataFrame, saved: Path | None = None
+    study: Study, runs: pd.DataFrame, every_coarse: pd.DataFrame | None, saved: Path | None = None
 ) -> tuple[Posterior, dict[str, float]]:
     """The posterior through a surrogate, and the Q² of the outputs where its error matters."""
     # Imported here, since a model that is called directly should not wait for them.
+    from overbank.analysis.validation import coarse_runs
     from overbank.calibration.emulation import emulate
     from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 
     observed = read_observed(study)
-    series = _simulated_series(study, [one for one in observed if one.times is not None], runs)
+    timed = [one for one in observed if one.times is not None]
+    series, coarse = _simulated_series(study, timed, runs), coarse_runs(study, every_coarse)
+    coarse_series = {}
+    if coarse and study.coarse and study.coarse.case:  # a table of runs has no series
+        coarse_series = _simulated_series(study.coarse_study(), timed, coarse.table)
     surrogate = KrigingSurrogate.load(saved) if saved and not series else None
-    predict = emulate(study, observed, input_array(study, runs), runs, series, surrogate)
+    predict = emulate(
+        study, observed, input_array(study, runs), runs, series, surrogate, coarse, coarse_series
+    )
     return Posterior(study, observed, predict, within_ranges=True), predict.q2
 
 
@@ -81,22 +89,19 @@ def _simulated_series(
     """Each run's values at the observed times, from the store."""
     if not observed:
         return {}
-    model: Any
     model, stored = open_runs(study, list(runs["run"]))
     given = study.calibration.times
     found: dict[str, list[np.ndarray]] = {one.output: [] for one in observed}
     for one_run in stored:
-        has_own_times = isinstance(model.spec, SpatialSpec)
-        outputs = model.series(one_run) if has_own_times else model.extract(one_run)
-        for one in observed:
-            if has_own_times:
-                times, values = outputs[one.output]
+        outputs = model.series(one_run)
+        for one in (one for one in observed if one.output in outputs):
+            (times, values), output = outputs[one.output], study.outputs[one.output]
+            if output.at or output.polygon or output.times or output.step:
                 times = times + (seconds(given.start) if given else 0.0)
             else:
-                values = outputs[one.output]
                 times = one.series_times(given, len(values))
             found[one.output].append(interpolate(np.asarray(values), *one.interpolation(times)))
-    return {name: np.array(rows, float) for name, rows in found.items()}
+    return {name: np.array(rows, float) for name, rows in found.items() if rows}
 
 
 def _infer_and_write(

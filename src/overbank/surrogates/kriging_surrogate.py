@@ -2,6 +2,7 @@
 
 It implements `protocol.SurrogateModel`. This module takes points from their own units to the unit
 box, in chunks that bound the memory, and leaves the statistics to `predictor.py` and `paths.py`.
+Where coarse runs help, those of `fidelity/predictor.py` take their place.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -14,6 +15,7 @@ import numpy as np
 from overbank import storage
 from overbank.storage import stored
 from overbank.surrogates.atoms import Atoms
+from overbank.surrogates.fidelity.predictor import FusedPaths, FusedPredictor
 from overbank.surrogates.paths import SamplePaths
 from overbank.surrogates.predictor import Predictor, mixture_moments
 from overbank.surrogates.runs import LeftOut
@@ -35,7 +37,7 @@ class KrigingSurrogate:
     space: Space
     outputs: list[str]
     units: list[str]
-    predictor: Predictor
+    predictor: Predictor | FusedPredictor
     error_correlation: np.ndarray  # between outputs, of the errors at left-out runs
     description: str
     # From k-fold validation: Q², blank for a constant; for a regime output, the Brier skill score.
@@ -56,6 +58,17 @@ class KrigingSurrogate:
         """The labels of each regime output. A jump found in the runs is not among them."""
         return {name: found for name, found in self.predictor.regimes.labels.items() if name}
 
+    @property
+    def ordinary_predictor(self) -> Predictor:
+        """The predictor of a surrogate that is known to rest on one model's runs."""
+        assert isinstance(self.predictor, Predictor)
+        return self.predictor
+
+    @property
+    def coarse_weights(self) -> dict[str, float]:
+        """How far each output trusts the coarse runs, from 0 to 1. It is empty if none does."""
+        return self.predictor.weights if isinstance(self.predictor, FusedPredictor) else {}
+
     @cached_property
     def regimes(self) -> list[str]:
         """What a regime's index stands for: a label of each regime output, joined by slashes."""
@@ -69,22 +82,16 @@ class KrigingSurrogate:
 
     def only(self, names: Collection[str]) -> "KrigingSurrogate":
         """A quicker surrogate for these outputs, and for any on which the regimes rest."""
-        predictor = self.predictor
-        # The boundaries between regimes take the first output of the first group as a feature.
-        auxiliary = (
-            [predictor.groups[0].form.columns[0]]
-            if predictor.groups and predictor.classifier.boundaries
-            else []
-        )
-        kept = [k for k, name in enumerate(self.outputs) if name in names or k in auxiliary]
-        groups = [
-            group.only(kept) for group in predictor.groups if set(group.form.columns) & set(kept)
-        ]
+        predictor: Predictor | FusedPredictor
+        if isinstance(self.predictor, FusedPredictor):
+            predictor, kept = self.predictor.only(names)
+        else:
+            predictor, kept = _only(self.predictor, [name in names for name in self.outputs])
         return replace(
             self,
             outputs=[self.outputs[k] for k in kept],
             units=[self.units[k] for k in kept],
-            predictor=replace(predictor, groups=groups, constants=predictor.constants[:, kept]),
+            predictor=predictor,
             error_correlation=self.error_correlation[np.ix_(kept, kept)],
             atoms=[self.atoms[k] for k in kept if self.atoms],
             left_out=None,
@@ -92,6 +99,8 @@ class KrigingSurrogate:
 
     def trend(self) -> "KrigingSurrogate":
         """The kriged function alone, without noise or atoms."""
+        if isinstance(self.predictor, FusedPredictor):
+            return replace(self, predictor=self.predictor.without_noise(), atoms=[])
         groups = [
             replace(group, noises=[noise.times(0) for noise in group.noises])
             if group.noises
@@ -113,6 +122,9 @@ class KrigingSurrogate:
         squares = np.divide(mean - y, sd, out=np.zeros_like(y), where=sd > 0) ** 2
         squares = np.minimum(squares, LARGEST_MISS**2).sum(axis=0)
         factors = np.sqrt((squares + PRIOR_CHECKS) / (len(y) + PRIOR_CHECKS)).clip(1)
+        if isinstance(self.predictor, FusedPredictor):
+            inflation = self.predictor.inflation * factors
+            return replace(self, predictor=replace(self.predictor, inflation=inflation))
         groups = [
             replace(group, inflation=group.inflation * factors[group.form.columns])
             for group in self.predictor.groups
@@ -172,8 +184,11 @@ class KrigingSurrogate:
     @on_one_thread
     def paths(self, count: int, seed: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """Draws of the whole function: values (count, points, outputs), regimes (count, points)."""
-        paths = SamplePaths(
-            self.predictor, self.error_correlation, count, np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
+        paths = (
+            FusedPaths(self.predictor, count, rng)
+            if isinstance(self.predictor, FusedPredictor)
+            else SamplePaths(self.predictor, self.error_correlation, count, rng)
         )
         return on_one_thread(lambda x: self._on_atoms(*paths(self.space.unit(self._accepted(x)))))
 
@@ -202,3 +217,16 @@ class KrigingSurrogate:
     def _chunks(self, x: np.ndarray, size: int) -> Iterator[np.ndarray]:
         x = self._accepted(x)
         return (self.space.unit(x[start : start + size]) for start in range(0, len(x) or 1, size))
+
+
+def _only(predictor: Predictor, wanted: list[bool]) -> tuple[Predictor, list[int]]:
+    """The predictor of the `wanted` outputs and any that its regimes need, and their places."""
+    # The boundaries between regimes take the first output of the first group as a feature.
+    auxiliary = (
+        [predictor.groups[0].form.columns[0]]
+        if predictor.groups and predictor.classifier.boundaries
+        else []
+    )
+    kept = [k for k, is_wanted in enumerate(wanted) if is_wanted or k in auxiliary]
+    groups = [group.only(kept) for group in predictor.groups if set(group.form.columns) & set(kept)]
+    return replace(predictor, groups=groups, constants=predictor.constants[:, kept]), kept

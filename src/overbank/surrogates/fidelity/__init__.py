@@ -1,0 +1,17 @@
+"""One surrogate of a fine model, from its own few runs and the many runs of a coarse model.
+
+Each set of runs first gets an ordinary surrogate. The fine model is then predicted by an average of
+its own surrogate and of corrections of the coarse one, whose weights come from cross-validation on
+the fine runs.
+
+    sources     either ordinary surrogate, as it answers in the regimes of the fine model
+    gaps        corrections from a coarse output to the fine one
+    shifts      corrections from a coarse regime boundary to the fine one
+    blends      the weights of one output, and the calibration of its errors
+    regimes     which model's runs tell each regime output
+    predictor   all these together: moments, draws and sample paths
+    fit         from the two tables of runs to a validated surrogate
+
+A constant that is called a judgement rests on no theory. Before and after changing one, run
+benchmarks/coarse_functions.py and benchmarks/coarse_dyke.py.
+"""

@@ -1,0 +1,270 @@
+"""How far one output trusts the coarse runs, and how wrong it may then be.
+
+The candidates are the surrogate of the fine runs alone, and each correction of the coarse one
+(`gaps.py`). To pick the best from a dozen runs would be a lottery, so they are averaged. If
+candidate j predicts n left-out fine runs with the mean squared error Eⱼ, its weight is
+
+    wⱼ ∝ priorⱼ · Eⱼ^(−η n / 2).                                                       (1)
+
+With η = 1 that is pseudo-Bayesian model averaging (Yao et al. 2018) for normal errors. A smaller η
+allows for the luck in Eⱼ. A correction's errors include those of the coarse surrogate, since a new
+point has no coarse run. The error of the average has three independent parts,
+
+    e = α (that of the fine runs alone) + β (that of the coarse surrogate) + γ (that of δ),  (2)
+
+and γ is the root mean square of its posterior given the left-out errors, so it includes what a few
+runs leave unknown of the gap's very size.
+
+A gap of some centimetres must not wet dry ground. So where the coarse output rests on a level, and
+no fine run denies it, the correction fades out towards that level.
+
+References
+----------
+Yao, Y., Vehtari, A., Simpson, D. and Gelman, A. (2018). Using stacking to average Bayesian
+    predictive distributions. Bayesian Analysis 13, 917-1007.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from overbank.storage import stored
+from overbank.surrogates.atoms import plateaus
+from overbank.surrogates.fidelity.gaps import LINE, OFFSET, RATIO, Gap, GapTrial, Pairs, try_gap
+from overbank.surrogates.gp.regression import Kriging
+from overbank.surrogates.outcomes import NOISE_SHARE
+
+# All these are judgements.
+TEMPERING = 0.7  # η
+PRIOR_ALONE = 0.6  # the corrections share the rest
+FINAL_SHARE, OWN_SHARE, LEAST_APART = 0.3, 0.5, 0.1  # see `_allowance`
+LEAST_WEIGHT = 0.05  # a candidate with less is dropped
+FEWEST_TO_CORRECT = 3  # with fewer telling runs, the gap is taken to be unknown
+FEWEST_FOR_SLOPE, FEWEST_TO_FIT, FEWEST_FOR_NOISE = 4, 7, 20
+UNKNOWN_GAP = 0.2  # in standard deviations of the coarse output
+ALIKE = 0.5  # in those deviations: the largest gap between two models that share their units
+ON_LEVEL = 0.02  # in those deviations: how near a fine run must be to bear a level out
+# γ over what kriging itself says has a log-normal prior, with this median and deviation.
+INFLATIONS, INFLATION_MEDIAN, INFLATION_PRIOR_SD = np.geomspace(0.2, 30, 60), 1.1, 0.7
+
+
+@stored("Blend")
+@dataclass(frozen=True)
+class Blend:
+    """One output that uses the coarse runs. `fine` and `coarse` are the two surrogates' values."""
+
+    gaps: list[Gap]  # the weightiest first, whose errors stand for those of all
+    weights: np.ndarray  # of the gaps, summing to one
+    trust: np.ndarray  # per state: the weight of all the gaps together
+    slope: float  # ∂y/∂c
+    deviation: float  # turns the errors of the first gap's kriging into those of δ
+    overlap: float  # at least one: the errors of the two sides of the average are not independent
+    noise: float  # the deviation of any scatter of fine runs that the coarse ones lack
+    levels: np.ndarray  # on which the output rests wherever the coarse one does
+    fade: float  # the distance from such a level at which the correction is whole
+
+    def multipliers(self, state: int) -> tuple[float, float, float]:
+        """α, β and γ of equation 2."""
+        share = self.overlap * self.trust[state]
+        return self.overlap - share, share * self.slope, share * self.deviation
+
+    def mean(
+        self, unit: np.ndarray, state: int, fine: np.ndarray, coarse: np.ndarray
+    ) -> np.ndarray:
+        """The average, before any fading."""
+        corrected = self.weights @ [gap.mean(unit, state, coarse) for gap in self.gaps]
+        return fine + self.trust[state] * (corrected - fine)
+
+    def strength(self, coarse: np.ndarray, slack: np.ndarray | float = 0.0) -> np.ndarray:
+        """From 0 where `coarse` is on a level, to 1 far off. It may be `slack` further away."""
+        distance = np.abs(coarse[..., None] - self.levels).min(axis=-1, initial=np.inf)
+        return np.minimum((distance + slack) / self.fade, 1)
+
+    def faded(self, values: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        return coarse + self.strength(coarse) * (values - coarse) if self.levels.size else values
+
+    def without_noise(self) -> "Blend":
+        if not self.noise:
+            return self
+        first = replace(self.gaps[0], kriging=replace(self.gaps[0].kriging, nugget_share=0.0))
+        return replace(self, gaps=[first, *self.gaps[1:]], noise=0.0)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What the two surrogates say of one output at the fine runs."""
+
+    pairs: Pairs
+    has_twin: np.ndarray  # whether the coarse value is that of a run, and not of the surrogate
+    coarse_left_out: np.ndarray  # (states, runs): the coarse surrogate, had it no twin there
+    coarse_sds: np.ndarray  # (runs,): the deviation of that, in the run's state
+    alone_errors: np.ndarray  # (runs,): of the fine runs alone, each left out, within its regime
+    alone_final_errors: np.ndarray  # the same, but under the form that was chosen from them all
+    elsewhere: Pairs  # some coarse runs, left out, with what the fine runs alone give there
+    coarse_values: np.ndarray  # of all the coarse runs
+    shares: np.ndarray  # the relevance of each input
+    bounds: np.ndarray  # the output's own, low and high
+    unseen: np.ndarray  # per state: whether the fine runs alone know nothing of it
+
+
+@dataclass(frozen=True)
+class BlendFit:
+    """A blend, and for each fine run what it gives when that run has no part in the weights."""
+
+    blend: Blend
+    trust: np.ndarray  # (runs,)
+    corrected: dict[str, np.ndarray]  # by method, (states, runs): the average of the corrections
+    sds: np.ndarray  # (runs,): the deviation of that
+    residuals: np.ndarray  # (runs,): the errors of δ alone, over their deviations
+
+
+def fit_blend(evidence: Comparison) -> BlendFit | None:
+    """The blend of one output, or None if the coarse runs do nothing for it."""
+    pairs, spread = evidence.pairs, float(evidence.coarse_values.std())
+    if not np.ptp(evidence.coarse_values):
+        return None
+    own = pairs.states, np.arange(len(pairs.fine))
+    levels, resting = _shared_levels(evidence)
+    # Runs that rest on a level in both models tell nothing of the gap elsewhere.
+    unknown = np.sum(~resting) < FEWEST_TO_CORRECT
+    used = own[1] if unknown else own[1][~resting]
+    trials = [
+        try_gap(*kind, pairs, used, len(evidence.unseen), evidence.coarse_values, evidence.shares)
+        for kind in ([(OFFSET, False)] if unknown else _kinds(evidence, len(used)))
+    ]
+    slopes = np.array([trial.gap.slope(pairs.take(used)) for trial in trials])
+    # What each correction gives with no run of either model at the point.
+    unaided = evidence.coarse_left_out - pairs.coarse
+    left_out = {
+        method: np.array([t.left_out[method] for t in trials]) + slopes[:, None, None] * unaided
+        for method in ("loo", "kfold")
+    }
+    squares = np.vstack([evidence.alone_errors, left_out["loo"][:, *own] - pairs.fine]) ** 2
+    squares[:, resting] = 0
+    squares[0] *= _allowance(evidence, trials, squares[:, used].mean(axis=1), used)
+    totals = squares.sum(axis=1)
+    trust, weights = _weights(totals[:, None], len(used))
+    each_trust, each_weights = _weights(totals[:, None] - squares, len(used) - 1)
+    if unknown:
+        trust, each_trust = np.ones_like(trust), np.ones_like(each_trust)
+    if not (trust.any() or evidence.unseen.any()):
+        return None
+
+    order = np.argsort(-weights[:, 0])[: np.count_nonzero(weights)]
+    lead = trials[order[0]].gap
+    errors = np.einsum("jr,jr->r", each_weights, [t.left_out["loo"][own] for t in trials])
+    errors, slope = (errors - pairs.fine)[used], float(weights[:, 0] @ slopes)
+    deviation, gap_sds = _gap_deviation(evidence, lead, used, errors, slope)
+    if unknown:
+        deviation = max(deviation, UNKNOWN_GAP * spread)
+    sds, residuals = np.abs(slope) * evidence.coarse_sds, np.zeros(len(pairs.fine))
+    sds[used] = np.hypot(sds[used], deviation * gap_sds)
+    residuals[used] = errors / (deviation * gap_sds + 1e-300)
+
+    sides = np.sqrt([totals[0], weights[:, 0] @ totals[1:]]) * [1 - trust[0], trust[0]] + 1e-300
+    gap_size = np.sqrt(np.mean((pairs.fine - pairs.coarse)[used] ** 2))
+    blend = Blend(
+        gaps=[trials[j].gap for j in order],
+        weights=weights[order, 0],
+        trust=np.where(evidence.unseen, 1.0, trust[0]),
+        slope=slope,
+        deviation=deviation,
+        overlap=float(sides.sum() / np.hypot(*sides)),
+        noise=_noise(lead.kriging),
+        levels=levels if trust[0] >= 0.5 else levels[:0],
+        fade=float(max(2 * gap_size, deviation, 1e-9 * spread)),
+    )
+    corrected = {
+        method: blend.faded(np.einsum("jr,jsr->sr", each_weights, each), evidence.coarse_left_out)
+        for method, each in left_out.items()
+    }
+    return BlendFit(blend, each_trust, corrected, sds, residuals)
+
+
+def _kinds(evidence: Comparison, runs: int) -> list[tuple[str, bool]]:
+    """The corrections to try: each form, and whether its covariance is fitted."""
+    forms = [OFFSET, LINE] if runs >= FEWEST_FOR_SLOPE else [OFFSET]
+    coarse, fine = np.append(evidence.coarse_values, evidence.pairs.coarse), evidence.pairs.fine
+    if all(values.min() > 0 or values.max() < 0 for values in (coarse, fine)):
+        forms.append(RATIO)
+    elif runs < FEWEST_FOR_SLOPE:
+        forms.append(LINE)
+    fits = [False, True] if runs >= FEWEST_TO_FIT else [False]
+    return [(form, fitted) for form in forms for fitted in fits]
+
+
+def _allowance(
+    evidence: Comparison, trials: list[GapTrial], errors: np.ndarray, used: np.ndarray
+) -> float:
+    """The factor, at most one, by which cross-validation may overstate E of the fine runs alone.
+
+    A fold lacks a fifth of the runs, and may miss a form that fits them all far better. So E is
+    drawn towards the error of that form. And a surrogate that differs from the best correction by D
+    in mean square, away from the fine runs, cannot be wrong by much more than D less that
+    correction's own error. `errors` are the candidates' mean squares.
+    """
+    final = np.mean(evidence.alone_final_errors[used] ** 2)
+    drawn = errors[0] ** (1 - FINAL_SHARE) * final**FINAL_SHARE
+    at, best = evidence.elsewhere, int(errors[1:].argmin())
+    apart = np.mean((trials[best].gap.mean(at.unit, at.states, at.coarse) - at.fine) ** 2)
+    most = max(apart - OWN_SHARE * errors[1 + best], LEAST_APART * apart)
+    return float(min(errors[0], drawn, most) / (errors[0] + 1e-300))
+
+
+def _weights(totals: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Equation 1: the weight of all corrections together, and the share of each in that.
+
+    `totals` has sums of squared errors, (candidates, cases), with the fine runs alone first.
+    """
+    scores = -TEMPERING * runs / 2 * np.log(totals.clip(0) + 1e-24 * totals.max() + 1e-300)
+    scores[0] += np.log(PRIOR_ALONE / (1 - PRIOR_ALONE) * (len(totals) - 1))
+    trust = 1 - softmax(scores, axis=0)[0]
+    trust = np.where(np.minimum(trust, 1 - trust) < LEAST_WEIGHT, trust.round(), trust)
+    weights = softmax(scores[1:], axis=0)
+    weights[weights < LEAST_WEIGHT] = 0
+    return trust, weights / weights.sum(axis=0)
+
+
+def _gap_deviation(
+    evidence: Comparison, gap: Gap, used: np.ndarray, errors: np.ndarray, slope: float
+) -> tuple[float, np.ndarray]:
+    """The calibrated σ of the gap's kriging, and its leave-one-out deviations for σ = 1."""
+    variances = gap.kriging.leave_one_out(np.arange(len(used)))[1][0]
+    sds = np.sqrt(variances) * np.abs(gap.amplitude(evidence.pairs.coarse[used]))
+    own = float(np.sqrt(gap.kriging.process_variances[0]))
+    # Where the coarse value is the surrogate's, its error is part of what was seen.
+    twins = evidence.has_twin[used]
+    borrowed = np.where(twins, 0, slope * evidence.coarse_sds[used])
+    expected = (INFLATIONS[:, None] * own * sds) ** 2 + borrowed**2 + 1e-200
+    fit = -0.5 * np.sum(np.log(expected) + errors**2 / expected, axis=1)
+    chances = softmax(fit - 0.5 * (np.log(INFLATIONS / INFLATION_MEDIAN) / INFLATION_PRIOR_SD) ** 2)
+    return own * max(float(np.sqrt(chances @ INFLATIONS**2)), twins.mean()), sds
+
+
+def _noise(kriging: Kriging) -> float:
+    """The deviation of δ's nugget, if there are runs enough to show that it is noise; or else 0."""
+    runs = len(kriging.y)
+    nugget = kriging.covariance.nuggets[0]
+    typical = np.median(kriging.leave_one_out(np.arange(runs))[1])
+    if runs < FEWEST_FOR_NOISE or nugget < NOISE_SHARE * typical:
+        return 0.0
+    return float(np.sqrt(nugget * kriging.process_variances[0]))
+
+
+def _shared_levels(evidence: Comparison) -> tuple[np.ndarray, np.ndarray]:
+    """The levels on which both models rest, and whether each fine run is on one of them.
+
+    A level counts if the fine model is on it wherever the coarse one is. If no fine run has been
+    there, only a bound of the output counts.
+    """
+    pairs, spread = evidence.pairs, evidence.coarse_values.std()
+    levels, resting = [], np.zeros(len(pairs.fine), bool)
+    if np.mean((pairs.fine - pairs.coarse) ** 2) > (ALIKE * spread) ** 2:
+        return np.empty(0), resting
+    for level in (bottom for bottom, _ in plateaus(evidence.coarse_values)):
+        coarse_on, fine_on = np.abs([pairs.coarse - level, pairs.fine - level]) <= ON_LEVEL * spread
+        if fine_on[coarse_on].all() and (coarse_on.any() or level in evidence.bounds):
+            levels.append(level)
+            resting |= coarse_on
+    return np.array(levels, float), resting

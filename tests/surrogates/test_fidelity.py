@@ -1,0 +1,141 @@
+"""One surrogate from fine and coarse runs, against models known in closed form."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from two_meshes import OUTPUTS, SPACE, TOO_HIGH, dyke, levels, points
+
+from overbank.config.outputs import Output
+from overbank.surrogates.fidelity.fit import fit_coarse_level, fit_level, fuse
+from overbank.surrogates.fidelity.sources import points_of
+from overbank.surrogates.kriging_surrogate import KrigingSurrogate
+from overbank.surrogates.space import Space
+
+X = points(500, seed=9)
+TRUTH = dyke(X)
+PLANE = Space({"a": (0.0, 1.0), "b": (0.0, 1.0)}, {})
+AT = points(300, seed=9, inputs=2)
+
+
+@cache
+def fused():
+    return fuse(*levels()).surrogate
+
+
+def rmse(surrogate, x, y, column=0):
+    return np.sqrt(np.mean((surrogate.predict(x)[0][:, column] - y) ** 2))
+
+
+def wavy(x):
+    return np.sin(7 * x[:, 0]) * np.cos(4 * x[:, 1]) + x[:, 1]
+
+
+def on_plane(fine, coarse, runs=6, output=None, twins=True):
+    """The surrogates of the fine runs alone and of both, for two functions of two inputs."""
+    x, outputs = points(40, inputs=2), {"y": output or Output()}
+    few = x[:runs] if twins else points(runs, seed=5, inputs=2)
+    alone = fit_level(few, {"y": fine(few)}, outputs, PLANE)
+    cheap = fit_coarse_level(x, {"y": coarse(x)}, outputs, PLANE)
+    return alone.surrogate, fuse(alone, cheap).surrogate
+
+
+def test_both_sets_of_runs_beat_either():
+    both = rmse(fused(), X, TRUTH.depth)
+    assert all(both < 0.4 * rmse(level.surrogate, X, TRUTH.depth) for level in levels())
+    assert fused().coarse_weights == {"depth": 1, "breached": 1}
+
+
+def test_the_boundary_moves_to_where_the_fine_model_breaches():
+    def wrong(surrogate):
+        return np.mean(surrogate.labels_of("breached")[surrogate.respond(X)[1]] != TRUTH.breached)
+
+    assert wrong(levels()[1].surrogate) > 0.05
+    assert wrong(fused()) < 0.01
+
+
+def test_paths_agree_with_the_stated_deviations_and_hold_the_truth():
+    values, regimes = fused().paths(300, seed=1)(X)
+    mean, sd = fused().predict(X)
+    assert np.median(np.abs(values.mean(axis=0) - mean) / sd) < 0.3
+    assert 0.9 < np.median(values.std(axis=0) / sd) < 1.4  # Student's law adds a fifth
+    assert np.abs((regimes == 1).mean(axis=0) - fused().regime_probabilities(X)[:, 1]).max() < 0.2
+    low, high = np.quantile(values[..., 0], [0.05, 0.95], axis=0)
+    assert np.mean((low <= TRUTH.depth) & (TRUTH.depth <= high)) > 0.85
+    assert np.allclose(fused().paths(300, seed=1)(X[:7])[0], values[:, :7], atol=1e-4)
+
+
+def test_a_stored_or_narrowed_surrogate_answers_alike(tmp_path):
+    fused().save(tmp_path / "s.nc")
+    for other in KrigingSurrogate.load(tmp_path / "s.nc"), fused().only(["depth"]), fused().trend():
+        assert np.allclose(other.predict(X), fused().predict(X))
+    assert np.array_equal(fused().only([]).respond(X)[1], fused().respond(X)[1])
+    values, regimes = fused().draw(X, np.random.default_rng(0))
+    same = regimes == fused().respond(X)[1]
+    assert same.mean() > 0.95
+    assert np.allclose(values[same], fused().respond(X)[0][same], atol=0.01)
+
+
+def test_checking_runs_widen_the_deviations():
+    wider = fused().widened_by(X[:10], TRUTH[["depth"]].to_numpy()[:10] + 1)
+    assert np.median(wider.predict(X)[1] / fused().predict(X)[1]) > 3
+
+
+def test_four_fine_runs_that_never_breach_borrow_the_breach():
+    coarse = levels()[1]
+    x = coarse.x[dyke(coarse.x).breached == "0"][:4]
+    surrogate = fuse(fit_level(x, dyke(x), OUTPUTS, SPACE), coarse).surrogate
+    assert surrogate.labels == {"breached": ["0", "1"]}
+    assert rmse(surrogate, X, TRUTH.depth) < 0.6 * rmse(coarse.surrogate, X, TRUTH.depth)
+
+
+def test_a_coarse_model_may_lack_an_output_and_the_regime():
+    x, outputs = points(30), OUTPUTS | {"width2": Output(), "wave": Output()}
+
+    def with_more(table):
+        return table.assign(width2=table.width**2, wave=wavy(table.to_numpy()[:, :2].astype(float)))
+
+    fine = fit_level(x[:8], with_more(dyke(x[:8])), outputs, SPACE)
+    table = with_more(dyke(x, TOO_HIGH))[["wave"]].assign(depth=np.nan, breached="")
+    surrogate = fuse(fine, fit_coarse_level(x, table, outputs, SPACE)).surrogate
+    assert surrogate.coarse_weights == {"depth": 0, "width2": 0, "wave": 1, "breached": 0}
+    assert np.allclose(surrogate.predict(X)[0][:, :2], fine.surrogate.predict(X)[0][:, :2])
+    assert np.isfinite(surrogate.paths(3, 0)(X)[0]).all()
+
+
+def test_a_coarse_table_in_other_units_and_of_opposite_sign_helps_without_twins():
+    alone, both = on_plane(
+        lambda x: 2 + wavy(x), lambda x: -328 * wavy(x), output=Output(min=0), twins=False
+    )
+    assert rmse(both, AT, 2 + wavy(AT)) < 0.1 * rmse(alone, AT, 2 + wavy(AT))
+
+
+def test_coarse_runs_of_something_else_are_dropped():
+    alone, both = on_plane(lambda x: x[:, 0] + x[:, 1] ** 2, wavy, runs=10)
+    assert both is alone
+
+
+def test_a_gap_does_not_wet_dry_ground():
+    def flood(x, factor):
+        return (
+            factor * np.sqrt((x[:, 0] + 0.3 * np.sin(5 * x[:, 1]) - 0.5).clip(0) + 0.01)
+            - factor / 10
+        )
+
+    def depth(x, factor):
+        return flood(x, factor).round(12).clip(0)
+
+    both = on_plane(lambda x: depth(x, 1.1), lambda x: depth(x, 1), 7, Output(min=0))[1]
+    dry = AT[:, 0] + 0.3 * np.sin(5 * AT[:, 1]) < 0.35
+    assert both.coarse_weights["y"] > 0.5
+    assert np.mean(both.respond(AT[dry])[0] == 0) > 0.95
+    # An error of the gap that did not fade would wet half of the paths.
+    assert np.mean(both.paths(50, 0)(AT[dry])[0] == 0) > 0.75
+
+
+@pytest.mark.parametrize("scale", [0.0, 4.0, -2.0])
+def test_points_come_back_from_the_unit_box(scale):
+    ranges = {"bank": (0, 2), "flow": (10.0, 500.0), "gate": (0, 1)}
+    space = Space(ranges, {"bank": list("abc"), "gate": list("ab")}, scales={"flow": scale})
+    x = np.array([[0, 3.0, 1], [2, 77.0, 0], [1, 900.0, 1]])
+    assert np.allclose(points_of(space, space.unit(x)), x)
