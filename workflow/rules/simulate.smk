@@ -1,5 +1,6 @@
 # See overbank/workflow/stages.py for how runs map onto these rules.
 STAGES = PLAN.outline
+WITH_COARSE = [name for name, study in PLAN.studies.items() if study.coarse]
 
 
 checkpoint pilot:
@@ -57,7 +58,7 @@ checkpoint place_round:
     conda:
         ENVIRONMENT
     params:
-        number=lambda wildcards: STAGES.numbers[wildcards.token],
+        position=lambda wildcards: STAGES.positions[wildcards.token],
     script:
         "../scripts/place_round.py"
 
@@ -95,6 +96,24 @@ rule collect:
         "../scripts/collect.py"
 
 
+rule collect_coarse:
+    """Extract the outputs of the coarse runs."""
+    input:
+        settings=settings("coarse", "outputs"),
+        runs=lambda wildcards: STAGES.run_lists[wildcards.study],
+        fine=rules.collect.output.table,
+    output:
+        table="results/{study}/coarse_runs.csv",
+    log:
+        "logs/{study}/collect_coarse.log",
+    wildcard_constraints:
+        study=one_of(WITH_COARSE),
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/collect_coarse.py"
+
+
 rule pilots:
     """Only the pilot runs, which time each new case."""
     input:
@@ -102,9 +121,10 @@ rule pilots:
 
 
 rule runs:
-    """Every study's runs.csv, and no analysis."""
+    """Every study's tables of runs, and no analysis."""
     input:
         expand("results/{study}/runs.csv", study=STAGES.run_lists),
+        expand("results/{study}/coarse_runs.csv", study=WITH_COARSE),
 
 
 rule provenance:

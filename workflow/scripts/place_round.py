@@ -6,4 +6,4 @@ from overbank.steps import place_round
 from overbank.workflow.script import study_of
 
 with study_of(snakemake) as study:
-    place_round.run(study, Path(snakemake.input.runs), snakemake.params.number)
+    place_round.run(study, Path(snakemake.input.runs), snakemake.params.position)

@@ -42,17 +42,17 @@ class Batches:
         self._pilots: dict[tuple[str, int], Batch] = {}
         self._spare: dict[str, Manifest] = {}  # runs that a pilot may do, and its manifest
 
-    def pilot(self, plan: StudyPlan) -> Batch:
-        """The one run that must pass first: the one nearest the middle of the ranges."""
+    def pilot(self, plan: StudyPlan, runs: dict[str, Point]) -> Batch:
+        """The one of these runs that must pass first: that nearest the middle of the ranges."""
         assert plan.case
         site = self.site.for_study(plan.study)
         if (key := (plan.case.name, site.ranks)) not in self._pilots:
-            held = (self._holder.get(run) for run in plan.pending)
+            held = (self._holder.get(run) for run in runs)
             alike = (batch for batch in held if batch and batch.pilot and batch.ranks == site.ranks)
-            self._pilots[key] = next(alike, None) or self._new_pilot(plan, site)
+            self._pilots[key] = next(alike, None) or self._new_pilot(plan, runs, site)
         return self._pilots[key]
 
-    def covering(self, plan: StudyPlan, title: str, runs: dict[str, Point]) -> list[Batch]:
+    def covering(self, plan: StudyPlan, stage: str, runs: dict[str, Point]) -> list[Batch]:
         """Batches that between them do these runs, but for those done beside a pilot."""
         assert plan.case
         shelf, site = plan.case.shelf, self.site.for_study(plan.study)
@@ -61,21 +61,21 @@ class Batches:
         free = [run for run in runs if run not in self._holder]
         remaining = iter(free)
         for shape in _shapes(plan, len(free), site):
-            self._add(plan, title, {run: runs[run] for run in islice(remaining, shape.runs)}, shape)
+            self._add(plan, stage, {run: runs[run] for run in islice(remaining, shape.runs)}, shape)
         return list(dict.fromkeys(self._holder[run] for run in runs))
 
-    def _new_pilot(self, plan: StudyPlan, site: Site) -> Batch:
+    def _new_pilot(self, plan: StudyPlan, pending: dict[str, Point], site: Site) -> Batch:
         assert plan.case
         # Not again one that was stopped, since that point alone may be at fault.
         avoided = {*stop_counts(plan.case.shelf), *self._holder, *self._spare}
-        runs = [item for item in plan.pending.items() if item[0] not in avoided]
-        runs = runs or list(plan.pending.items())
+        runs = [item for item in pending.items() if item[0] not in avoided]
+        runs = runs or list(pending.items())
         run, point = runs.pop(most_central([point for _, point in runs], plan.study.ranges))
         (shape,) = _shapes(plan, 1, site)
         if site.partition.whole_cpus:
             shape = replace(shape, lanes=min(most_lanes(site), 1 + len(runs)))
         spare = dict(runs[:_MOST_SPARE_RUNS]) if site.on_slurm else {}
-        return self._add(plan, f"{plan.study.name}-pilot", {run: point}, shape, spare)
+        return self._add(plan, "pilot", {run: point}, shape, spare)
 
     @cached_property
     def live_jobs(self) -> list[slurm.Job]:
@@ -106,19 +106,20 @@ class Batches:
     def _add(
         self,
         plan: StudyPlan,
-        title: str,
+        stage: str,
         runs: dict[str, Point],
         shape: Shape,
         spare: dict[str, Point] | None = None,  # given for a pilot, and only then
     ) -> Batch:
         assert plan.case
         ranks, pilot = self.site.for_study(plan.study).ranks, spare is not None
+        title = "-".join([plan.study.name, *plan.part.split(), *stage.split()])
         if self.site.passive:
             name = f"{title}-{len(self.by_name) + 1}"
         else:
             manifest = Manifest(
                 title=title,
-                study=plan.study.name,
+                study=plan.title,
                 store=plan.study.store,
                 **plan.case.for_jobs(),
                 outputs=plan.study.outputs,
@@ -126,6 +127,7 @@ class Batches:
                 spare=spare or {},
                 again=[run for run in runs | (spare or {}) if run in plan.lacking],
                 pilot=pilot,
+                is_coarse=plan.part == "coarse",
                 lanes=shape.lanes,
                 ranks=ranks,
                 minutes=shape.minutes,

@@ -13,7 +13,7 @@ from overbank.campaign.study_plan import StudyPlan
 
 _START_SECONDS = 5.0  # of a job of runs, until a pilot has shown it
 # Until a job has timed the rule here: its time at the usual size, by benchmarks/interfaces.py.
-_STEP_SECONDS = {"collect": 3, "report": 3}
+_STEP_SECONDS = {"collect": 3, "collect_coarse": 3, "design_floods": 3, "report": 3}
 _OTHER_STEP_SECONDS = 10
 _WORTH_SAYING = 0.1  # of a node's cores left idle
 
@@ -33,7 +33,7 @@ def of_runs(jobs: Iterable[tuple[int, int]], seconds: Sequence[float], site: Sit
 def of_analysis(plan: StudyPlan, site: Site) -> float:
     """Core-hours of the jobs from a study's runs to its part of the report, unless that is made."""
     is_drawn = Path("results", plan.study.name, "figures").glob("*.json")
-    if not site.on_slurm or (any(is_drawn) and not (plan.pending or plan.open_rounds)):
+    if plan.part or not site.on_slurm or (any(is_drawn) and not plan.has_work):
         return 0
     partition = site.partition_named(site.analysis_partition)
     timed = {
@@ -84,6 +84,7 @@ def _steps(plan: StudyPlan) -> list[list[str]]:
     study, analysed = plan.study, plan.is_analysed
     wanted: list[list[tuple[str, object]]] = [
         [("collect", plan.has_runs)],
+        [("collect_coarse", plan.coarse)],
         [("surrogate", analysed), ("classifiers", analysed and study.events)],
         [
             ("uncertainty", analysed),
@@ -95,6 +96,7 @@ def _steps(plan: StudyPlan) -> list[list[str]]:
             ("calibrate", study.observed),
         ],
         [("maps", study.maps), ("series", study.maps), ("hazard_importance", plan.has_hazard)],
+        [("design_floods", plan.has_hazard)],
         [("figures", True)],
         [("report", True)],
     ]

@@ -43,6 +43,17 @@ class Case:
         )
         self._is_staged = False
 
+    @cached_property
+    def listing(self) -> tuple[set[str], dict[str, dict[str, Any]]]:
+        """Its good runs and its failures, as they were when first asked for."""
+        return self.shelf.listing(self.study.outputs)
+
+    @cached_property
+    def settled(self) -> set[str]:
+        """The runs that have ended, well or not."""
+        finished, failures = self.listing
+        return finished | failures.keys()
+
     def stage(self) -> None:
         """Copy the case into the store, and note which version its runs will belong to."""
         if self._is_staged:

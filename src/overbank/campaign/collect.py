@@ -11,7 +11,7 @@ import pandas as pd
 
 from overbank.campaign.case import case_name, staged_model
 from overbank.campaign.store import Shelf, Store, run_name
-from overbank.config.references import RESULT_COLUMNS
+from overbank.config.references import COST_COLUMN, RESULT_COLUMNS
 from overbank.config.study import Point, Study
 from overbank.errors import OverbankError
 from overbank.files import digest
@@ -19,22 +19,25 @@ from overbank.models.base import Model, RunFailed
 from overbank.models.outcomes import accepted, as_reason, count_cautions
 
 
-def table_of_runs(study: Study, inputs: list[str], roles: dict[str, list[Point]]) -> pd.DataFrame:
+def table_of_runs(
+    study: Study, inputs: list[str], roles: dict[str, list[Point]], with_cost: bool = False
+) -> pd.DataFrame:
     """One row per point. Without a case, the points are a table's rows and hold their outputs."""
-    rows = _stored_rows(study, roles) if study.case else _recorded_rows(study, inputs, roles)
+    rows = stored_rows(study, roles, with_cost) if study.case else _recorded_rows(study, inputs, roles)
     outputs = [name for name, output in study.outputs.items() if not output.series]
-    table = pd.DataFrame(rows, columns=[*RESULT_COLUMNS, *inputs, *outputs])
+    cost = [COST_COLUMN] if with_cost else []
+    table = pd.DataFrame(rows, columns=[*RESULT_COLUMNS, *inputs, *outputs, *cost])
     if cautions := count_cautions(table["reason"][table["status"] == "ok"]):
         (name, caution), count = cautions.most_common(1)[0]
         print(
             f"{study.name}: warning: in {count} of {len(table)} runs, {name} is no flood's peak: "
-            f"{caution}. The column `reason` of runs.csv names every such output.",
+            f"{caution}. The column `reason` of its table of runs names every such output.",
             file=sys.stderr,
         )
     return table
 
 
-def _stored_rows(study: Study, roles: dict[str, list[Point]]) -> Iterator[dict[str, Any]]:
+def stored_rows(study: Study, roles: dict[str, list[Point]], with_cost: bool = False) -> Iterator[dict[str, Any]]:
     case, model = case_name(study), staged_model(study)
     shelf = Store(Path(study.store)).shelf(case)
     shelf.refresh()
@@ -42,7 +45,10 @@ def _stored_rows(study: Study, roles: dict[str, list[Point]]) -> Iterator[dict[s
         for point in points:
             run = run_name(case, point)
             row = {"run": run, "role": role, **point}
-            if failure := shelf.failure(run, study.outputs):
+            failure = shelf.failure(run, study.outputs)
+            if with_cost and (record := failure or shelf.whole_record(run)):
+                row[COST_COLUMN] = record["seconds"] * record["ranks"]
+            if failure:
                 yield row | {"status": "failed", "reason": failure["reason"]}
             elif not shelf.has(run):
                 raise OverbankError(f"run {run} has left {shelf.folder}. Run the command again.")

@@ -51,9 +51,9 @@ class Estimate:
     timed_runs: int = 0  # that the estimate rests on
 
 
-def collected_path(study: str) -> Path:
-    """Where the `summary` of the study's last runs.csv is kept."""
-    return STATE / "collected" / f"{study}.json"
+def collected_path(study: str, is_coarse: bool = False) -> Path:
+    """Where the `summary` of the study's last table of runs is kept."""
+    return STATE / "collected" / (f"{study}.coarse.json" if is_coarse else f"{study}.json")
 
 
 def summary(plan: StudyPlan) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def needs_pilot(plan: StudyPlan, site: Site) -> bool:
 
     On SLURM, one job must also have shown what the site really allocates.
     """
-    if not (plan.case and plan.pending):
+    if not (plan.case and (plan.pending or plan.open_rounds)) or plan.part == "design floods":
         return False
     if site.on_slurm and not site.has_seen_a_job():
         return True
@@ -111,7 +111,7 @@ def estimates(plans: Iterable[StudyPlan], site: Site) -> list[Estimate]:
             why = ["it has no `runs`, so its calibration calls the model"] if plan.case else []
             hours = bill.of_analysis(plan, site)
             size = plan.design.size
-            found.append(Estimate(plan.study.name, 0, size, 0, 0, hours, 0, None, why, 0, hours))
+            found.append(Estimate(plan.title, 0, size, 0, 0, hours, 0, None, why, 0, hours))
             continue
         own, here = plan.pending.keys() - counted, site.for_study(plan.study)
         counted |= own
@@ -137,7 +137,7 @@ def _estimate(plan: StudyPlan, site: Site, runs: int, pilot: bool) -> Estimate:
     if timed and site.on_slurm:
         billed = bill.of_runs(jobs, timed.seconds, site) + analysis
     return Estimate(
-        study=plan.study.name,
+        study=plan.title,
         to_do=to_do,
         reused=len(plan.runs) - runs - len(plan.failed),
         failed=len(plan.failed),
@@ -192,11 +192,13 @@ def _measured(shelf: Shelf, site: Site, source: str) -> Timing | None:
 
 
 def last_summary(plan: StudyPlan) -> dict[str, Any]:
-    path = collected_path(plan.study.name)
+    path = collected_path(plan.study.name, plan.part == "coarse")
     return read_stored(path) if path.exists() else {}
 
 
 def _reasons(plan: StudyPlan) -> list[str]:
+    if plan.part == "design floods":
+        return ["at most this many runs verify the design floods; `design_flood_runs: 0` skips them"]
     reasons = [
         f"finished runs must run again: {reason}" for reason in sorted(set(plan.lacking.values()))
     ]

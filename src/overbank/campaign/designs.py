@@ -7,7 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from overbank.campaign.aims import describe_laws
 from overbank.campaign.case import Case
+from overbank.campaign.rounds import Round, placed_points
 from overbank.campaign.store import FORMAT, ours, read_stored, run_name
 from overbank.config.designs import Adaptive, Points, Sweep
 from overbank.config.study import Point, Study
@@ -24,26 +26,6 @@ _KEY_LENGTH = 12
 
 
 @dataclass
-class Round:
-    """Points that are placed from the runs before them."""
-
-    number: int
-    after: int  # runs asked for before it
-    runs: int
-    record: Path
-    within: Ranges = field(default_factory=dict)  # recorded points outside no longer count
-
-    def points(self) -> list[Point] | None:
-        if not self.record.exists():
-            return None
-        recorded = read_stored(self.record)["points"]
-        return [point for point in recorded if is_within(point, self.within)][: self.runs]
-
-    def save(self, points: list[Point]) -> None:
-        write_json(self.record, {"format": FORMAT, "after": self.after, "points": points})
-
-
-@dataclass
 class Design:
     study: Study  # with the ranges that the points cover
     points: list[Point]
@@ -51,62 +33,40 @@ class Design:
     rounds: list[Round] = field(default_factory=list)
     unrecorded: dict[Path, dict[str, Any]] = field(default_factory=dict)
     space_filling: SpaceFillingDesign | None = None  # that of `points`, if they come from one
+    coarse: "Design | None" = None  # of the coarse model; it has the same rounds
+    # Of a design that goes on in rounds of its own:
+    asked: int | None = None  # the runs that it is asked for, though it may end with fewer
+    allowance: int = 0  # the runs that those rounds may add between them
+    initial: int = 0  # the size of the space-filling design that it starts from
+    folders: list[Path] = field(default_factory=list)  # of the rounds that it borrows, and its own
+    lender: str | None = None  # the study that has yet to place some of those that it borrows
 
     @property
     def size(self) -> int:
-        return len(self.points) + sum(round_.runs for round_ in self.rounds)
+        """Its runs, without the checks. Placing a round leaves this as it was."""
+        posterior = sum(round_.runs for round_ in self.rounds if round_.kind == "posterior")
+        return (self.asked or len(self.points)) + posterior
+
+    @property
+    def placed(self) -> list[Point]:
+        return placed_points(self.points, self.rounds)
+
+    def identity(self) -> list[Any]:
+        """What decides its points, and is the same before and after its rounds are placed."""
+        rounds = [[str(round_.record), round_.within] for round_ in self.rounds]
+        coarse = self.coarse and self.coarse.identity()
+        return [self.points, rounds, self.size, self.allowance, coarse]
 
     def record(self) -> None:
         for path, content in self.unrecorded.items():
             if not path.exists():
                 write_json(path, {"format": FORMAT, **content})
+        if self.coarse:
+            self.coarse.record()
 
 
-def design_study(
-    study: Study, case: Case, settled: set[str], earlier: Iterable[Design] = ()
-) -> Design:
-    """`settled` names the runs that have ended; `earlier` are designs whose runs might serve."""
-    spec = study.design
-    _require_known_laws(study)
-    if isinstance(spec, Sweep):
-        spec, points = sweep(study, spec)
-        return Design(study.model_copy(update={"design": spec}), points)
-    runs = study.runs or max(20, 10 * len(study.ranges))
-    if isinstance(spec, Points):
-        design = _given(study, Path(spec.file))
-    elif isinstance(spec, Adaptive):
-        design = _adaptive(study, spec, runs, case, settled, earlier)
-    else:
-        design = _space_filling(study, runs, case, settled, earlier)
-    if study.observed and study.calibration.rounds:
-        folder = _folder(
-            study,
-            case,
-            "posterior",
-            case.name,
-            digest([study.fixed, file_digest(Path(study.observed))]),
-        )
-        size = study.calibration.round_runs
-        for number in range(1, study.calibration.rounds + 1):
-            design.rounds.append(Round(number, design.size, size, folder / f"{number}-{size}.json"))
-    if study.checks:
-        _add_checks(design, case)
-    return design
-
-
-def describe_laws(study: Study) -> dict[str, Any]:
-    laws = study.model_dump(mode="json", include={"dependence", "constraints", "fixed"})
-    return laws | {
-        "inputs": {
-            name: spec.model_dump(mode="json", exclude={"unit", "range"}, exclude_defaults=True)
-            for name, spec in study.inputs.items()
-        },
-        "files": [file_digest(Path(file)) for file in law_files(study) if Path(file).exists()],
-    }
-
-
-def law_files(study: Study) -> list[str]:
-    return sorted({str(file) for spec in study.inputs.values() for file in spec.files})
+def runs_asked(study: Study) -> int:
+    return study.runs or max(20, 10 * len(study.ranges))
 
 
 def over_given_points(study: Study, points: list[Point]) -> Study:
@@ -124,7 +84,7 @@ def is_enough_to_analyse(runs: int, study: Study) -> bool:
     return runs >= max(6, len(study.ranges) + 3)
 
 
-def _require_known_laws(study: Study) -> None:
+def require_known_laws(study: Study) -> None:
     """Checks and a sweep's medians come from the laws, and are planned before any calibration."""
     for name in study.ranges:
         law = study.inputs[name]
@@ -138,13 +98,13 @@ def _require_known_laws(study: Study) -> None:
             )
 
 
-def _folder(study: Study, case: Case, *kind: str) -> Path:
+def design_folder(study: Study, case: Case, *kind: str) -> Path:
     limits = [sorted(study.constraints), study.fixed] if study.constraints else []
     key = digest([kind, study.seed, study.varying, study.choices, limits])
     return case.store.designs / f"{study.name}-{key[:_KEY_LENGTH]}"
 
 
-def _explicit_ranges(study: Study) -> Ranges:
+def explicit_ranges(study: Study) -> Ranges:
     return {name: span for name, span in study.ranges.items() if study.inputs[name].range}
 
 
@@ -154,22 +114,27 @@ def _with_todays_fixed(study: Study, points: list[Point]) -> list[Point]:
     return [{name: point[name] for name in varying} | study.fixed for point in points]
 
 
-def _given(study: Study, file: Path) -> Design:
+def given_points(study: Study, file: Path) -> list[Point]:
     if not (points := feasible(study, read_points(study, file))):
         raise OverbankError(
             f"{file}: no row meets `constraints`. Mend the rows or the constraints."
         )
-    return Design(over_given_points(study, points), points)
+    return points
 
 
-def _space_filling(
-    study: Study, runs: int, case: Case, settled: set[str], earlier: Iterable[Design]
+def space_filling(
+    study: Study,
+    runs: int,
+    case: Case,
+    earlier: Iterable[Design],
+    lent: SpaceFillingDesign | None = None,
 ) -> Design:
-    folder = _folder(study, case, "space_filling")
+    """`earlier` are designs whose runs might serve; a new design starts from the one `lent`."""
+    folder = design_folder(study, case, "space_filling")
 
     def done(design: SpaceFillingDesign) -> int:
         points = _with_todays_fixed(study, design.points)
-        return sum(run_name(case.name, point) in settled for point in points)
+        return sum(run_name(case.name, point) in case.settled for point in points)
 
     def merit(design: SpaceFillingDesign) -> tuple[bool, int, bool, bool, int]:
         exact, count = design.ranges == study.ranges, done(design)
@@ -193,13 +158,13 @@ def _space_filling(
 
     recorded, name = recorded_in(glob.escape(folder.name)), spread_name(study)
     old = max(recorded, key=merit) if len(recorded) > 1 else next(iter(recorded), None)
-    narrowed = list(_explicit_ranges(study))
+    narrowed = list(explicit_ranges(study))
     if old and (old.ranges, old.spread) != (study.ranges, name):
         if not done(old):
             old = None
         elif 2 * done(old) < old.runs:  # little is lost, as when a mistyped bound is mended
             narrowed = list(study.ranges)
-    new = adapted(old or borrowed() or SpaceFillingDesign(study.ranges), study, runs, narrowed)
+    new = adapted(old or lent or borrowed() or SpaceFillingDesign(study.ranges), study, runs, narrowed)
     design = Design(
         study.model_copy(update={"ranges": new.ranges}),
         _with_todays_fixed(study, new.first(runs)),
@@ -211,38 +176,25 @@ def _space_filling(
     return design
 
 
-def _adaptive(
-    study: Study,
-    spec: Adaptive,
-    runs: int,
-    case: Case,
-    settled: set[str],
-    earlier: Iterable[Design],
-) -> Design:
-    folder = _folder(study, case, "adaptive", case.name, digest([study.fixed, spec.initial]))
-    sizes = spec.sizes(runs, len(study.ranges))
-    # Rounds already placed stay, so that raising `runs` costs only the difference.
-    first = folder / "1.json"
-    initial = read_stored(first)["after"] if first.exists() else sizes[0]
-    design = _space_filling(study, min(initial, runs), case, settled, earlier)
-    placed = initial
-    while placed < runs:
-        number = len(design.rounds) + 1
-        round_ = Round(
-            number, placed, runs - placed, folder / f"{number}.json", _explicit_ranges(study)
-        )
-        recorded = round_.points()
-        usual = min(round_.runs, max(sizes[1:], default=runs))
-        round_.runs = usual if recorded is None else len(recorded)
-        design.rounds.append(round_)
-        placed += round_.runs
-    return design
+def posterior_rounds(study: Study, case: Case) -> list[Round]:
+    """Those of a calibration, which go where the posterior lies."""
+    if not (study.observed and study.calibration.rounds):
+        return []
+    observed = digest([study.fixed, file_digest(Path(study.observed))])
+    folder = design_folder(study, case, "posterior", case.name, observed)
+    size, first = study.calibration.round_runs, runs_asked(study)
+    return [
+        Round(n + 1, first + n * size, size, folder / f"{n + 1}-{size}.json", kind="posterior")
+        for n in range(study.calibration.rounds)
+    ]
 
 
-def _add_checks(design: Design, case: Case) -> None:
+def add_checks(design: Design, case: Case) -> None:
     """Direct draws from the dependent law; a longer list starts with the shorter one."""
     study = design.study
-    folder = _folder(study, case, "checks", digest(describe_laws(study)))
+    if not study.checks:
+        return
+    folder = design_folder(study, case, "checks", digest(describe_laws(study)))
     lists = [read_stored(path)["points"] for path in ours(folder.glob("*.json"))]
     points: list[Point] = max(lists, key=len, default=[])
     if len(points) < study.checks:

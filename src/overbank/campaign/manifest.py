@@ -23,7 +23,7 @@ LANES = "OVERBANK_LANES"  # in a job's environment: the runs at once that its al
 
 class Manifest(Block):
     title: str
-    study: str = ""
+    study: str = ""  # its line in `overbank plan`
     store: str
     case: str
     staged: str
@@ -35,6 +35,7 @@ class Manifest(Block):
     spare: dict[str, Point] = {}  # for the cores that a pilot is billed for and does not need
     again: list[str] = []  # finished runs that kept too little for these outputs
     pilot: bool = False
+    is_coarse: bool = False
     lanes: int = 1
     ranks: int = 1
     minutes: int = 60

@@ -3,6 +3,7 @@
 from overbank.analysis.support import MAX_UNKNOWN
 from overbank.campaign.plan import RESULTS
 from overbank.campaign.study_plan import StudyPlan
+from overbank.config.designs import Adaptive, Tail
 from overbank.config.study import Study
 from overbank.design.coverage import (
     SAMPLE_ROWS,
@@ -20,23 +21,22 @@ SAFE_SHARE = 0.1  # of the rarest probability: what the offered ranges leave out
 
 def offers(plan: StudyPlan) -> list[str]:
     """Sentences for `overbank plan`. Nothing is run until the user takes one up."""
-    if not plan.is_analysed or any(spec.study for spec in plan.study.inputs.values()):
+    if plan.part or not plan.is_analysed or any(spec.study for spec in plan.study.inputs.values()):
         return []
     return [offer for offer in (_more_runs(plan), _wider_ranges(plan.study)) if offer]
 
 
 def _more_runs(plan: StudyPlan) -> str:
-    design = plan.design
-    placed = [point for round_ in design.rounds for point in round_.points() or ()]
-    if plan.open_rounds or not (found := law_gaps(plan.study, design.points + placed)):
+    if plan.open_rounds or plan.design.lender:
         return ""
-    cure, runs = "Add runs there", plan.study.runs or len(design.points)
-    if design.rounds:
-        cure = "Raise `runs`: the new rounds go where the laws lie"
+    design, key = (plan.coarse.design, "coarse.runs") if plan.coarse else (plan.design, "runs")
+    if not (found := law_gaps(plan.study, design.placed)):
+        return ""
+    cure, runs = "Add runs there", design.study.runs or len(design.points)
+    if isinstance(plan.study.design, Adaptive | Tail):
+        cure = f"Raise `{key}`: the new rounds go where the laws lie"
     elif design.space_filling and (size := runs_that_cover(plan.study, design.space_filling, runs)):
-        cure = (
-            f"Set `runs: {size}`: the {size - runs} new runs follow the laws, and the old ones stay"
-        )
+        cure = f"Set `{key}: {size}`: the {size - runs} new runs follow the laws, and the old ones stay"
     return (
         f"its runs do not cover the laws, so its results are unreliable "
         f"({', '.join(found.values())}). {cure}"

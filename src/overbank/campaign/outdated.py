@@ -9,7 +9,7 @@ from overbank.campaign.case import Case, differing
 from overbank.campaign.plan import RESULTS, Plan
 from overbank.campaign.readings import STEPS, Readings, runs_users_code
 from overbank.campaign.store import Store, read_stored
-from overbank.campaign.study_plan import named_study
+from overbank.campaign.study_plan import named_study, with_cases
 from overbank.campaign.versions import changes, stored_cases
 from overbank.config.load import CONFIG_FILE
 from overbank.config.models import TableSpec
@@ -22,7 +22,7 @@ OUTDATED = "outdated"  # in results/ and results/STUDY: the files that were set 
 _MOST_CAUSES = 10
 
 
-def basis_of(study: Study, case: Case | None) -> dict[str, Any]:
+def basis_of(study: Study, case: Case | None, coarse_case: Case | None) -> dict[str, Any]:
     """What decides the answer at a point, under the names that the user knows."""
     parts = {
         f"outputs.{name}": digest(output.model_dump(exclude={"unit"}, exclude_defaults=True))
@@ -31,7 +31,10 @@ def basis_of(study: Study, case: Case | None) -> dict[str, Any]:
     parts["fixed"] = digest(study.fixed)
     if isinstance(study.model, TableSpec):
         parts["the table of runs"] = file_digest(Path(study.model.file))
-    return {"case": case and case.name, "parts": parts}
+    if study.coarse and isinstance(study.coarse.model, TableSpec):
+        parts["the table of coarse runs"] = file_digest(Path(study.coarse.model.file))
+    coarse = {"coarse": coarse_case.name} if coarse_case else {}
+    return {"case": case and case.name, **coarse, "parts": parts}
 
 
 def stored_basis(study: str) -> dict[str, Any]:
@@ -44,12 +47,15 @@ def changes_since_results(plan: Plan, name: str) -> list[str]:
     before = stored_basis(name)
     if not any(path.is_file() for path in (RESULTS / name).glob("[!.]*")):
         return []
-    study = named_study(plan.config, name)
-    case = None if isinstance(study.model, TableSpec) else Case(study, plan.store)
-    now, old_case = basis_of(study, case), before.get("case") or _case_of_table(name, plan.store)
+    study, case, coarse_case = with_cases(named_study(plan.config, name), plan.store)
+    now = basis_of(study, case, coarse_case)
+    old_case = before.get("case") or _case_of_table(name, plan.store)
     found = []
     if old_case and old_case != now["case"]:
         found = (case and case.changes_since(old_case)) or ["the model"]
+    if (old_coarse := before.get("coarse")) and old_coarse != now.get("coarse"):
+        edited = coarse_case.changes_since(old_coarse) if coarse_case else []
+        found += [f"{part} of the coarse model" for part in edited] or ["the coarse model"]
     old_parts = before.get("parts", {})
     found += [part for part in differing(old_parts, now["parts"]) if part in old_parts]
     for step in (step for step in STEPS if runs_users_code(study, step)):

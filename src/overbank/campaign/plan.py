@@ -56,6 +56,11 @@ class Plan:
     def studies(self) -> list[StudyPlan]:
         return [self.study(name) for name in self.config.studies]
 
+    @property
+    def parts(self) -> list[StudyPlan]:
+        """Every study, each followed by its coarse runs and its design floods if it has any."""
+        return [part for study in self.studies for part in study.parts]
+
     def check(self) -> None:
         """Refuse what would waste a run. Slower than planning, which trusts the laws."""
         from overbank.analysis.check import check_analysis

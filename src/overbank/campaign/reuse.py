@@ -37,7 +37,7 @@ class Difference:
 def earlier_cases(plan: Plan, study: StudyPlan) -> list[str]:
     """The folders of runs that would spare this study some, the likeliest to be meant first."""
     assert study.case
-    current = {other.case.name for other in plan.studies if other.case}
+    current = {other.case.name for other in plan.parts if other.case}
     last = last_summary(study).get("case")
 
     def merit(case: str) -> tuple[bool, int, float]:
@@ -63,13 +63,13 @@ class Trial:
 
     def __init__(self, plan: Plan, study: StudyPlan, earlier: str, count: int) -> None:
         assert study.case
-        self.study, self.earlier = study.study, earlier
+        self.study, self.title, self.earlier = study.study, study.title, earlier
         self.case: Case = study.case
         self.shelf = plan.store.shelf(earlier)
         self.changed = self.case.changes_since(earlier) or ["the model"]
         # The declaration will serve every study of this model, so each one's points may be tried.
         alike = (
-            other for other in plan.studies if other.case and other.case.name == self.case.name
+            other for other in plan.parts if other.case and other.case.name == self.case.name
         )
         wanted = {run_name(earlier, point) for other in alike for point in other.runs.values()}
         self.finished, self.failures = self.shelf.listing(self.study.outputs)

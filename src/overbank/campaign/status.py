@@ -55,13 +55,13 @@ class Status:
 
 def campaign_status(plan: Plan) -> Status:
     claimed = Claims(plan.store.claims).owners().keys()
-    plans = plan.studies
+    plans = plan.parts
     records = {run: record for study in plans for run, record in _settled(study).items()}
     jobs = _live_jobs()
     entries = ledger.as_of_now(jobs)
     to_come = _to_be_billed(plans)
     studies = [
-        _study_status(study, records, claimed, entries, to_come.get(study.study.name))
+        _study_status(study, records, claimed, entries, to_come.get(study.title))
         for study in plans
     ]
     running = len({run for study in plans for run in claimed & study.pending.keys()})
@@ -84,7 +84,7 @@ def _to_be_billed(plans: list[StudyPlan]) -> dict[str, float | None]:
 
 def _spent(records: Iterable[Record], plans: list[StudyPlan], entries: list[ledger.Entry]) -> float:
     """The bill of these studies' jobs, and the core-hours of runs that were done in no such job."""
-    today = {(plan.study.name, plan.case.name if plan.case else "") for plan in plans}
+    today = {(plan.title, plan.case.name if plan.case else "") for plan in plans}
     own = [(entry, sum(tuple(pair) in today for pair in entry.serves)) for entry in entries]
     tickets = {entry.ticket for entry, served in own if served}
     billed = sum(entry.core_hours * served / len(entry.serves) for entry, served in own if served)
@@ -116,7 +116,7 @@ def _study_status(
 ) -> StudyStatus:
     if not plan.case:
         size, spent = plan.design.size, _spent([], [plan], entries)
-        return StudyStatus(plan.study.name, size, size, 0, 0, 0, spent, to_come or 0, [])
+        return StudyStatus(plan.title, size, size, 0, 0, 0, spent, to_come or 0, [])
     settled, failed = plan.runs.keys() - plan.pending.keys(), failed_runs(plan)
     own = [records[run] for run in settled]
     running = len(claimed & plan.pending.keys())
@@ -124,7 +124,7 @@ def _study_status(
     if to_come is None:
         to_come = left * _core_hours(own) / len(own) if own else _expected(plan, left)
     return StudyStatus(
-        study=plan.study.name,
+        study=plan.title,
         runs=len(settled) + left,
         done=len(settled) - len(failed),
         running=running,

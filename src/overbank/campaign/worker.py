@@ -13,6 +13,7 @@ from overbank.campaign.sharing import writing_in
 from overbank.campaign.staging import open_staged
 from overbank.campaign.stops import MOST_STOPS, stop_counts
 from overbank.campaign.store import Shelf, Store
+from overbank.config.coarse import HOW_TO_MEND_COARSE
 from overbank.errors import OverbankError, exit_on_error
 from overbank.models.allocation import share_the_job
 from overbank.models.process import environment_after
@@ -62,11 +63,14 @@ def _work(manifest: Manifest, store: Store) -> int:
 def _require_pilot_passed(manifest: Manifest, shelf: Shelf) -> None:
     if shelf.is_proven(manifest.way) and shelf.listing(manifest.outputs)[0]:
         return  # another run has shown that the model works this way
+    which, cure = "pilot", "Mend the model or the config"
+    if manifest.is_coarse:
+        which, cure = "coarse model's pilot", HOW_TO_MEND_COARSE
     for run in manifest.runs:
         if failure := shelf.failure(run, manifest.outputs):
             raise OverbankError(
-                f"the pilot run failed, so no other run was started: {failure['reason']}\n"
-                f"Its log is {shelf.log(run)}. Mend the model or the config; if only this point "
+                f"the {which} run failed, so no other run was started: {failure['reason']}\n"
+                f"Its log is {shelf.log(run)}. {cure}; if only this point "
                 "is at fault, the same command tries another."
             )
 

@@ -42,7 +42,7 @@ def plan(
     site = site_of_arguments(arguments)
     studies: list[dict[str, Any]] = [
         asdict(estimate) | {"offers": offers(plan)}
-        for plan, estimate in zip(planned.studies, estimates(planned.studies, site), strict=True)
+        for plan, estimate in zip(planned.parts, estimates(planned.parts, site), strict=True)
     ]
     total = {
         key: None if None in (values := [study[key] for study in studies]) else sum(values)
@@ -68,7 +68,7 @@ def plan(
             f"Core-hours are those billed: {total['run_core_hours']:,.3g} in runs, about "
             f"{total['analysis_core_hours']:,.3g} for analysis jobs, and the rest for idle cores."
         )
-        for line in advice(planned.studies, site):
+        for line in advice(planned.parts, site):
             print(line)
     if any(study["timed_runs"] == 1 for study in studies):
         print("Only one run is timed so far. Floods far from that one may take much longer.")

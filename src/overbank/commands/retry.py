@@ -23,7 +23,7 @@ def retry(
 
     require_no_controller()
     planned = Plan(configfile)
-    plans = [planned.study(study)] if study else planned.studies
+    plans = planned.study(study).parts if study else planned.parts
     failed = {run: plan.case for plan in plans if plan.case for run in failed_runs(plan)}
     with writing_in(planned.store.root):
         for run, case in failed.items():

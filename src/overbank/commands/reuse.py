@@ -30,7 +30,9 @@ def reuse(
         typer.Option("--from", help="The folder in the store's runs/; by default the last used."),
     ] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="Cores for the repeats, here.")] = None,
-    ranks: Annotated[int, typer.Option(min=1, help="MPI ranks of each repeat.")] = 1,
+    ranks: Annotated[
+        int | None, typer.Option(min=1, help="MPI ranks of each repeat; by default the study's.")
+    ] = None,
     mpi: Annotated[
         str | None, typer.Option(help="The site's MPI launch command, with {ranks}.")
     ] = None,
@@ -50,20 +52,26 @@ def reuse(
     if earlier and earlier not in (stored := stored_cases(planned.store)):
         raise OverbankError(f"--from: the store has no runs/{earlier}. {nearest(earlier, stored)}")
     refusals, tried = [], set()
-    for name in [study] if study else list(planned.config.studies):
-        plan = planned.study(name)
+    chosen = [planned.study(study)] if study else planned.studies
+    meshes = [mesh.title for one in chosen for mesh in reversed(one.meshes)]
+    for name in meshes:
+        plan = next(part for part in planned.parts if part.title == name)
+        own_ranks = plan.ranks(instead=ranks)
         cases = earlier_cases(planned, plan) if plan.case else []
-        if not plan.case or not plan.pending or not (earlier or cases) or earlier == plan.case.name:
+        if earlier and plan.case:  # a study with two meshes has earlier runs of each
+            is_of_other_mesh = len(planned.study(plan.study.name).meshes) > 1 and earlier not in cases[:1]
+            cases = [] if earlier == plan.case.name or is_of_other_mesh else [earlier, *cases]
+        if not (plan.case and plan.pending and cases):
             print(f"{name}: no earlier model has runs that it lacks.")
         elif plan.case.name not in tried:
             tried.add(plan.case.name)
             try:
                 with located(name):
-                    trial = Trial(planned, plan, earlier or cases[0], runs)
-                    _repeat(trial, cores, ranks, mpi)
+                    trial = Trial(planned, plan, cases[0], runs)
+                    _repeat(trial, cores, own_ranks, mpi)
                     largest = trial.largest_difference()
                     if largest.size > tolerance:
-                        raise OverbankError(_refusal(trial, largest, ranks, cases))
+                        raise OverbankError(_refusal(trial, largest, own_ranks, cases))
             except OverbankError as refusal:
                 refusals.append(str(refusal))
                 continue
@@ -83,7 +91,7 @@ def _repeat(trial: Trial, cores: int | None, ranks: int, mpi: str | None) -> Non
             "reuse ...'. Or give --cores, to run them here."
         )
     print(
-        f"{trial.study.name}: changed: {', '.join(trial.changed[:10])}. "
+        f"{trial.title}: changed: {', '.join(trial.changed[:10])}. "
         f"Repeating {len(trial.points)} of {len(trial.finished):,} runs.",
         flush=True,
     )
@@ -111,7 +119,7 @@ def _refusal(trial: Trial, largest: Difference, ranks: int, cases: list[str]) ->
 def _announce(trial: Trial, largest: Difference) -> None:
     agree = f"agree to {largest.size:.2g}" if largest.size else "are the same"
     print(
-        f"{trial.study.name}: the outputs {agree}, so the {len(trial.finished):,} earlier runs "
+        f"{trial.title}: the outputs {agree}, so the {len(trial.finished):,} earlier runs "
         "are kept. After `snakemake`, the report records this."
     )
     if trial.failures:

@@ -8,6 +8,11 @@ from overbank.config.base import Block
 from overbank.config.designs import MAX_RUNS
 from overbank.config.kinds import ModelSpec
 
+HOW_TO_MEND_COARSE = (
+    "Mend the coarse model with keys under `coarse.model`, such as a shorter time step, a finer "
+    "mesh or a longer `max_seconds`"
+)
+
 
 class CoarseEntry(Block):
     """The block as users write it."""

@@ -78,7 +78,7 @@ def resolve_study(config: Config, name: str) -> Study:
 def _aims_at_the_tail(study: Study) -> bool:
     """Whether the default design is `tail`. A calibration needs its runs near the observations."""
     can_run = not isinstance(study.model, TableSpec)
-    return bool(getattr(study.analysis, "return_periods", ())) and can_run and not study.observed
+    return bool(study.analysis.return_periods) and can_run and not study.observed
 
 
 def _resolve_coarse(study: Study, entry: CoarseEntry) -> Coarse:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from overbank.config.designs import Adaptive, Points, SpaceFilling, Sweep, Tail
-from overbank.config.models import SpatialSpec, TableSpec
+from overbank.config.models import PythonSpec, SpatialSpec, TableSpec
 from overbank.config.outputs import Output
 from overbank.config.study import Study, Value
 from overbank.errors import OverbankError, nearest
@@ -108,6 +108,11 @@ def _check_design(study: Study, key: str) -> None:
         raise OverbankError(f"{key}.runs: a {design.kind} design sets its own size. Remove `runs`.")
     if isinstance(design, Adaptive | Tail) and study.calibration.rounds:
         raise OverbankError(f"{key}: keep either the {design.kind} design or `calibration.rounds`.")
+    if study.coarse and study.observed and isinstance(study.model, PythonSpec) and not study.runs:
+        raise OverbankError(
+            f"{key}: without `runs`, its calibration calls the model itself, and has no use for "
+            "`coarse`. Give the number of fine `runs`, or remove `coarse`."
+        )
     if not isinstance(design, Sweep):
         return
     if study.checks or study.observed or study.maps or study.calibration.rounds or study.coarse:

@@ -1,6 +1,6 @@
 """One study with every override applied: all that a step of the workflow is told."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from overbank.config.designs import DesignSpec, SpaceFilling
 from overbank.config.kinds import ModelSpec
 from overbank.config.laws import Input
 from overbank.config.maps import Maps
+from overbank.config.models import TableSpec
 from overbank.config.outputs import Output
 
 Value = float | str
@@ -67,5 +68,7 @@ class Study(LawSpec):
     def coarse_study(self) -> "Study":
         """The same study of the coarse model alone, with that model's runs, ranks and case."""
         assert self.coarse
-        alone = {"coarse": None, "checks": 0, "design_flood_runs": 0}
+        alone: dict[str, Any] = {"coarse": None, "checks": 0, "design_flood_runs": 0}
+        if isinstance(self.coarse.model, TableSpec):  # whose rows hold no series
+            alone["outputs"] = {name: out for name, out in self.outputs.items() if not out.series}
         return self.model_copy(update=dict(self.coarse) | alone)

@@ -1,34 +1,130 @@
 """The points of the next round, from the runs so far."""
 
+import math
 from pathlib import Path
 
-from overbank.analysis.runs import input_array
-from overbank.campaign.collect import table_of_runs
+import numpy as np
+import pandas as pd
+
+from overbank.analysis.runs import input_array, select_runs
+from overbank.campaign.coarse_design import FEWEST_FINE_RUNS
 from overbank.campaign.failures import require_few_failures
-from overbank.config.study import Study
-from overbank.design.domain import as_points
-from overbank.files import read_json
-from overbank.steps.collect import listed_rounds, placed_points
+from overbank.campaign.rounds import distinct, end_of
+from overbank.campaign.run_list import RunList, read_run_list
+from overbank.config.designs import Adaptive, Tail
+from overbank.config.references import COST_COLUMN
+from overbank.config.study import Point, Study
+from overbank.design.domain import as_array, as_points
+from overbank.steps.progress import say
 
 
-def run(study: Study, run_list: Path, number: int) -> None:
-    listed = read_json(run_list)
-    round_ = listed_rounds(listed)[number - 1]
+def run(study: Study, run_list: Path, position: int) -> None:
+    """Place the round at this position among the design's, unless it is placed."""
+    listed, coarse_listed = read_run_list(run_list)
+    round_ = listed.rounds[position]
     if round_.record.exists():
         return
-    table = table_of_runs(study, listed["inputs"], {"design": placed_points(listed)})
-    require_few_failures(
-        study, table, planned=len(listed["design"]) + sum(r["runs"] for r in listed["rounds"])
-    )
-    good = table[table["status"] == "ok"].reset_index(drop=True)
-    seed = study.seed + round_.number
-    if study.calibration.rounds and study.observed:
-        from overbank.steps.calibrate import propose as where_the_posterior_lies
+    coarse = coarse_listed and _Mesh(study.coarse_study(), coarse_listed, position, is_coarse=True)
+    fine, seed = _Mesh(study, listed, position), study.seed + round_.number
+    if round_.kind == "posterior":
+        from overbank.steps.calibrate import propose
 
-        x = where_the_posterior_lies(study, good, round_.runs, seed)
+        helping = {"coarse": coarse.good} if coarse else {}
+        round_.save(as_points(study, propose(study, fine.good, round_.runs, seed, **helping)))
+        return
+    later = [other for other in listed.rounds[position + 1 :] if other.kind == "own"]
+    if coarse:
+        points, more, is_precise = _on_both_meshes(fine, coarse, seed, is_last=not later)
+        content = {"coarse": more}
     else:
-        from overbank.design.adaptive import propose
+        points, content = fine.propose(seed), {}
+        is_precise = len(points) < fine.count
+    if later and not is_precise:
+        round_.save(points, **content)
+        return
+    end = end_of(study)
+    round_.save(points, **content, end=end)
+    for empty in later:
+        empty.save([], end=end)
+    if is_precise:
+        say(study, f"the design needs no more than {len(listed.placed):,} runs, and ends there.")
 
-        failed = input_array(study, table[table["status"] == "failed"])
-        x = propose(study, input_array(study, good), good, round_.runs, seed, failed=failed)
-    round_.save(as_points(study, x))
+
+class _Mesh:
+    """The runs so far on one mesh, and how many this round and those after it may add."""
+
+    def __init__(self, study: Study, listed: RunList, position: int, is_coarse: bool = False):
+        self.study, self.points = study, listed.placed
+        table = listed.table(study, with_checks=False)
+        require_few_failures(study, table, max(listed.size, len(table)), is_coarse)
+        self.good = select_runs(table)
+        self.x = input_array(study, self.good)
+        self.failed = input_array(study, select_runs(table, status="failed"))
+        own = [round_ for round_ in listed.rounds if round_.kind == "own"]
+        added = sum(len(round_.points(twins=False) or ()) for round_ in own)
+        self.left = max(listed.allowance - added, 0)
+        # An earlier round may have given this mesh more or fewer runs than planned.
+        planned = [round_.runs for round_ in listed.rounds[position:] if round_.kind == "own"]
+        self.count = math.ceil(self.left * planned[0] / sum(planned)) if any(planned) else 0
+
+    @property
+    def finished(self) -> tuple[np.ndarray, pd.DataFrame]:
+        return self.x, self.good
+
+    def propose(self, seed: int) -> list[Point]:
+        """This round's points as if there were no other mesh."""
+        if not self.count:
+            return []
+        study, arguments = self.study, (self.x, self.good, self.count, seed, self.failed)
+        if isinstance(study.design, Tail):
+            from overbank.design import tail
+
+            x = tail.propose(study, *arguments, precision=study.design.precision)
+        else:
+            from overbank.design import adaptive
+
+            x = adaptive.propose(study, *arguments)
+        return distinct(as_points(study, x), known=self.points)
+
+    def points_at(self, x: np.ndarray) -> list[Point]:
+        """Rows of inputs as points. Those that this mesh has run are not rounded again."""
+        study = self.study
+        known = dict(zip(map(tuple, as_array(study, self.points)), self.points, strict=True))
+        found = [known.get(tuple(row), new) for row, new in zip(x, as_points(study, x), strict=True)]
+        return [{name: point[name] for name in study.inputs} for point in found]
+
+
+def _on_both_meshes(
+    fine: _Mesh, coarse: _Mesh, seed: int, is_last: bool
+) -> tuple[list[Point], list[Point], bool]:
+    """The fine points, the coarse ones, and whether the design has reached its precision."""
+    from overbank.design.fidelity import first_fine_points, propose_both
+
+    study = fine.study
+    if not fine.count:
+        return [], coarse.propose(seed), False
+    if not isinstance(study.design, Adaptive | Tail) or len(fine.good) < FEWEST_FINE_RUNS:
+        tried = np.vstack([fine.x, fine.failed])
+        x = first_fine_points(study, *coarse.finished, fine.count, seed, tried)
+        return distinct(coarse.points_at(x), known=fine.points), coarse.propose(seed), False
+
+    # The last round has no later one to leave runs to, so each mesh spends its own count.
+    shared = 0 if is_last else coarse.count
+    ratio = _cost_ratio(fine.good, coarse.good)
+    arguments = fine.count, shared, ratio, seed, fine.failed, coarse.failed
+    fine_x, coarse_x = propose_both(study, fine.finished, coarse.finished, *arguments)
+    if not (len(fine_x) or len(coarse_x)):
+        return [], [], True
+    points = distinct(coarse.points_at(fine_x), known=fine.points)[: fine.left]
+    if not coarse.study.case:
+        return points, [], False
+    others = coarse.propose(seed) if is_last else coarse.points_at(coarse_x)
+    more = distinct(points + others, known=coarse.points)[: coarse.left]
+    without_twin = distinct(points, known=coarse.points + more)
+    return distinct(points, known=without_twin), more, False
+
+
+def _cost_ratio(fine: pd.DataFrame, coarse: pd.DataFrame) -> float:
+    """What a fine run costs, in coarse runs; 1 for a table, none of which can be bought."""
+    of_coarse = coarse[COST_COLUMN].mean()
+    return max(fine[COST_COLUMN].mean() / of_coarse, 1.0) if of_coarse > 0 else 1.0

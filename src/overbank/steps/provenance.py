@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from overbank.campaign.facts import Facts, Version
 from overbank.campaign.readings import recorded_states
@@ -14,18 +15,24 @@ from overbank.models.usage.states import State
 def main(known: Path, target: Path, *tables: Path) -> None:
     provenance = read_json(known)
     for name, study in provenance["studies"].items():
-        study["runs"] = []
-        if facts := study.pop("facts", None):
-            version = Version(**facts["version"])
-            shelf = Store(Path(facts["store"])).shelf(version.case)
-            study["used"] = _shown(Facts().read(shelf).binding(version))
-            study["used_by_steps"] = {s: _shown(recorded_states(name, s)) for s in facts["steps"]}
+        _add_what_was_used(name, study)
+        if "coarse" in study:
+            _add_what_was_used(name, study["coarse"])
     for table in tables:
+        study = provenance["studies"][table.parent.name]
+        mesh = study["coarse"] if table.name == "coarse_runs.csv" else study
         with table.open(encoding="utf-8-sig", newline="") as file:
-            provenance["studies"][table.parent.name]["runs"] = [
-                r["run"] for r in csv.DictReader(file)
-            ]
+            mesh["runs"] = [row["run"] for row in csv.DictReader(file)]
     write_json(target, provenance, indent=1)
+
+
+def _add_what_was_used(name: str, mesh: dict[str, Any]) -> None:
+    mesh["runs"] = []
+    if facts := mesh.pop("facts", None):
+        version = Version(**facts["version"])
+        shelf = Store(Path(facts["store"])).shelf(version.case)
+        mesh["used"] = _shown(Facts().read(shelf).binding(version))
+        mesh["used_by_steps"] = {s: _shown(recorded_states(name, s)) for s in facts["steps"]}
 
 
 def _shown(states: Mapping[str, State]) -> dict[str, State]:

@@ -48,7 +48,7 @@ class Executor(RemoteExecutor):
         seconds = max(checks.seconds_between_status_checks, 1 / checks.max_status_checks_per_second)
         rate = workflow.scheduling_settings.max_jobs_per_timespan
         self.pace = Pace(seconds, rate.max_jobs, rate.timespan, slurm.calls)
-        studies = self.campaign.studies.values()
+        studies = [part.study for part in self.campaign.plan.parts]
         self.own_job = OwnJob(max(self.site.for_study(study).ranks for study in studies))
         self.told: set[str] = set()
         self.submitter = Submitter(self.site, self.logger.warning)
@@ -133,7 +133,7 @@ class Executor(RemoteExecutor):
         manifest = Manifest.load(batch) if batch else None
         study = manifest.study if manifest else wildcards.get("study", "")
         case = self.campaign.plan.study(study).case if study in self.campaign.studies else None
-        serves = [study, case.name if case else ""]
+        serves = [study, manifest.case if manifest else case.name if case else ""]
         # As a module's, the rules of runs may go by other names.
         rule = ("pilot" if manifest.pilot else "simulate") if manifest else job.name
         return Tries(request, manifest, self.site.compute.attempts, rule, serves)

@@ -16,7 +16,7 @@ _PACKAGES = ("overbank", "snakemake", "numpy", "scipy", "pandas", "pyvinecopulib
 
 def provenance_so_far(plan: Plan) -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    for study in plan.studies:
+    for study in plan.parts:
         versions |= study.case.model.versions() if study.case else {}
     versions["overbank's code"] = own_code()
     return {
@@ -28,8 +28,10 @@ def provenance_so_far(plan: Plan) -> dict[str, Any]:
 
 
 def _study(plan: StudyPlan) -> dict[str, Any]:
+    coarse = {"coarse": _study(plan.coarse)} if plan.coarse else {}
     if not (case := plan.case):
-        return {"case": {}}
+        return {"case": {}, **coarse}
+    steps = [step for step in STEPS if not plan.part and runs_users_code(plan.study, step)]
     return {
         "case": case.fingerprint,
         "declarations": declarations_on(case.store, case.name),
@@ -37,6 +39,7 @@ def _study(plan: StudyPlan) -> dict[str, Any]:
         "facts": {
             "store": plan.study.store,
             "version": case.version.model_dump(mode="json"),
-            "steps": [step for step in STEPS if runs_users_code(plan.study, step)],
+            "steps": steps,
         },
+        **coarse,
     }

@@ -6,6 +6,7 @@ from overbank.campaign.study_plan import StudyPlan
 def result_files(plan: StudyPlan) -> list[str]:
     study = plan.study
     files = ["runs.csv"] if plan.has_runs else []
+    files += ["coarse_runs.csv"] if plan.coarse else []
     only_series = all(output.series for output in study.outputs.values())
     if plan.is_analysed and (study.maps or not only_series):
         files += ["surrogate.nc", "validation.csv", "predictions.csv"]
@@ -13,7 +14,7 @@ def result_files(plan: StudyPlan) -> list[str]:
         files += ["accuracy.csv", "indices.csv", "group_indices.csv", "rankings.csv"]
     if plan.has_hazard:
         files += ["hazard.csv", "hazard_curve.csv", "yearly_means.csv", "hazard_draws.nc"]
-        files += ["aimed_floods.csv", "hazard_importance.csv"]
+        files += ["aimed_floods.csv", "design_floods.csv", "hazard_importance.csv"]
     if plan.is_analysed and study.events:
         files += ["importance.csv", "importance_scores.csv", "importance_parts.csv"]
     if plan.is_analysed and study.maps:

@@ -110,7 +110,7 @@ class Campaign:
         self.site.begin_campaign()
         if self.site.elsewhere:
             print(_OTHER_EXECUTOR, file=sys.stderr)
-        for plan in self.plan.studies:
+        for plan in self.plan.parts:
             if plan.case:
                 self.plan.store.create()
                 plan.design.record()
@@ -150,7 +150,7 @@ class Campaign:
             outputs = [str(path) for path in rule.output if path.startswith(f"{RESULTS}/")]
             for study in self.studies if outputs else ():
                 wildcards = SimpleNamespace(study=study)
-                if outputs[0].endswith("/runs.csv") and study not in self.outline.run_lists:
+                if outputs[0].endswith("runs.csv") and study not in self.outline.run_lists:
                     continue
                 given = (x(wildcards) if callable(x) else x for x in [*rule.input, *rule.params])
                 flat = (x for item in given for x in (item if isinstance(item, list) else [item]))
@@ -178,6 +178,22 @@ class Campaign:
         self.begin()
         with exit_on_error():
             return self.stages.needs(token, checkpoints)
+
+    def flood_needs(self, wildcards: Any, checkpoints: Any) -> list[str]:
+        # `_reads` has no use for them, since they follow from aimed_floods.csv.
+        if not self._workflow.is_main_process or isinstance(wildcards, SimpleNamespace):
+            return []
+        self.begin()
+        with exit_on_error():
+            return self.stages.flood_needs(wildcards.study, checkpoints)
+
+    def flood_batches(self, wildcards: Any) -> list[str]:
+        with exit_on_error():
+            is_main = self._workflow.is_main_process
+            return self.stages.flood_batches(wildcards.study) if is_main else []
+
+    def flood_retries(self, wildcards: Any) -> list[str]:
+        return self.stages.flood_retries(wildcards.study) if self._workflow.is_main_process else []
 
     def batch(self, wildcards: Any) -> Batch:
         if not self._workflow.is_main_process:

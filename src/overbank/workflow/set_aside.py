@@ -37,7 +37,8 @@ def set_aside(plan: Plan, keys: Mapping[str, str], overrides: Mapping[str, Any])
     moved = _sort_out(RESULTS, (p for p in keys if Path(p).parent == RESULTS), keys, named, {})
     for study in plan.studies:
         folder = RESULTS / study.study.name
-        basis = basis_of(study.study, study.case) | {"config": str(plan.file)}
+        coarse_case = study.coarse.case if study.coarse else None
+        basis = basis_of(study.study, study.case, coarse_case) | {"config": str(plan.file)}
         own = (result for result in keys if Path(result).parent.is_relative_to(folder))
         moved += _sort_out(folder, own, keys, named, basis | {"overrides": overrides})
     if moved:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import overbank
+from overbank.campaign.aims import law_files
 from overbank.campaign.case import case_name
-from overbank.campaign.designs import law_files
 from overbank.campaign.manifest import STATE
 from overbank.campaign.plan import RESULTS
 from overbank.campaign.readings import Readings, runs_users_code
