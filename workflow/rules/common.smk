@@ -7,7 +7,8 @@ def map_setting(key):
 
 
 def map_threads(wildcards):
-    return min(1 + len(MAPPED[wildcards.study].case.model.mesh().x) // 20_000, 16)
+    model = MAPPED[wildcards.study].case.model
+    return min(1 + len(model.mesh().x) // 20_000, 16) if model.knows_mesh else 1
 
 
 def coarse_runs_table(wildcards):

@@ -23,7 +23,9 @@ def table_of_runs(
     study: Study, inputs: list[str], roles: dict[str, list[Point]], with_cost: bool = False
 ) -> pd.DataFrame:
     """One row per point. Without a case, the points are a table's rows and hold their outputs."""
-    rows = stored_rows(study, roles, with_cost) if study.case else _recorded_rows(study, inputs, roles)
+    rows = (
+        stored_rows(study, roles, with_cost) if study.case else _recorded_rows(study, inputs, roles)
+    )
     outputs = [name for name, output in study.outputs.items() if not output.series]
     cost = [COST_COLUMN] if with_cost else []
     table = pd.DataFrame(rows, columns=[*RESULT_COLUMNS, *inputs, *outputs, *cost])
@@ -37,7 +39,9 @@ def table_of_runs(
     return table
 
 
-def stored_rows(study: Study, roles: dict[str, list[Point]], with_cost: bool = False) -> Iterator[dict[str, Any]]:
+def stored_rows(
+    study: Study, roles: dict[str, list[Point]], with_cost: bool = False
+) -> Iterator[dict[str, Any]]:
     case, model = case_name(study), staged_model(study)
     shelf = Store(Path(study.store)).shelf(case)
     shelf.refresh()

@@ -198,7 +198,9 @@ def last_summary(plan: StudyPlan) -> dict[str, Any]:
 
 def _reasons(plan: StudyPlan) -> list[str]:
     if plan.part == "design floods":
-        return ["at most this many runs verify the design floods; `design_flood_runs: 0` skips them"]
+        return [
+            "at most this many runs verify the design floods; `design_flood_runs: 0` skips them"
+        ]
     reasons = [
         f"finished runs must run again: {reason}" for reason in sorted(set(plan.lacking.values()))
     ]

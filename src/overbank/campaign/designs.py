@@ -11,13 +11,12 @@ from overbank.campaign.aims import describe_laws
 from overbank.campaign.case import Case
 from overbank.campaign.rounds import Round, placed_points
 from overbank.campaign.store import FORMAT, ours, read_stored, run_name
-from overbank.config.designs import Adaptive, Points, Sweep
+from overbank.config.designs import Sweep
 from overbank.config.study import Point, Study
 from overbank.design.coverage import law_gaps
-from overbank.design.domain import Ranges, as_points, covered_ranges, feasible, is_within
+from overbank.design.domain import Ranges, as_points, covered_ranges, feasible
 from overbank.design.space_filling import SpaceFillingDesign, adapted
 from overbank.design.spread import spread_name
-from overbank.design.sweep import sweep
 from overbank.errors import OverbankError
 from overbank.files import digest, file_digest, write_json
 from overbank.models.table import read_points
@@ -164,7 +163,9 @@ def space_filling(
             old = None
         elif 2 * done(old) < old.runs:  # little is lost, as when a mistyped bound is mended
             narrowed = list(study.ranges)
-    new = adapted(old or lent or borrowed() or SpaceFillingDesign(study.ranges), study, runs, narrowed)
+    new = adapted(
+        old or lent or borrowed() or SpaceFillingDesign(study.ranges), study, runs, narrowed
+    )
     design = Design(
         study.model_copy(update={"ranges": new.ranges}),
         _with_todays_fixed(study, new.first(runs)),

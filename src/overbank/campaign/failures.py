@@ -25,7 +25,9 @@ def require_few_failures(
     reasons = runs.loc[runs["status"] == "failed", "reason"]
     if len(reasons) > study.max_failed * planned:
         causes = reasons.value_counts().head(3)
-        what, cure = ("coarse runs", HOW_TO_MEND_COARSE) if is_coarse else ("runs", "Mend the model")
+        what, cure = (
+            ("coarse runs", HOW_TO_MEND_COARSE) if is_coarse else ("runs", "Mend the model")
+        )
         raise OverbankError(
             f"studies.{study.name}: {len(reasons)} of {planned} {what} failed, more than the "
             f"{100 * study.max_failed:g}% (`max_failed`) that can be left out without biasing the "

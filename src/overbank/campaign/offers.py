@@ -36,7 +36,8 @@ def _more_runs(plan: StudyPlan) -> str:
     if isinstance(plan.study.design, Adaptive | Tail):
         cure = f"Raise `{key}`: the new rounds go where the laws lie"
     elif design.space_filling and (size := runs_that_cover(plan.study, design.space_filling, runs)):
-        cure = f"Set `{key}: {size}`: the {size - runs} new runs follow the laws, and the old ones stay"
+        new = size - runs
+        cure = f"Set `{key}: {size}`: the {new} new runs follow the laws, and the old ones stay"
     return (
         f"its runs do not cover the laws, so its results are unreliable "
         f"({', '.join(found.values())}). {cure}"

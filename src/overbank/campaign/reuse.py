@@ -68,9 +68,7 @@ class Trial:
         self.shelf = plan.store.shelf(earlier)
         self.changed = self.case.changes_since(earlier) or ["the model"]
         # The declaration will serve every study of this model, so each one's points may be tried.
-        alike = (
-            other for other in plan.parts if other.case and other.case.name == self.case.name
-        )
+        alike = (other for other in plan.parts if other.case and other.case.name == self.case.name)
         wanted = {run_name(earlier, point) for other in alike for point in other.runs.values()}
         self.finished, self.failures = self.shelf.listing(self.study.outputs)
         names = sorted(self.finished, key=lambda run: (run not in wanted, run))

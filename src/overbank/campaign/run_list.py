@@ -54,7 +54,13 @@ def run_list_of(plan: StudyPlan) -> tuple[list[dict[str, Any]], Any]:
     ]
     summaries = [listed["summary"] for listed in content]
     design, retries = plan.design, [mesh.retries for mesh in meshes]
-    return content, [sorted(plan.study.inputs), design.identity(), design.checks, summaries, retries]
+    return content, [
+        sorted(plan.study.inputs),
+        design.identity(),
+        design.checks,
+        summaries,
+        retries,
+    ]
 
 
 def read_run_list(path: Path) -> tuple[RunList, RunList | None]:

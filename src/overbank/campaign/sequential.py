@@ -24,6 +24,7 @@ from overbank.campaign.rounds import Round, has_ended, record_of, recorded_round
 from overbank.campaign.store import read_stored
 from overbank.config.designs import Adaptive, Tail
 from overbank.config.study import Study
+from overbank.design import tail_rounds
 from overbank.files import digest
 
 # A study whose `runs` are used up by those that it borrows may still add this share of them, and
@@ -58,14 +59,7 @@ def round_sizes(spec: Adaptive | Tail, runs: int, inputs: int) -> list[int]:
     """The number of runs in each round, the space-filling one first."""
     if isinstance(spec, Adaptive):
         return spec.sizes(runs, inputs)
-    from overbank.design import tail_rounds
-
-    usual = tail_rounds.round_sizes(runs, inputs)
-    if not (spec.initial or spec.round_runs):
-        return usual
-    initial = min(runs, spec.initial or usual[0])
-    step = spec.round_runs or max(1, math.ceil((runs - initial) / max(len(usual) - 1, 1)))
-    return [initial, *(min(step, runs - done) for done in range(initial, runs, step))]
+    return tail_rounds.round_sizes(runs, inputs, spec.initial, spec.round_runs)
 
 
 def last_sizes(sizes: list[int], runs: int) -> list[int]:

@@ -61,8 +61,7 @@ def campaign_status(plan: Plan) -> Status:
     entries = ledger.as_of_now(jobs)
     to_come = _to_be_billed(plans)
     studies = [
-        _study_status(study, records, claimed, entries, to_come.get(study.title))
-        for study in plans
+        _study_status(study, records, claimed, entries, to_come.get(study.title)) for study in plans
     ]
     running = len({run for study in plans for run in claimed & study.pending.keys()})
     left = sum(study.running + study.waiting for study in studies)

@@ -41,7 +41,7 @@ from overbank.design.domain import with_domain
 from overbank.design.sweep import sweep
 from overbank.errors import OverbankError, located
 from overbank.models.base import StoredRun
-from overbank.models.table import read_points, read_recorded_runs
+from overbank.models.table import read_recorded_runs
 
 Part = Literal["", "coarse", "design floods"]
 
@@ -191,7 +191,7 @@ class StudyPlan:
             raise OverbankError(
                 f"{key}: {self.design.size} fine and {self.coarse.design.size} coarse runs are too "
                 f"few to fit a surrogate. It takes at least {FEWEST_FINE_RUNS} fine runs, and "
-                "twenty or more coarse ones for each input are usual. Raise `runs` or `coarse.runs`."
+                "twenty coarse ones for each input are usual. Raise `runs` or `coarse.runs`."
             )
         before_posterior = max(self.design.asked or 0, len(self.design.points))
         is_enough = self.coarse or is_enough_to_analyse(before_posterior, study)
@@ -227,7 +227,9 @@ def plan_study(study: Study, store: Store, earlier: Sequence[Design] = ()) -> St
             plan.coarse = _against_store(design.coarse, coarse_case, "coarse")
         if case and plan.has_hazard and design_floods.most_runs(design.study):
             retries = [run for mesh in plan.meshes for run in mesh.retries]
-            floods = Design(design.study, [], rounds=[design_floods.planned_round(design, case, retries)])
+            floods = Design(
+                design.study, [], rounds=[design_floods.planned_round(design, case, retries)]
+            )
             plan.floods = _against_store(floods, case, "design floods")
         return plan
 

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -12,52 +12,92 @@ if TYPE_CHECKING:
     from overbank.config.study import Point
     from overbank.models.base import Model, StoredRun
 
+_WORTHWHILE_RATIO = 3  # of a fine run's cost to a coarse one's (a judgement)
+
+
+class _Outcome(NamedTuple):
+    values: dict[str, Any]
+    core_seconds: float
+
 
 def check(
     study: Annotated[
         str | None, typer.Argument(help="The study to draw and run; by default the first.")
     ] = None,
     run: Annotated[bool, typer.Option(help="Do the run, here and now.")] = True,
-    ranks: Annotated[int, typer.Option(min=1, help="MPI ranks of that run.")] = 1,
+    ranks: Annotated[
+        int | None, typer.Option(min=1, help="MPI ranks of that run; by default the study's.")
+    ] = None,
     each_input: Annotated[
         bool, typer.Option(help="Also move each input in a run of its own, to see that it acts.")
     ] = False,
     configfile: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Validate everything, draw the mesh with the points, and do one run at the central values."""
+    """Validate everything, draw the mesh with the points, and do one run at the central values.
+
+    A study with coarse runs has both of its meshes drawn, and one run of each compared.
+    """
     from overbank.campaign.plan import Plan
 
     planned = Plan(configfile)
     planned.check()
     plan = planned.study(study) if study else planned.studies[0]
     print(f"{configfile} and the files that it names are valid.")
-    if plan.case:
-        _draw_mesh(plan)
-        if run:
-            _run_once(plan, _central(plan), ranks)
-        if run and each_input:
-            from overbank.commands.each_input import refuse_inputs_without_effect
+    meshes = [mesh for mesh in plan.meshes if mesh.case]
+    if not meshes:
+        return
+    point = _central(plan)
+    undrawn = [mesh for mesh in meshes if not _draw_mesh(mesh, point)]
+    if not run:
+        return
+    results = [_run_once(mesh, point, mesh.ranks(instead=ranks)) for mesh in meshes]
+    for mesh in undrawn:  # some models learn their mesh from their first run
+        _draw_mesh(mesh, point)
+    if len(results) == 2:
+        _compare(plan, *results)
+    if each_input and plan.case:
+        from overbank.commands.each_input import refuse_inputs_without_effect
 
-            refuse_inputs_without_effect(plan, _central(plan), lambda p: _run_once(plan, p, ranks))
+        refuse_inputs_without_effect(plan, point, lambda p: _run_once(plan, p, plan.ranks(ranks)))
 
 
-def _draw_mesh(plan: StudyPlan) -> None:
+def _draw_mesh(plan: StudyPlan, point: Point) -> bool:
+    """Whether it had a mesh to draw."""
     from overbank.campaign.plan import RESULTS
     from overbank.models.spatial import SpatialModel
 
-    if plan.case and isinstance(model := plan.case.model, SpatialModel):
-        from overbank.report.sections.case import draw_case
-        from overbank.report.style import save_figure
+    if not (plan.case and isinstance(model := plan.case.model, SpatialModel) and model.knows_mesh):
+        return False
+    from overbank.report.sections.case import draw_case
+    from overbank.report.style import save_figure
 
-        outputs, mesh = plan.study.outputs, model.mesh()
-        places = {output.at: name for name, output in reversed(outputs.items()) if output.at}
-        polygons = [o.polygon for o in outputs.values() if isinstance(o.polygon, list)]
-        stem = RESULTS / plan.study.name / "check"
-        shown = model.overview(_central(plan))
-        save_figure(draw_case(mesh, places, polygons, shown), stem)
-        for line in shown.lines:
-            print(line)
-        print(f"The mesh ({len(mesh.x):,} nodes) and the points are drawn in {stem}.png")
+    outputs, mesh = plan.study.outputs, model.mesh()
+    places = {output.at: name for name, output in reversed(outputs.items()) if output.at}
+    polygons = [o.polygon for o in outputs.values() if isinstance(o.polygon, list)]
+    name, which = ("check_coarse", "coarse mesh") if plan.part else ("check", "mesh")
+    stem, shown = RESULTS / plan.study.name / name, model.overview(point)
+    save_figure(draw_case(mesh, places, polygons, shown), stem)
+    for line in shown.lines:
+        print(line)
+    print(f"The {which} ({len(mesh.x):,} nodes) and the points are drawn in {stem}.png")
+    return True
+
+
+def _compare(plan: StudyPlan, coarse: _Outcome, fine: _Outcome) -> None:
+    rows = []
+    for name, output in plan.study.outputs.items():
+        one, other = fine.values[name], coarse.values[name]
+        gap = "" if output.series or output.regime else _shown(float(other) - float(one))
+        rows.append([name, _shown(one), _shown(other), gap, output.unit])
+    print("The two runs, side by side:")
+    print_table(("output", "fine", "coarse", "coarse - fine", "unit"), rows)
+    ratio = fine.core_seconds / max(coarse.core_seconds, 1e-4)  # runs are timed to 0.1 ms
+    print(
+        f"A fine run costs {ratio:,.1f} times as much as a coarse one: {fine.core_seconds:,.3g} "
+        f"core-seconds against {coarse.core_seconds:,.3g}."
+    )
+    if ratio < _WORTHWHILE_RATIO:
+        print("Coarse runs this costly save little. `coarse.model` can make them cheaper.")
 
 
 def _central(plan: StudyPlan) -> Point:
@@ -70,20 +110,25 @@ def _central(plan: StudyPlan) -> Point:
         name: (low + high) / 2 if study.inputs[name].study else median(study, name)
         for name, (low, high) in study.ranges.items()
     } | study.fixed
-    return [*feasible(study, [point]), *plan.design.points, point][0]
+    first = [*feasible(study, [point]), *plan.design.points, point][0]
+    return {name: first[name] for name in study.inputs}  # a table's row holds outputs too
 
 
-def _run_once(plan: StudyPlan, point: Point, ranks: int) -> None:
+def _run_once(plan: StudyPlan, point: Point, ranks: int) -> _Outcome:
     """Through the store, so that a second check costs nothing and the plan has a timed run."""
     from overbank.campaign.manifest import Manifest
     from overbank.campaign.store import run_name
     from overbank.campaign.worker import work
+    from overbank.config.coarse import HOW_TO_MEND_COARSE
 
     case, study = plan.case, plan.study
     assert case
     name, shelf = run_name(case.name, point), case.shelf
     shown = ", ".join(f"{key} = {_shown(point[key])}" for key in study.inputs)
-    print(f"One run of {study.name} at {shown}", flush=True)
+    print(
+        f"One run of {plan.title} at {shown}" + (f", on {ranks} ranks" if ranks > 1 else ""),
+        flush=True,
+    )
     case.store.create()
     if shelf.failure(name, study.outputs):
         shelf.forget_failure(name)
@@ -99,12 +144,17 @@ def _run_once(plan: StudyPlan, point: Point, ranks: int) -> None:
     if work(manifest):
         raise OverbankError("the run was interrupted; its cause is given above.")
     if failure := shelf.failure(name, study.outputs):
-        raise OverbankError(f"the run failed: {failure['reason']}\nIts log is {shelf.log(name)}")
+        which, cure = ("coarse run", f"\n{HOW_TO_MEND_COARSE}.") if plan.part else ("run", "")
+        raise OverbankError(
+            f"the {which} failed: {failure['reason']}\nIts log is {shelf.log(name)}{cure}"
+        )
     values = case.model.extract(shelf.open(name))
     rows = ([key, _shown(values[key]), output.unit] for key, output in study.outputs.items())
     print_table(("output", "value", "unit"), rows)
     _print_doubts(case.model, shelf.open(name), bool(study.maps))
-    print(f"It took {shelf.record(name)['seconds']:.1f} s. `overbank plan` gives the whole cost.")
+    record = shelf.record(name)
+    print(f"It took {record['seconds']:.1f} s. `overbank plan` gives the whole cost.")
+    return _Outcome(values, record["seconds"] * record["ranks"])
 
 
 def _print_doubts(model: Model[Any], run: StoredRun, maps: bool) -> None:

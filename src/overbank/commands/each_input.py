@@ -17,7 +17,7 @@ from overbank.errors import OverbankError
 
 
 def refuse_inputs_without_effect(
-    plan: StudyPlan, central: Point, run_once: Callable[[Point], None]
+    plan: StudyPlan, central: Point, run_once: Callable[[Point], object]
 ) -> None:
     """`central` has been run. An input goes to one end of its range, and if need be the other."""
     case, study = plan.case, plan.study

@@ -27,7 +27,10 @@ def reuse(
     ] = 0.0,
     earlier: Annotated[
         str | None,
-        typer.Option("--from", help="The folder in the store's runs/; by default the last used."),
+        typer.Option(
+            "--from",
+            help="The (fine) model's folder in the store's runs/; by default the last used.",
+        ),
     ] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="Cores for the repeats, here.")] = None,
     ranks: Annotated[
@@ -58,9 +61,8 @@ def reuse(
         plan = next(part for part in planned.parts if part.title == name)
         own_ranks = plan.ranks(instead=ranks)
         cases = earlier_cases(planned, plan) if plan.case else []
-        if earlier and plan.case:  # a study with two meshes has earlier runs of each
-            is_of_other_mesh = len(planned.study(plan.study.name).meshes) > 1 and earlier not in cases[:1]
-            cases = [] if earlier == plan.case.name or is_of_other_mesh else [earlier, *cases]
+        if earlier and plan.case and not plan.part:
+            cases = [earlier, *cases] if earlier != plan.case.name else []
         if not (plan.case and plan.pending and cases):
             print(f"{name}: no earlier model has runs that it lacks.")
         elif plan.case.name not in tried:

@@ -90,7 +90,9 @@ class _Mesh:
         """Rows of inputs as points. Those that this mesh has run are not rounded again."""
         study = self.study
         known = dict(zip(map(tuple, as_array(study, self.points)), self.points, strict=True))
-        found = [known.get(tuple(row), new) for row, new in zip(x, as_points(study, x), strict=True)]
+        found = [
+            known.get(tuple(row), new) for row, new in zip(x, as_points(study, x), strict=True)
+        ]
         return [{name: point[name] for name in study.inputs} for point in found]
 
 

@@ -22,7 +22,6 @@ from overbank.campaign.cost import (
 from overbank.campaign.design_floods import ever_verified, points_to_run, read_aimed
 from overbank.campaign.manifest import STATE
 from overbank.campaign.plan import RESULTS, Plan
-from overbank.campaign.rounds import Round
 from overbank.campaign.run_list import run_list_of
 from overbank.campaign.site import Site
 from overbank.campaign.store import run_name
@@ -78,7 +77,9 @@ class Stages:
         self.batches = Batches(site, {study.case.name for study in studies if study.case})
         self._unproven = {study.title for study in studies if needs_pilot(study, site)}
         if not site.passive:
-            left = [path for folder in (DONE, PILOTS, PLACED, VERIFIED) for path in folder.rglob("*")]
+            left = [
+                path for folder in (DONE, PILOTS, PLACED, VERIFIED) for path in folder.rglob("*")
+            ]
             left += [stage.marker for stage in self.by_token.values()]
             for marker in filter(Path.is_file, left):
                 marker.unlink()
@@ -105,9 +106,16 @@ class Stages:
                 # A mesh whose first points are all done has its pilot in a round.
                 if runs and not (is_round and (mesh.pending or self.site.passive)):
                     first += self._await_pilot(mesh, runs, checkpoints)
-            name = "" if stage.position is None else f"round {plan.design.rounds[stage.position].number}"
+            name = (
+                ""
+                if stage.position is None
+                else f"round {plan.design.rounds[stage.position].number}"
+            )
             stage.batches = [
-                batch for mesh, runs in pending if runs for batch in self._pack(mesh, name, runs, first)
+                batch
+                for mesh, runs in pending
+                if runs
+                for batch in self._pack(mesh, name, runs, first)
             ]
         before = [stage.placed] if is_round else []
         if plan.design.lender and not is_round:
@@ -160,7 +168,9 @@ class Stages:
             self._floods[study] = verifying(plan, points)
         return self._floods[study]
 
-    def _pack(self, plan: StudyPlan, stage: str, runs: dict[str, Point], first: list[str]) -> list[Batch]:
+    def _pack(
+        self, plan: StudyPlan, stage: str, runs: dict[str, Point], first: list[str]
+    ) -> list[Batch]:
         """A dry run shows the files `first` before these batches."""
         batches = self.batches.covering(plan, stage, runs)
         for batch in batches:
