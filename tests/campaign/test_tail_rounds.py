@@ -103,7 +103,7 @@ def test_the_aim_follows_files_of_draws_but_no_unit():
     campaign.config["dependence"] = [edge]
 
     def aim(step):
-        Path("d.csv").write_text("q:k.par\n" + "".join(f"{0.3 + step * i}\n" for i in range(20)))
+        Path("d.csv").write_text("q:k.par\n" + "".join(f"{0.3 + step * i}\n" for i in range(25)))
         return aim_of(campaign.plan().study("s").study)
 
     first = aim(0.01)
