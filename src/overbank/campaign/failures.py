@@ -11,11 +11,10 @@ from overbank.tables import read_result
 
 
 def require_enough_runs(study: Study, folder: Path) -> None:
-    """Needs the settings `max_failed` and `coarse`."""
-    for name in ["coarse_runs.csv", "runs.csv"] if study.coarse else ["runs.csv"]:
-        runs = read_result(folder / name, text=["run", "reason"])
+    for table in [*folder.glob("coarse_runs.csv"), folder / "runs.csv"]:
+        runs = read_result(table, text=["run", "reason"])
         runs = runs[runs["role"] == "design"]
-        require_few_failures(study, runs, len(runs), is_coarse=name != "runs.csv")
+        require_few_failures(study, runs, len(runs), is_coarse=table.name != "runs.csv")
 
 
 def require_few_failures(

@@ -97,6 +97,14 @@ class StudyPlan:
     def has_hazard(self) -> bool:
         return self.is_analysed and bool(design_floods.outputs_with_levels(self.study))
 
+    @property
+    def has_series(self) -> bool:
+        """Whether it gets series.nc. A calibration's series are compared with its observations."""
+        study = self.study
+        is_declared = any(output.series for output in study.outputs.values())
+        are_wanted = bool(study.case) and is_declared and not study.observed
+        return self.is_analysed and (bool(study.maps) or are_wanted)
+
     @cached_property
     def open_rounds(self) -> list[Round]:
         """The rounds whose points it has yet to place."""

@@ -9,8 +9,8 @@ from overbank.config.designs import MAX_RUNS
 from overbank.config.kinds import ModelSpec
 
 HOW_TO_MEND_COARSE = (
-    "Mend the coarse model with keys under `coarse.model`, such as a shorter time step, a finer "
-    "mesh or a longer `max_seconds`"
+    "Mend the coarse model under `coarse.model` (a thinned case takes a shorter step as "
+    "`thin: {time_step: ...}`, and more nodes as `thin: {nodes: ...}`)"
 )
 
 

@@ -84,16 +84,18 @@ def _aims_at_the_tail(study: Study) -> bool:
 def _resolve_coarse(study: Study, entry: CoarseEntry) -> Coarse:
     assert study.model
     key, fine, changes = f"studies.{study.name}.coarse", study.model, entry.model
+    dropped: tuple[str, ...] = _TIMES
     if changes.keys() <= set(_TIMES):
         if not hasattr(fine, "coarsened"):
             raise OverbankError(
                 f"{key}: Overbank cannot make a coarser version of a {fine.kind} model. Give "
                 "`coarse.model`: the keys that make the model cheaper, or a whole model or table."
             )
-        fine = fine.coarsened()
+        with located(key):
+            fine, dropped = fine.coarsened(), ("max_seconds",)  # it estimates its own run_seconds
     required = {name for name, field in type(fine).model_fields.items() if field.is_required()}
     is_whole = changes.get("kind", fine.kind) != fine.kind or required <= changes.keys()
-    inherited = {} if is_whole else {k: v for k, v in _written(fine).items() if k not in _TIMES}
+    inherited = {} if is_whole else {k: v for k, v in _written(fine).items() if k not in dropped}
     with located(f"{key}.model"):
         model = overridden_model(inherited, changes)
     block = {"model": model, "runs": entry.runs, "ranks": entry.ranks}

@@ -8,7 +8,7 @@ def result_files(plan: StudyPlan) -> list[str]:
     files = ["runs.csv"] if plan.has_runs else []
     files += ["coarse_runs.csv"] if plan.coarse else []
     only_series = all(output.series for output in study.outputs.values())
-    if plan.is_analysed and (study.maps or not only_series):
+    if plan.is_analysed and (plan.has_series or not only_series):
         files += ["surrogate.nc", "validation.csv", "predictions.csv"]
         files += ["quantiles.csv", "events.csv", "samples.nc", "laws.csv", "outside.csv"]
         files += ["accuracy.csv", "indices.csv", "group_indices.csv", "rankings.csv"]
@@ -18,7 +18,9 @@ def result_files(plan: StudyPlan) -> list[str]:
     if plan.is_analysed and study.events:
         files += ["importance.csv", "importance_scores.csv", "importance_parts.csv"]
     if plan.is_analysed and study.maps:
-        files += ["maps.nc", "maps.slf", "series.nc"]
+        files += ["maps.nc", "maps.slf"]
+    if plan.has_series:
+        files += ["series.nc"]
     if study.observed:
         files += ["posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]
     return files
