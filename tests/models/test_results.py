@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 
+import netCDF4
 import numpy as np
 import pytest
 import rasterio
@@ -28,6 +29,7 @@ def copying(folder, results, outputs, source="given", **keys):
     model["trace"] = False  # which would treble the cost of these runs
     study = Quick(folder, model, {"case/run.sh.j2": f"cp {source}{ending} {results} # {{{{ a }}}}"})
     study.config["outputs"] = outputs
+    study.config["studies"]["s"]["runs"] = 1 if source == "given" else 3
     return study
 
 
@@ -132,6 +134,7 @@ def test_a_run_on_another_mesh_stops_the_campaign(tmp_path):
 def test_a_point_off_the_mesh_is_refused_at_the_first_run_which_is_not_lost(tmp_path):
     study = copying(tmp_path, "flood.nc", {"y": {"at": [45, 5], "statistic": "series"}})
     files.write_dflow(tmp_path / "case/given.nc")
+    study.config["studies"]["s"]["runs"] = 3
     with pytest.raises(OverbankError, match=r"outputs\.y: the point \(45, 5\) is off the mesh"):
         study.table()
     with contextlib.chdir(tmp_path), pytest.raises(OverbankError, match="off the mesh"):
@@ -142,7 +145,7 @@ def test_a_point_off_the_mesh_is_refused_at_the_first_run_which_is_not_lost(tmp_
     assert [model.extract(run)["y"] for run in runs] == [pytest.approx([0, 1, 2, 0.5])] * 3
 
 
-@pytest.mark.parametrize(("keep", "repeated"), [("auto", 3), ("results", 0)])
+@pytest.mark.parametrize(("keep", "repeated"), [("auto", 1), ("results", 0)])
 def test_outputs_added_later_repeat_runs_only_for_a_series_that_is_gone(tmp_path, keep, repeated):
     study = copying(tmp_path, "flood.nc", {"y": {"at": DRY}}, keep=keep)
     files.write_dflow(tmp_path / "case/given.nc")
@@ -167,7 +170,7 @@ def test_runs_whose_mesh_the_store_has_lost_are_done_again(tmp_path):
     study.table()
     with contextlib.chdir(tmp_path):
         shutil.rmtree(study.plan.case.shelf.folder / "mesh")
-        assert len(Plan().study("s").pending) == 3
+        assert len(Plan().study("s").pending) == 1
 
 
 def test_values_and_series_of_outputs_json_come_beside_the_fields(tmp_path):
@@ -207,12 +210,19 @@ def test_results_left_by_a_call_by_hand_are_neither_read_nor_part_of_the_name(tm
     assert set(after["reason"]) == {"the model left no flood.nc in the folder where it works"}
 
 
+def blank_last_frame(path):
+    with netCDF4.Dataset(path, "a") as file:
+        file["mesh2d_waterdepth"][-1] = np.ma.masked
+
+
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
         (lambda path: path.write_text("Segmentation fault"), "flood.nc: it cannot be read"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "flood.nc: it cannot be read"),
         (lambda path: files.write_dflow(path, mesh2d_s1={"units": "ft"}), "is in 'ft'"),
+        (lambda path: files.write_dflow(path, mesh2d_s1={"flag_values": [1, 2]}), "holds classes"),
+        (blank_last_frame, "no value at 1800 s: the run diverged"),
         (lambda path: files.write_dflow(path, mesh2d={"cf_role": ""}), "holds no 2D meshes"),
         (lambda path: files.write_dflow(path, mesh2d_face_nodes={"start_index": 0}), "start_index"),
     ],

@@ -76,7 +76,7 @@ class PythonModel(Model[FunctionSpec]):
 
     def mirror(self, folder: Path) -> Mirror:
         """A private copy of the script's folder, for the function to work in."""
-        written = [self.spec.results] if isinstance(self.spec, ResultsSpec) else []
+        written: list[str] = [self.spec.results] if isinstance(self.spec, ResultsSpec) else []
         return working_copy(folder / "code", self.home(), self._files, self.as_configured, written)
 
     def _require_our_python(self) -> None:

@@ -5,7 +5,7 @@ bed give the third. D-Flow FM gives one standard name to several variables, such
 (`s1`) and a step before (`s0`), so its names come first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -67,7 +67,7 @@ def reading(path: Path) -> Iterator[Results]:
         clock = next((dimension for dimension in water.dimensions if dimension != axis), None)
         times = _seconds(file, clock)
         found = {name: v for name, v in found.items() if set(v.dimensions) <= {axis, clock}}
-        frames = (_frame(found, clock, index, places) for index in range(len(times)))
+        frames = _frames(found, clock, times, places)
         yield Results(mesh, times, frames, _crs(file, coordinates[0]))
 
 
@@ -107,6 +107,8 @@ def _quantities(file: netCDF4.Dataset, mesh: str, axis: str) -> Quantities:
     for variable in (found[name] for name in ("depth", "level", "bed") if name in found):
         if (unit := getattr(variable, "units", "m")).lower() not in _METRES:
             raise OverbankError(f"`{variable.name}` is in '{unit}'. Write it in metres.")
+        if hasattr(variable, "flag_values"):  # D-Flow FM's class map has the names of its map
+            raise OverbankError(f"`{variable.name}` holds classes. Name the file of values.")
     return found if "depth" in found or found.keys() >= {"level", "bed"} else {}
 
 
@@ -122,25 +124,40 @@ def _seconds(file: netCDF4.Dataset, clock: str | None) -> np.ndarray:
     return seconds * doubles(file[clock])
 
 
-def _frame(found: Quantities, clock: str | None, index: int, places: np.ndarray) -> Frame:
-    def read(name: str) -> np.ma.MaskedArray:
-        variable = found[name]
-        values = variable[tuple(index if d == clock else slice(None) for d in variable.dimensions)]
-        return np.ma.asarray(values, float)[places]
+def _frames(
+    found: Quantities, clock: str | None, times: np.ndarray, places: np.ndarray
+) -> Iterator[Frame]:
+    had_water = False
+    for index, time in enumerate(times):
+        values = {}
+        for name, variable in found.items():
+            at = tuple(index if axis == clock else slice(None) for axis in variable.dimensions)
+            values[name] = np.ma.asarray(variable[at], float)[places]
+        # xarray's fill value is NaN, so a run that diverged would seem to have dried out.
+        has_values = values["depth" if "depth" in values else "level"].count() > 0
+        if had_water and not has_values:
+            raise OverbankError(
+                f"it has no value at {time:g} s: the run diverged or was cut short."
+            )
+        frame = _frame(values)
+        had_water = bool((frame.depth > 0).any())
+        yield frame
 
+
+def _frame(found: Mapping[str, np.ma.MaskedArray]) -> Frame:
     # Dry ground may have the fill value. A NaN that is not the fill value stays, and fails the run.
-    bed = read("bed") if "bed" in found else None
-    depth = (read("depth") if "depth" in found else read("level") - bed).filled(0)
+    bed = found.get("bed")
+    depth = (found["depth"] if "depth" in found else found["level"] - found["bed"]).filled(0)
     if "level" in found and "depth" in found:
         # Under water this is the bed of the moment, though the file may name only the first one.
-        under = read("level") - depth
+        under = found["level"] - depth
         has_moved = (depth > 0) & np.ma.filled(bed is not None and abs(under - bed) > 1e-3, True)
         bed = under if bed is None else np.ma.where(has_moved, under, bed)
     speed = None
     if "speed" in found:
-        speed = read("speed").filled(0)
+        speed = found["speed"].filled(0)
     elif found.keys() >= {"u", "v"}:
-        speed = np.hypot(read("u").filled(0), read("v").filled(0))
+        speed = np.hypot(found["u"].filled(0), found["v"].filled(0))
     if bed is not None and np.ma.is_masked(bed):
         raise OverbankError("its bed level is missing in places. Write `bed_level` everywhere.")
     return Frame(depth, None if bed is None else np.ma.getdata(bed), speed)
