@@ -88,6 +88,7 @@ def _steps(plan: StudyPlan) -> list[list[str]]:
         [("surrogate", analysed), ("classifiers", analysed and study.events)],
         [
             ("uncertainty", analysed),
+            ("coarse", plan.coarse),
             ("hazard", plan.has_hazard),
             ("sensitivity", analysed),
             ("importance", analysed and study.events),

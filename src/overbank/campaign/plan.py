@@ -5,6 +5,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from overbank.campaign.flood_maps import check_flood_maps
 from overbank.campaign.store import Store
 from overbank.campaign.study_plan import StudyPlan, named_study, plan_study
 from overbank.config.load import CONFIG_FILE, load_config
@@ -74,6 +75,8 @@ class Plan:
             with located(self.file):
                 check_analysis(plan.study)
                 plan.check()
+        with located(self.file):
+            check_flood_maps({plan.study.name: plan for plan in self.studies})
 
     def _check_posteriors(self, study: Study) -> None:
         calibrated = [name for name, entry in self.config.studies.items() if entry.observed]

@@ -29,8 +29,8 @@ def run(study: Study, run_list: Path, position: int) -> None:
     if round_.kind == "posterior":
         from overbank.steps.calibrate import propose
 
-        helping = {"coarse": coarse.good} if coarse else {}
-        round_.save(as_points(study, propose(study, fine.good, round_.runs, seed, **helping)))
+        x = propose(study, fine.good, round_.runs, seed, coarse.table if coarse else None)
+        round_.save(as_points(study, x))
         return
     later = [other for other in listed.rounds[position + 1 :] if other.kind == "own"]
     if coarse:
@@ -55,7 +55,7 @@ class _Mesh:
 
     def __init__(self, study: Study, listed: RunList, position: int, is_coarse: bool = False):
         self.study, self.points = study, listed.placed
-        table = listed.table(study, with_checks=False)
+        self.table = table = listed.table(study, with_checks=False)
         require_few_failures(study, table, max(listed.size, len(table)), is_coarse)
         self.good = select_runs(table)
         self.x = input_array(study, self.good)

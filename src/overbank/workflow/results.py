@@ -1,5 +1,6 @@
 """Which files a study gets in results/."""
 
+from overbank.campaign.flood_maps import has_flood_maps
 from overbank.campaign.study_plan import StudyPlan
 
 
@@ -12,6 +13,7 @@ def result_files(plan: StudyPlan) -> list[str]:
         files += ["surrogate.nc", "validation.csv", "predictions.csv"]
         files += ["quantiles.csv", "events.csv", "samples.nc", "laws.csv", "outside.csv"]
         files += ["accuracy.csv", "indices.csv", "group_indices.csv", "rankings.csv"]
+        files += ["coarse.csv"] if plan.coarse else []
     if plan.has_hazard:
         files += ["hazard.csv", "hazard_curve.csv", "yearly_means.csv", "hazard_draws.nc"]
         files += ["aimed_floods.csv", "design_floods.csv", "hazard_importance.csv"]
@@ -21,6 +23,9 @@ def result_files(plan: StudyPlan) -> list[str]:
         files += ["maps.nc", "maps.slf"]
     if plan.has_series:
         files += ["series.nc"]
+    if has_flood_maps(plan):
+        files += ["hazard_maps.nc", "hazard_maps.slf", "gis/extents.gpkg"]
+        files += ["profiles.csv"] if study.maps and study.maps.profiles else []
     if study.observed:
         files += ["posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]
     return files

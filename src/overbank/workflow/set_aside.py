@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from overbank.campaign.flood_maps import rasters_beside
 from overbank.campaign.outdated import BASIS, OUTDATED, basis_of
 from overbank.campaign.plan import RESULTS, Plan
 from overbank.campaign.store import FORMAT, read_stored
@@ -82,6 +83,9 @@ def _move(name: str, source: Path, target: Path) -> None:
     files = [source / name]
     if Path(name).parent.name == _FIGURES:
         files = list((source / name).parent.glob("*"))
+    for other in rasters_beside(name):
+        (target / other).unlink(missing_ok=True)  # an older one must not come back with these
+        files.append(source / other)
     for file in filter(Path.is_file, files):
         destination = target / file.relative_to(source)
         destination.parent.mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ from overbank.campaign.case import case_name
 from overbank.campaign.manifest import STATE
 from overbank.campaign.plan import RESULTS
 from overbank.campaign.readings import Readings, runs_users_code
+from overbank.config.maps import DRAWING_KEYS
 from overbank.config.study import Study
 from overbank.files import atomic, digest, file_digest
 
@@ -73,5 +74,6 @@ def frozen(kind: str, content: Any, decisive: Any = None, refresh: bool = False)
 def _dump(study: Study, fields: set[str]) -> dict[str, Any]:
     # Blocks give only the keys that the user wrote, since validators look at which were given.
     whole = fields - study.model_fields_set | fields & {"design"}
-    given = study.model_dump(mode="json", include=fields - whole, exclude_unset=True)
+    apart = {"maps": DRAWING_KEYS}  # the rules that draw take these as parameters
+    given = study.model_dump(mode="json", include=fields - whole, exclude=apart, exclude_unset=True)
     return study.model_dump(mode="json", include=whole) | given
