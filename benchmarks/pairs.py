@@ -11,8 +11,8 @@ The real meshes cost too much to run 150 times here, so cheaper fine models stan
 `official` has a real one, whose runs come from the reference data. The coarse model is always what
 `thin: {}` makes of the fine one.
 
-`python benchmarks/pairs.py dyke fine` makes one side of one pair. With no argument, it makes them
-all and records how far each coarse model lies from its fine one. Finished runs are kept.
+As a script it makes all the runs, in about 20 minutes, and records how far each coarse model lies
+from its fine one. Finished runs are kept, under benchmarks/work or $OVERBANK_PAIRS.
 """
 
 import contextlib
@@ -20,7 +20,6 @@ import os
 import re
 import resource
 import shutil
-import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -279,5 +278,45 @@ def load(name):
     return pair
 
 
+TITLES = {
+    "official": "Dyke, official mesh",
+    "dyke": "Stand-in: dyke, default mesh at 5 s",
+    "culm": "Stand-in: Culm, 3 hours",
+    "malpasset": "Stand-in: Malpasset on 2,500 nodes",
+}
+
+
+def gap(pair):
+    """How far each coarse twin lies from its fine run, and what it saves."""
+    fine = pair.fine.table
+    coarse = pair.coarse.table[: len(fine)]
+    depths = [name for name, output in pair.coarse.model.outputs.items() if output.at]
+    gaps = 100 * (coarse[depths] - fine[depths]).to_numpy()
+    nodes = len(pair.coarse.model.case_mesh().x), len(pair.coarse.mesh.x)
+    saving = fine.cpu_seconds.mean() / coarse.cpu_seconds.mean()
+    said = (
+        f"{nodes[0]:,} to {nodes[1]:,} nodes; {saving:.0f} times cheaper; gap "
+        f"{np.median(np.abs(gaps)):.0f} cm at the median, {gaps.mean():+.0f} cm on average, "
+        f"{np.abs(gaps).max():.0f} cm at worst, in {len(fine)} runs"
+    )
+    if "breached" in fine:
+        said += f", of which {(fine.breached != coarse.breached).sum()} differ on the breach"
+    return figure(TITLES[pair.name], said)
+
+
+def main():
+    method = (
+        "Maximum depths at the output points, of a model with `thin: {}` against the same model "
+        "without, at the same inputs. The official mesh's runs are those of the reference data, 30 "
+        f"of them from the dependent law; they took {OFFICIAL_SECONDS} CPU-seconds each when "
+        "they were made. The three stand-ins are cheap fine models for the benchmarks of coarse "
+        "runs, which need more fine runs than a real mesh allows here. Their meshes are coarse "
+        "already, so thinning saves less and costs more accuracy than on a real one."
+    )
+    record(
+        "pairs", "Thinned meshes against fine ones", method, [gap(load(name)) for name in TITLES]
+    )
+
+
 if __name__ == "__main__":
-    getattr(Pair(sys.argv[1]), sys.argv[2]).make()
+    main()

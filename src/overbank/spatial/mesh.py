@@ -28,7 +28,6 @@ class Mesh:
     triangles: np.ndarray  # (count, 3), numbered from 0
     bed: np.ndarray
     scales: np.ndarray | None = None  # (nodes, 2): metres in a unit of x and of y, unless it is one
-    cell_area: float | None = None  # in m², if the nodes are the centres of a `Grid`'s cells
 
     def in_metres(self) -> np.ndarray:
         """(nodes, 2): x and y on a plane, at the mesh's mean scale."""
@@ -72,13 +71,7 @@ class Mesh:
         return _inside(polygon, self.x, self.y)
 
     def region(self, polygon: Sequence[Sequence[float]] | None) -> "Region":
-        """The triangles, or a grid's cells, whose centre lies in the polygon; all without one."""
-        if self.cell_area is not None:
-            cells = np.arange(len(self.x))
-            cells = cells if polygon is None else cells[self.inside(polygon)]
-            if not len(cells):
-                raise self._empty_polygon("cell of the grid")
-            return Region(cells, np.full(len(cells), float(self.cell_area)))
+        """The triangles whose centre lies in the polygon; all of them without one."""
         corners = self.triangles
         if polygon is not None:
             centres = self.x[corners].mean(axis=1), self.y[corners].mean(axis=1)

@@ -97,7 +97,8 @@ class TelemacModel(SpatialModel[TelemacSpec]):
 
     def overview(self, point: Point) -> Overview:
         found = overview(self.case, deck := self.fill(point))
-        return self.thinned.overview(found, deck) if self.thinned else found
+        code = self._hook.text if self._hook else ""
+        return self.thinned.overview(found, deck, code) if self.thinned else found
 
     def variable_of(self, output: Output) -> str:
         return canonical(output.variable or "depth")

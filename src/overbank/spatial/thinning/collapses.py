@@ -9,6 +9,9 @@ from overbank.spatial.thinning.outline import Outline
 from overbank.spatial.thinning.triangles import edges, quality
 
 MOST_NEIGHBOURS = 10
+# A gap in a crest costs as that change of bed under so many triangles. One within a few times
+# the cost of a cell is the ground's own roughness.
+_GAP_WEIGHT, _NOISE = 1000, 3
 _CHUNK = 2000  # nodes at a time, so that the arrays fit the processor's cache
 
 
@@ -59,9 +62,33 @@ class Collapses:
         allowed = worst >= self.worst_allowed[nodes]
         allowed &= neighbours <= np.maximum(MOST_NEIGHBOURS, degree[targets])
         allowed[:, on_wall] &= outline.room_without(nodes[on_wall]) >= 0
-        costs = np.where(allowed, self.quadrics.cost(nodes, targets) / worst.clip(1e-9), np.inf)
+        costs = self.quadrics.cost(nodes, targets) + self._gap_cost(nodes, targets, start, end)
+        costs = np.where(allowed, costs / worst.clip(1e-9), np.inf)
         best = costs.argmin(axis=0), np.arange(len(nodes))
         return targets[best], costs[best]
+
+    def _gap_cost(
+        self, nodes: np.ndarray, targets: np.ndarray, start: np.ndarray, end: np.ndarray
+    ) -> np.ndarray:
+        """The cost of a gap in a crest, or of a sill in a channel, which is a crest upside down.
+
+        One gap floods a whole plain, however little of the bed it moves. A node is part of a crest
+        up to the highest level at which it alone joins two stretches of higher ground in its ring.
+        """
+        quadrics, outline = self.quadrics, self.outline
+        on_wall, bed = outline.holds[nodes], quadrics.points[2]
+        gaps = np.zeros(targets.shape)
+        for sign in (1, -1):
+            at_start, at_end, own = sign * bed[start], sign * bed[end], sign * bed[nodes]
+            last = sign * bed[np.where(on_wall, outline.preceding[nodes], nodes)]
+            levels = np.minimum(np.vstack([at_start, last]), own) - _NOISE * quadrics.cell_cost
+            stretches = ((at_start < levels[:, None]) & (at_end >= levels[:, None])).sum(axis=1)
+            # A wall closes the ring, and holds water back as high ground does.
+            first = sign * bed[outline.following[nodes]]
+            stretches += on_wall & (last < levels if sign > 0 else first >= levels)
+            crest = np.where(stretches > 1, levels, -np.inf).max(axis=0)
+            gaps += np.maximum(crest - sign * bed[targets], 0)
+        return _GAP_WEIGHT * quadrics.importance[nodes] * gaps**2
 
 
 def independent(triangles: np.ndarray, nodes: np.ndarray, count: int) -> np.ndarray:

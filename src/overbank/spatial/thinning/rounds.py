@@ -20,7 +20,7 @@ _FLIP_EVERY, _LAST_FLIPS = 3, 4
 def thin(mesh: Mesh, nodes: int, kept: np.ndarray, zones: np.ndarray) -> Thinning:
     """Thin the mesh to so many nodes, or as near to that as its shapes allow.
 
-    The nodes numbered in `kept` stay. `zones` gives each node a label, and every label keeps a node.
+    The nodes numbered in `kept` stay. `zones` labels each node, and every label keeps a node.
     """
     count = len(mesh.x)
     x, y = mesh.in_metres().T
@@ -63,7 +63,7 @@ def thin(mesh: Mesh, nodes: int, kept: np.ndarray, zones: np.ndarray) -> Thinnin
     while (heir != heir[heir]).any():
         heir = heir[heir]
     number = np.cumsum(is_left) - 1
-    holder, weights = locate(x, y, triangles, heir)
+    holder, weights = locate(x, y, triangles, heir, outline.holds)
     return Thinning(np.flatnonzero(is_left), number[triangles].astype(np.int32), holder, weights)
 
 

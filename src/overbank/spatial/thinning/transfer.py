@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from overbank.spatial.mesh import Mesh, opposite_areas
-from overbank.spatial.thinning.triangles import NO_TWIN, twins
+from overbank.spatial.thinning.triangles import NO_TWIN, edges, twins
 
-_MOST_STEPS = 100
+_MOST_STEPS, _RESTARTS = 100, 6
 
 
 @dataclass(frozen=True)
@@ -68,26 +68,42 @@ class Thinning:
 
 
 def locate(
-    x: np.ndarray, y: np.ndarray, triangles: np.ndarray, near: np.ndarray
+    x: np.ndarray, y: np.ndarray, triangles: np.ndarray, near: np.ndarray, on_wall: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The triangle of every node and its weights there, by a walk from the corner `near` it.
 
     A walk never crosses a wall, so a node that a straightened wall has left outside takes the
     nearest triangle on its own side.
     """
+    from scipy.spatial import KDTree
+
     twin = twins(triangles).reshape(-1, 3)
     of_corner = np.zeros(len(x), int)
     np.maximum.at(of_corner, triangles.ravel(), np.arange(triangles.size) // 3)
-    walking, at = np.arange(len(x)), of_corner[near]
-    holder, weights = at.astype(np.int32), np.full((len(x), 3), -np.inf)
-    for _ in range(_MOST_STEPS):
-        corners = triangles[at]
-        here = opposite_areas(x[corners] - x[walking, None], y[corners] - y[walking, None])
-        here /= here.sum(axis=1, keepdims=True).clip(1e-300)
-        is_better = here.min(axis=1) > weights[walking].min(axis=1)
-        holder[walking[is_better]], weights[walking[is_better]] = at[is_better], here[is_better]
-        exits = np.where(twin[at] == NO_TWIN, 0, here)
-        goes_on = exits.min(axis=1) < -1e-9
-        walking, at = walking[goes_on], twin[at, exits.argmin(axis=1)][goes_on] // 3
+    holder, weights = np.zeros(len(x), np.int32), np.full((len(x), 3), -np.inf)
+
+    def walk(nodes: np.ndarray, at: np.ndarray) -> None:
+        for _ in range(_MOST_STEPS):
+            corners = triangles[at]
+            here = opposite_areas(x[corners] - x[nodes, None], y[corners] - y[nodes, None])
+            here /= here.sum(axis=1, keepdims=True).clip(1e-300)
+            is_better = here.min(axis=1) > weights[nodes].min(axis=1)
+            holder[nodes[is_better]], weights[nodes[is_better]] = at[is_better], here[is_better]
+            exits = np.where(twin[at] == NO_TWIN, 0, here)
+            goes_on = exits.min(axis=1) < -1e-9
+            nodes, at = nodes[goes_on], twin[at, exits.argmin(axis=1)][goes_on] // 3
+
+    walk(np.arange(len(x)), of_corner[near])
+    # A corner or an island may have stood in the way. A wall's nodes start again from the two
+    # walls that meet `near` them, and others from the triangles around them.
+    walls = np.flatnonzero(twin.ravel() == NO_TWIN)
+    for ends in edges(triangles):
+        np.put(of_corner, ends[walls], walls // 3)
+        walk(np.flatnonzero(on_wall), of_corner[near[on_wall]])
+    lost = np.flatnonzero((weights.min(axis=1) < -1e-6) & ~on_wall)
+    centres = KDTree(np.column_stack([x[triangles].mean(axis=1), y[triangles].mean(axis=1)]))
+    ranks = list(range(1, min(_RESTARTS, len(triangles)) + 1))
+    for starts in centres.query(np.column_stack([x[lost], y[lost]]), ranks)[1].T:
+        walk(lost, starts)
     weights = np.where(weights > 1e-9, weights, 0)
     return holder, (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

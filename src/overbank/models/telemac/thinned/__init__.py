@@ -1,7 +1,7 @@
 """A case on a thinned copy of its mesh, for `model.thin`.
 
-Each run is filled in and hooked on the fine mesh, as any other. Only then are its files and keywords
-carried over to the coarse one, so templates and hooks may use the fine mesh's node numbers.
+Each run is filled in and hooked on the fine mesh, as any other. Only then are its files and
+keywords carried over, so templates and hooks may use the fine mesh's node numbers.
 
 | Module       | Job                                                                  |
 | ------------ | -------------------------------------------------------------------- |

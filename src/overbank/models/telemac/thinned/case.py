@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -18,12 +19,12 @@ from overbank.models.telemac.boundaries import open_boundaries
 from overbank.models.telemac.case import GEOMETRY, TelemacCase
 from overbank.models.telemac.deck import BOUNDARIES, BREACHES, USER_FORTRAN, Deck
 from overbank.models.telemac.dictionary import Keyword
-from overbank.models.telemac.friction import ZONE_FIELD, ZONES_FILE
-from overbank.models.telemac.mesh_fields import holds
+from overbank.models.telemac.friction import ZONES_FILE
 from overbank.models.telemac.sources import PLACEHOLDER
 from overbank.models.telemac.steering import Steering
 from overbank.models.telemac.thinned import breaches, mesh_files, numbers, refusals, time_step
 from overbank.models.telemac.thinned.features import Features
+from overbank.models.telemac.user_fortran import UserFortran
 from overbank.spatial import selafin
 from overbank.spatial.mesh import Mesh
 from overbank.spatial.thinning.lift import Lift
@@ -35,6 +36,7 @@ CACHE = Path(".overbank/thinned")  # in the study folder, and in a staged case
 # A tenth of the nodes are kept; but a mesh that is coarse already keeps up to a third of them.
 _SHARE, _SMALL_SHARE, _FEW_NODES = 1 / 10, 1 / 3, 500
 _SMOOTHINGS = "BOTTOM SMOOTHINGS"
+_SETS_BED = re.compile(r"""set_field\(\s*["'](BOTTOM|FOND|B)["']""", re.IGNORECASE)
 _READ_BY_FORTRAN = (USER_FORTRAN, "T2DFO1", "T2DFO2")
 
 
@@ -88,7 +90,7 @@ class ThinnedCase:
                 self._keywords(deck, steering)
 
     def time_steps(self, steering: Steering) -> list[float | None]:
-        """The step to try first, and shorter ones for a run that diverges. None keeps the case's."""
+        """The step to try first, then shorter ones for a run that fails. None is the case's."""
         spec, case = self._spec, self._case
         if spec.time_step:
             time_step.require_fixed(steering)
@@ -98,7 +100,7 @@ class ThinnedCase:
         lengths = case.setting("DURATION") + case.setting(time_step.COUNT)
         same_end = bool(lengths) and not (case.spec.duration or PLACEHOLDER.search(lengths))
         own = steering.number(time_step.STEP, 1)
-        factor = time_step.COURANT_GROWTH * self._growth
+        factor = self._growth
         most = [spec.time_step] if spec.time_step else [own * factor, own * factor**0.5]
         steps = (time_step.longest(steering, seconds, same_end) for seconds in most)
         found = dict.fromkeys([*steps, *([] if spec.time_step else [own])])
@@ -121,7 +123,11 @@ class ThinnedCase:
         for steering, keyword, name in _files(laid_out):
             with located(deck.origins[name]):
                 if _is_selafin(keyword):
-                    passes = int(deck.main.number(_SMOOTHINGS, 0)) if name == "T2DGEO" else 0
+                    passes = (
+                        int(deck.main.number(_SMOOTHINGS, 0))
+                        if name == deck.main.text(GEOMETRY)
+                        else 0
+                    )
                     write = partial(mesh_files.write_selafin, thinning=self.thinning)
                     writers[name] = passes, partial(write, folder / name, smoothings=passes)
                 elif (text := self._text(laid_out, steering, keyword, name)) is not None:
@@ -136,12 +142,17 @@ class ThinnedCase:
         if step := steps[min(attempt, len(steps) - 1)]:
             time_step.change(deck, step)
 
-    def overview(self, fine: Overview, deck: Deck) -> Overview:
+    def overview(self, fine: Overview, deck: Deck, hook_code: str) -> Overview:
         thinning, zones = self.thinning, fine.zones
         boundaries = [replace(b, nodes=thinning.numbers[b.nodes]) for b in open_boundaries(deck)]
         zones = zones and replace(zones, of_node=zones.of_node[thinning.kept])
-        lines = [*self._described(deck.main), *fine.lines]
-        return replace(fine, boundaries=boundaries, zones=zones, lines=lines)
+        lines = list(self._described(deck.main))
+        if _SETS_BED.search(hook_code) or UserFortran(deck).sets_bed:
+            lines.append(
+                "Your code changes the bed, and thinning saw only that of the files. Put a narrow "
+                "dyke or ditch in the geometry file, so that its nodes are kept."
+            )
+        return replace(fine, boundaries=boundaries, zones=zones, lines=[*lines, *fine.lines])
 
     def _described(self, steering: Steering) -> Iterator[str]:
         thinning, bed = self.thinning, self._ground.bed
@@ -154,15 +165,18 @@ class ThinnedCase:
         own = steering.number(time_step.STEP, 1)
         if step := self.time_steps(steering)[0]:
             yield f"The time step goes from {own:g} s to {step:.4g} s."
-        elif time_step.is_ours_to_set(steering) and not self._spec.time_step:
-            yield f"The time step stays {own:g} s. A longer {clock.PERIOD} may let it grow."
+        elif time_step.is_ours_to_set(steering) and self._spec.time_step != own:
+            cause = f"the {clock.PERIOD} is too short for a longer one"
+            if self._growth < 2 and len(self._features.structures()):
+                cause = "weirs or culverts could swing with a longer one"
+            yield f"The time step stays {own:g} s: {cause}."
 
     def _text(self, deck: Deck, steering: Steering, keyword: Keyword, name: str) -> str | None:
         """A text file on the coarse mesh; None for one that needs no change."""
         thinning, file = self.thinning, keyword.english
         if keyword.role == "CONLIM":
             return mesh_files.boundary_conditions(deck.text(name), thinning)
-        if file == ZONES_FILE and not holds(deck, GEOMETRY, ZONE_FIELD):
+        if file == ZONES_FILE:
             return mesh_files.zones(deck.text(name), thinning)
         if file == BREACHES:
             widths, origin = steering.flag("INITIAL WIDTHS OF BREACHES"), self._case.origin
@@ -243,7 +257,7 @@ class ThinnedCase:
 
     @cached_property
     def _growth(self) -> float:
-        return time_step.cell_growth(self._fine(), self.thinning)
+        return time_step.growth(self._fine(), self.thinning, self._features.structures())
 
 
 def _files(deck: Deck) -> Iterator[tuple[Steering, Keyword, str]]:

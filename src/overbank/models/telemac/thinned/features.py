@@ -18,6 +18,7 @@ from overbank.models.telemac.case import GEOMETRY, TelemacCase
 from overbank.models.telemac.data_files import boundary_rows, read_breaches, zone_numbers
 from overbank.models.telemac.deck import BOUNDARIES, BREACHES, RESTART
 from overbank.models.telemac.friction import MAX_DISTINCT_VALUES, ZONE_FIELD, ZONES_FILE
+from overbank.models.telemac.ignored_settings import CULVERTS
 from overbank.models.telemac.sources import PLACEHOLDER, STATEMENT
 from overbank.models.telemac.steering import TRUE
 from overbank.models.telemac.syntax import plain_number
@@ -44,7 +45,15 @@ class Features:
 
     def nodes(self) -> np.ndarray:
         """Numbered from 0."""
-        named = [*self._of_boundaries(), *self._of_keywords(), *self._of_files()]
+        in_files = self._of_files(*numbers.readers(1))
+        named = [*self._of_boundaries(), *self._of_keywords(), *in_files, *self._of_breaches()]
+        return self._on_mesh(named)
+
+    def structures(self) -> np.ndarray:
+        """Those of them that belong to weirs and culverts."""
+        return self._on_mesh(list(self._of_files(numbers.WEIRS, CULVERTS)))
+
+    def _on_mesh(self, named: list[int]) -> np.ndarray:
         nodes = np.unique(np.array(named, int)) - 1
         return nodes[(nodes >= 0) & (nodes < len(self._mesh.x))]
 
@@ -74,13 +83,15 @@ class Features:
             if np.isfinite(place).all():
                 yield self._mesh.nearest_node(*np.add(place, self._case.origin)) + 1
 
-    def _of_files(self) -> Iterator[int]:
+    def _of_files(self, *keywords: str) -> Iterator[int]:
         """A file that cannot be read here is a template, or is refused when a run is checked."""
         weir_type = 2 if self._numbers("TYPE OF WEIRS") == [2] else 1
-        for keyword, reader in numbers.readers(weir_type).items():
+        for keyword in keywords:
             for text in self._texts(keyword):
                 with contextlib.suppress(OverbankError):
-                    yield from map(numbers.whole_number, reader(text))
+                    yield from map(numbers.whole_number, numbers.readers(weir_type)[keyword](text))
+
+    def _of_breaches(self) -> Iterator[int]:
         widths = self._case.setting("INITIAL WIDTHS OF BREACHES").upper() in TRUE
         for text in self._texts(BREACHES):
             with contextlib.suppress(OverbankError):

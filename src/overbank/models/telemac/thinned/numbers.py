@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from overbank.errors import OverbankError
+from overbank.models.telemac.ignored_settings import CULVERTS
 
 WEIRS, HARMONICS = "WEIRS DATA FILE", "HARMONIC CONSTANTS FILE"
 # Of TELEMAC-2D, GAIA and KHIONE. A number of 0 stands for no node.
@@ -105,7 +106,7 @@ def readers(weir_type: int) -> dict[str, Callable[[str], Iterator[Value]]]:
     """By keyword, the files that name nodes here and there."""
     return {
         WEIRS: lambda text: in_weirs(text, weir_type),
-        "CULVERTS DATA FILE": in_culverts,
+        CULVERTS: in_culverts,
         "SECTIONS INPUT FILE": in_sections,
     }
 

@@ -1,8 +1,8 @@
 """A longer time step for the coarse mesh, with the same duration and the same printout times.
 
-The step grows with the cells, so that the Courant number stays near the one that the modeller chose.
-The implicit schemes stay stable far beyond that, but not accurate: on the dyke case, a step twice as
-long as this rule's more than doubles the gap to the fine mesh.
+The step grows with the cells, so that the Courant number stays near the modeller's own. Implicit
+schemes stay stable far beyond that, but not accurate: on the dyke case, a step twice as long as
+this rule's more than doubles the gap to the fine mesh.
 """
 
 import math
@@ -12,13 +12,15 @@ import numpy as np
 from overbank.errors import OverbankError
 from overbank.models.telemac import clock
 from overbank.models.telemac.deck import Deck
+from overbank.models.telemac.forcing import CURVES
 from overbank.models.telemac.steering import Steering
 from overbank.spatial.mesh import Mesh
 from overbank.spatial.thinning.transfer import Thinning
 
 STEP, COUNT = "TIME STEP", "NUMBER OF TIME STEPS"
-# The Courant number may grow so much: on the dyke, Culm and Malpasset it adds little to the mesh's error.
-COURANT_GROWTH = 1.4
+# On the dyke, the Culm and Malpasset, so much more Courant number adds little to the mesh's error.
+_COURANT_GROWTH = 1.4
+_RELAXATION = "STAGE-DISCHARGE CURVES RELAXATION COEFFICIENT"
 _COMPATIBILITY, _DAMPED = "FREE SURFACE GRADIENT COMPATIBILITY", 0.5
 # Of TELEMAC-2D and the modules that it steps along with itself.
 _COUNTED_IN_STEPS = (
@@ -35,11 +37,16 @@ _COUNTED_IN_STEPS = (
 )
 
 
-def cell_growth(fine: Mesh, thinning: Thinning) -> float:
-    """The median, over the fine nodes, of the coarse cells' width over the fine ones'."""
+def growth(fine: Mesh, thinning: Thinning, structures: np.ndarray) -> float:
+    """How many times longer the step may be: it follows the median growth of the cells' width.
+
+    A weir or a culvert moves water by the levels of the step before, and swings once a step moves
+    more than its nodes hold. So the step grows no more than the area of any of these `structures`.
+    """
     own = fine.node_areas()
-    ratios = thinning.interpolate(thinning.mesh(fine).node_areas())[own > 0] / own[own > 0]
-    return max(round(math.sqrt(np.median(ratios)), 2), 1.0)
+    ratios = thinning.interpolate(thinning.mesh(fine).node_areas()) / own.clip(1e-300)
+    widths = round(math.sqrt(np.median(ratios)), 2)
+    return max(float(ratios[structures].min(initial=_COURANT_GROWTH * widths)), 1.0)
 
 
 def is_ours_to_set(steering: Steering) -> bool:
@@ -89,6 +96,9 @@ def change(deck: Deck, step: float) -> None:
                 steering.set(keyword, [max(round(count * ratio), 1)])
     if clock.PERIOD not in main.values:
         main.set(clock.PERIOD, [max(round(ratio), 1)])
+    if main.text(CURVES) and (share := main.setting(_RELAXATION)):
+        # Each step takes the level this share of the way to its curve: keep the lag in seconds.
+        main.set(_RELAXATION, [1 - max(1 - float(share), 0) ** (1 / ratio)])
     main.values.pop("DURATION", None)
     main.set(STEP, [step])
     main.set(COUNT, [steps])
