@@ -39,7 +39,7 @@ def copula_draws(fit: EdgeFit, criterion: Criterion, random: np.random.Generator
     if (ranks := fit.ranks) is None:
         return pd.DataFrame()
     turns = (0, 180) if fit.observed_tau >= 0 else (90, 270)
-    families = {(fit.edge.copula, fit.edge.rotation)}
+    families: set[tuple[str, int]] = {(fit.edge.copula, fit.edge.rotation)}
     families |= {(name, 0 if name in UNROTATED else turn) for name in RIVALS for turn in turns}
     grids = [
         _grid(fit.edge.model_copy(update={"copula": name, "rotation": turn}), ranks)

@@ -113,7 +113,7 @@ class FittedLaw:
             unit = {"unit": self.request.units[name]} if self.request.units.get(name) else {}
             keys = spec.model_dump(mode="json", exclude_defaults=True)
             inputs[name] = keys | unit | error_of(name)
-        edges = [
+        edges: list[dict[str, Any]] = [
             {"pair": [], "given": []}
             | fit.edge.model_dump(mode="json", exclude_defaults=True)
             | error_of(fit.edge.heading)

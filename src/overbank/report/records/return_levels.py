@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from overbank.laws.fitting.fit import FittedLaw
 from overbank.laws.fitting.peaks import LEVEL, PeakFit, Peaks
 from overbank.laws.margins import margin
-from overbank.report.records.margins import label_of, plotting_positions
+from overbank.report.records.margins import CLOSE_SCORE, label_of, plotting_positions
 from overbank.report.section import Section
 from overbank.report.style import BLUE, COLOURS, GREY, INK, PALE, log_scale, panels
 from overbank.report.words import counted, number, percent, with_unit
@@ -30,8 +30,8 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         figure,
         "return_levels",
         f"Return levels of {name}. The band is the error that a study carries; it leaves out "
-        "errors of the rating curve, and any trend. Dashed lines are the other families that "
-        "fit the gauged floods best.",
+        "errors of the rating curve, and any trend. Any dashed lines are other families that "
+        "fit the gauged floods as well.",
     )
     table = fit.return_levels(PERIODS[PERIODS * rate > 1])
     rows = [
@@ -105,7 +105,9 @@ def _draw(panel: Axes, fitted: FittedLaw, name: str, rate: float) -> None:
     band = f"{percent(LEVEL)} interval"
     panel.fill_between(periods, curve["low"], curve["high"], color=PALE, label=band)
     panel.plot(periods, curve["median"], color=BLUE, label=f"{fit.best.spec.law}, median")
-    for other, colour in zip(fitted.margins[name][1:3], COLOURS[2:], strict=False):
+    lowest = min(each.score for each in fitted.margins[name])
+    rivals = [each for each in fitted.margins[name][1:3] if each.score < lowest + CLOSE_SCORE]
+    for other, colour in zip(rivals, COLOURS[2:], strict=False):
         levels = margin(other.spec).ppf(1 - 1 / (rate * periods))
         panel.plot(periods, levels, "--", color=colour, linewidth=0.9, label=other.spec.law)
     gauged, old = floods[floods["is_gauged"]], floods[~floods["is_gauged"]]
@@ -117,13 +119,12 @@ def _draw(panel: Axes, fitted: FittedLaw, name: str, rate: float) -> None:
         (old[np.isinf(old["high"])], "^", "historical, at least"),
     ):
         if len(known):
-            style = {"color": COLOURS[1], "markersize": 3, "linewidth": 0.9, "label": label}
-            spread = known["flow"] - known["low"]
-            panel.errorbar(known["period"], known["flow"], spread, fmt=marker, **style)
+            x, y, spread = known["period"], known["flow"], known["flow"] - known["low"]
+            panel.errorbar(x, y, spread, fmt=marker, color=COLOURS[1], ms=3, lw=0.9, label=label)
     log_scale(panel, "x")
     bottom = curve["low"].iloc[0]
     top = bottom + HEADROOM * (max(curve["median"].iloc[-1], floods["flow"].max()) - bottom)
-    top = min(top, panel.get_ylim()[1])
+    top = min(top, bottom + 1.05 * (max(curve["high"].max(), floods["flow"].max()) - bottom))
     panel.set_ylim(min(bottom, floods["flow"].min()) - 0.03 * (top - bottom), top)
     panel.set(xlabel="Return period (years)", ylabel=label_of(fitted, name))
     panel.grid()
