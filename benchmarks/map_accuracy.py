@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 from common import figure, record
 from dyke_maps import FOLDER, RESULTS, STUDY, make, scikit_learn_process
+from scipy.special import erf
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +15,7 @@ from overbank.api import Surrogate, load_study
 from overbank.campaign.fields import StoredFields
 from overbank.maps.depth import MapEmulator
 from overbank.maps.fit import METHODS, FieldFitter
+from overbank.maps.hazard_fields import HazardFields
 from overbank.maps.mesh_runs import find_breaches
 from overbank.maps.runs import design_of
 from overbank.maps.series import SeriesEmulator, gather_series
@@ -22,7 +24,7 @@ from overbank.report.results import StudyResults
 from overbank.report.sections.maps import MapFile, at_points
 from overbank.steps.run_table import read_runs
 
-DEPTHS, WET, REPEATS = [0.1, 0.5, 1.0], 0.01, 16
+DEPTHS, WET, REPEATS, DRAWS = [0.1, 0.5, 1.0], 0.01, 16, 39
 
 
 def rmse(errors):
@@ -73,6 +75,13 @@ def map_figures(study, surrogate, runs, checks):
     found = f"{rmse(sd[:, wet]):.3f} m expected, {rmse((mean - truth)[:, wet]):.3f} m found"
     yield figure("The map's own estimate of its error", found)
 
+    fields = HazardFields(surrogate, MapEmulator.load(RESULTS))
+    draws = [fields.everywhere(fields.draw(k)(new)("depth", slice(None)).T) for k in range(DRAWS)]
+    low, high = np.sort(draws, axis=0)[[1, -2]]
+    held = ((low <= truth) & (truth <= high))[truth >= WET].mean()
+    what = "Wet nodes of the runs within the 90% bounds of the drawn errors"
+    yield figure(what, f"{held:.1%}", "85–97%", 0.85 <= held <= 0.97)
+
     # Each point comes several times, since its regime is drawn.
     above = sample_statistics(field, surrogate, new.repeat(REPEATS, 0), [], DEPTHS, study.seed)[3]
     for depth, ours in zip(DEPTHS, field.everywhere(above), strict=True):
@@ -83,10 +92,13 @@ def map_figures(study, surrogate, runs, checks):
         )
         near, theirs = (1 - nodes.sum() / open_.sum() for nodes in (missed, usually))
         on_dyke = sum(missed[dyke.nodes].sum() for dyke in breaches)
+        # Both sides have the same floods, so only those that they put on either side add noise.
+        noise = np.sqrt(((mean > depth) != (truth > depth)).mean(axis=0)[open_] / len(new))
+        unbiased = erf(0.05 / (2**0.5 * noise.clip(1e-9))).mean()
         yield figure(
             f"Nodes whose probability of passing {depth:g} m is within 0.05 of the runs'",
             f"{near:.1%} of {open_.sum()} (usual recipe: {theirs:.1%}); {on_dyke} of the "
-            f"{missed.sum()} others are on the dyke",
+            f"{missed.sum()} others are on the dyke; sampling alone would leave {unbiased:.1%}",
             "≥ 95%",
             near >= 0.95,
         )
@@ -139,7 +151,8 @@ def main():
         "any of those puts 1 cm on it. The usual recipe is scikit-learn's principal components, to "
         "99.9% of the variance, with a Gaussian process for each (Matérn 5/2, a length scale per "
         "input, fitted noise), clipped at zero. Overbank's defaults were chosen with these "
-        "checking runs in view."
+        "checking runs in view. Sampling alone is what an emulator with no bias would score on so "
+        "few runs, if it put as many of them on the wrong side of the depth."
     )
     record("map_accuracy", "Accuracy of maps and series", method, figures)
 

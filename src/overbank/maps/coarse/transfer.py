@@ -74,8 +74,9 @@ def carried_beds(
     `beds` and `final_beds` are the coarse and then the fine mesh's. `twins` gives the coarse run at
     the inputs of each of those fine runs.
 
-    A fine node gives way if most of the erodible corners around it do, and falls to their level. It
-    is itself erodible if a fine run shows so; if none tells, it follows most of its corners.
+    A fine node is erodible if a fine run shows so; if none tells, it is so if its erodible corners
+    weigh as much as they do at the nodes that are known to be. It gives way if most of those
+    corners do, and falls to their level.
     """
     (coarse_bed, bed), (coarse_final, fine_final) = beds, final_beds
     fell = coarse_final < coarse_bed[:, None] - LOWERED
@@ -84,9 +85,15 @@ def carried_beds(
     bottoms = transfer(coarse_final, near, fell)
     falls = (transfer(fell, near, erodible) > 0.5) & (bottoms < bed[near, None] - LOWERED)
 
-    seen_to_fall = (fine_final[near] < bed[near, None] - LOWERED).any(axis=1)
-    untold = ~falls[:, twins].any(axis=1)
-    falls &= (seen_to_fall | (untold & (transfer(erodible, near)[:, 0] > 0.5)))[:, None]
+    seen = (fine_final[near] < bed[near, None] - LOWERED).any(axis=1)
+    told, weights = seen | falls[:, twins].any(axis=1), transfer(erodible, near)[:, 0]
+    falls &= np.where(told, seen, weights >= _threshold(weights[told], seen[told]))[:, None]
     carried = bed.astype(np.float32)[:, None].repeat(coarse_final.shape[1], axis=1)
     carried[near] = np.where(falls, bottoms, carried[near])
     return carried
+
+
+def _threshold(weights: np.ndarray, marked: np.ndarray) -> float:
+    """The least weight, from a half up, that best parts the marked nodes from the rest."""
+    candidates = np.linspace(0.5, 0.999, 100)
+    return float(min(candidates, key=lambda each: np.count_nonzero((weights >= each) != marked)))
