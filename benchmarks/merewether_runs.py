@@ -48,8 +48,8 @@ def direct_points():
     return np.array([*grid, (FLOW_OF_2007, 0.02, 0.04), (28.7, 0.022, 0.05)])
 
 
-def design_points(count, seed):
-    unit = qmc.LatinHypercube(3, scramble=False, optimization="random-cd", seed=seed).random(count)
+def fine_points():
+    unit = qmc.LatinHypercube(3, scramble=False, optimization="random-cd", seed=1).random(FINE_RUNS)
     unit = (unit - unit.min(axis=0)) / np.ptp(unit, axis=0)  # out to the ends of each range
     return qmc.scale(unit, *np.transpose(list(RANGES.values())))
 
@@ -82,16 +82,20 @@ def given(name):
     return {"design": {"kind": "points", "file": f"{name}.csv"}}
 
 
+def both_meshes():
+    return given("fine") | {"coarse": {"runs": COARSE_RUNS, "model": {"constants": COARSE}}}
+
+
 def end_to_end():
     """Studies that calibrate the frictions on the marks, then map on the 1 m terrain."""
     data = reference_data("merewether").resolve()
-    both = given("fine") | {"coarse": {"runs": COARSE_RUNS, "model": {"constants": COARSE}}}
+    both = both_meshes()
     gauged = {"law": "normal", "mean": FLOW_OF_2007, "sd": 0.5, "range": RANGES["flow"]}
     calibrated = {
         name: {"law": "posterior", "study": "hindcast", "range": RANGES[name]}
         for name in list(RANGES)[1:]
     }
-    marks = {"columns": {"output": "name", "value": "level"}}
+    marks = {"columns": {"output": "name", "value": "level"}, "errors": {"model": "constant"}}
     return {
         "hindcast": both
         | {"inputs": {"flow": gauged}, "observed": str(data / "marks.csv"), "calibration": marks},
@@ -104,15 +108,26 @@ def write_study(folder):
     (folder / "config").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(ROOT / "Snakefile", folder / "Snakefile")
     shutil.copyfile(ROOT / "benchmarks" / "merewether" / "model.py", folder / "model.py")
-    fine = design_points(FINE_RUNS, seed=1)
-    coarse = np.vstack([fine, design_points(COARSE_RUNS - FINE_RUNS, seed=2)])
-    for name, points in {"fine": fine, "coarse": coarse, "direct": direct_points()}.items():
+    for name, points in {"fine": fine_points(), "direct": direct_points()}.items():
         table = pd.DataFrame(points.round(5), columns=list(RANGES))
         table.to_csv(folder / f"{name}.csv", index=False)
     studies = {name: given(name) for name in ("fine", "coarse", "direct")}
     studies["coarse"]["model"] = {"constants": COARSE}
-    for name, own in {"config": studies, "end_to_end": end_to_end()}.items():
+    low, high = RANGES["flow"]
+    even = both_meshes() | {"inputs": {"flow": {"law": "uniform", "min": low, "max": high}}}
+    for name, own in {
+        "config": studies,
+        "even": {"even": even},
+        "end_to_end": end_to_end(),
+    }.items():
         (folder / "config" / f"{name}.yaml").write_text(json.dumps(config(own), indent=1))
+    # Overbank spreads the coarse points itself and records them, so that other studies borrow them.
+    with contextlib.chdir(folder):
+        plan = Plan(Path("config/even.yaml")).study("even")
+        plan.case.store.create()
+        plan.design.record()
+    twins_first = pd.DataFrame([*plan.design.points, *plan.coarse.design.points]).drop_duplicates()
+    twins_first[list(RANGES)].to_csv(folder / "coarse.csv", index=False)
 
 
 def make_runs(folder, name, most=None):
