@@ -4,6 +4,10 @@ A draw is one plausible law, one model that the runs leave possible, and one sam
 each node it gives the value that is passed once in T years, as `analysis/hazard/levels.py` defines
 it, and how many floods a year wet the node. Each node has its own tail: the map for a return period
 is not that of any one flood.
+
+A drawn model is rougher than the best guess, so its rare values lean upwards, whereas the true
+error goes either way. Every other draw is therefore mirrored about the best guess for the same
+floods. `symmetric_bounds` does as much for points.
 """
 
 from collections.abc import Callable
@@ -44,21 +48,39 @@ def draw_return_levels(
         values["level"][:] = bed
     draws = Draws(np.zeros(count, int), values, np.zeros((count, len(bed)), np.float32))
 
-    def fill(number: int, floods: Floods, frequencies: np.ndarray, block: slice) -> None:
-        nodes = fields.nodes[block]
-        for variable, target in values.items():
-            at_nodes = floods(variable, block)
-            if variable == "depth":
-                draws.wettings[number, nodes] = (at_nodes > 0) @ frequencies
-            target[number][:, nodes] = return_levels_by_row(at_nodes, frequencies, targets).T
+    def fill(
+        number: int, floods: Floods, best: Floods | None, frequencies: np.ndarray, block: slice
+    ) -> None:
+        def levels(at_nodes: np.ndarray) -> np.ndarray:
+            return return_levels_by_row(at_nodes, frequencies, targets).T
+
+        nodes, depths = fields.nodes[block], floods("depth", block)
+        draws.wettings[number, nodes] = (depths > 0) @ frequencies
+        found = {
+            name: levels(depths if name == "depth" else floods(name, block)) for name in values
+        }
+        if best:
+            found = _mirrored(found, {name: levels(best(name, block)) for name in values})
+        for name, own in found.items():
+            values[name][number][:, nodes] = own
 
     for number, sample in enumerate(floods_by_law(study, fields, count)):
         draws.laws[number] = sample.law
         floods = fields.draw(sample.law, model_seed)(sample.x)
-        work = partial(fill, number, floods, sample.frequencies.astype(np.float32))
+        best = fields.best(sample.x, sample.law) if sample.law % 2 else None
+        work = partial(fill, number, floods, best, sample.frequencies.astype(np.float32))
         list(in_blocks(work, len(fields.nodes), threads))
         tell(f"return-period maps: draw {number + 1} of {count}")
     return draws
+
+
+def _mirrored(drawn: dict[str, np.ndarray], best: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Where only one of the two is dry, the gap may be a whole polder's depth, and is kept."""
+    wet = (drawn["depth"] > 0) & (best["depth"] > 0)
+    found = {name: np.where(wet, 2 * best[name] - own, own) for name, own in drawn.items()}
+    if "level" in found:  # it stops at the ground, as the depth does
+        found["level"] -= found["depth"].clip(max=0)
+    return {name: own if name == "level" else own.clip(0) for name, own in found.items()}
 
 
 def return_levels_by_row(
