@@ -1,4 +1,13 @@
-LAWS = ("seed", "inputs", "fixed", "dependence", "constraints", "ranges", "choices")
+LAWS = (
+    "seed",
+    "inputs",
+    "fixed",
+    "dependence",
+    "constraints",
+    "ranges",
+    "choices",
+    "design",
+)
 
 
 rule uncertainty:

@@ -49,15 +49,14 @@ def analyse_uncertainty(
     study: Study, surrogate: SurrogateModel, evidence: Evidence, progress: Callable[[str], None]
 ) -> Uncertainty:
     """docs/analysis.md describes each table."""
-    runs = evidence.runs
 
     def analyse(law: JointLaw) -> tuple[PropagatedSample, dict[str, Rows]]:
         sample = propagate(surrogate, law, study.seed, study.analysis.probabilities)
         support = Support(study, surrogate, evidence, law)
         draws = PosteriorDraws(study, surrogate, law)
         outside = dict(zip(law.names, support.outside_by_input, strict=True))
-        levels = _quantile_rows(study, surrogate, draws, sample, support, runs)
-        events = _event_rows(study, surrogate, law, draws, sample, support, runs)
+        levels = _quantile_rows(study, surrogate, draws, sample, support, evidence)
+        events = _event_rows(study, surrogate, law, draws, sample, support, evidence)
         levels, events = add_law_error(study, surrogate, law, levels, events)
         return sample, {
             "quantiles": levels,
@@ -116,7 +115,7 @@ def _quantile_rows(
     draws: PosteriorDraws,
     sample: PropagatedSample,
     support: Support,
-    runs: pd.DataFrame,
+    evidence: Evidence,
 ) -> Rows:
     if not surrogate.outputs:
         return []
@@ -127,6 +126,7 @@ def _quantile_rows(
     outside = surrogate.space.outside(sample.x).sum(axis=1) > 0
     rows: Rows = []
     for k, output in enumerate(surrogate.outputs):
+        ran = evidence.outcomes(output).to_numpy(float)
         for i, p in enumerate(probabilities):
             tail = (sample.values[:, k] - value[i, k]) * (1 if p >= 0.5 else -1) >= 0
             value[i, k], low[i, k], high[i, k], too_few_draws = draws.quantile(
@@ -137,7 +137,7 @@ def _quantile_rows(
                 too_few_draws,
                 support.thresholds.refute(output, p, sample.values[:, k], low[i, k], high[i, k])
                 and REFUTED,
-                at_untested_bound(study, output, runs[output].to_numpy(float), p, value[i, k]),
+                at_untested_bound(study, output, ran, p, value[i, k]),
             )
             rows.append(
                 {
@@ -161,7 +161,7 @@ def _event_rows(
     draws: PosteriorDraws,
     sample: PropagatedSample,
     support: Support,
-    runs: pd.DataFrame,
+    evidence: Evidence,
 ) -> Rows:
     interval = study.analysis.interval
     found = event_probabilities(study.events, surrogate, law, sample, interval, study.seed)
@@ -175,16 +175,16 @@ def _event_rows(
             down = edge * value / (value + edge)
             low = max(value - np.hypot(value - low, down), 0)
             high = min(value + np.hypot(high - value, edge), 1)
-        outcomes = runs[event.output].to_numpy()
+        outcomes = evidence.outcomes(event.output).to_numpy()
         seen = int(holds(event, outcomes).sum())
         unseen = ""
-        if seen in (0, len(runs)):
+        if seen in (0, len(outcomes)):
             unseen = f"it happened in {'every' if seen else 'no'} run"
             if event.output in surrogate.labels:
                 unseen += f" (labels seen: {', '.join(sorted(set(outcomes)))})"
             if event.output in surrogate.labels or np.ptp(outcomes) == 0:
                 # The surrogate cannot know of what it never saw: only the count of runs bounds it.
-                bound = never_seen_bound(len(runs), interval)
+                bound = never_seen_bound(len(outcomes), interval)
                 low, high = (min(low, 1 - bound), high) if seen else (low, max(high, bound))
         # Left-out runs that are predicted on the wrong side of the level may show a bias.
         corrected = np.clip(

@@ -12,14 +12,14 @@ import pandas as pd
 from overbank.analysis.check import check_analysis
 from overbank.analysis.runs import select_runs
 from overbank.api.arguments import as_count, output_specs
-from overbank.api.runs import table_of
+from overbank.api.runs import as_frame, table_of
 from overbank.api.studies import JointLaw, as_law
 from overbank.api.surrogate import Surrogate
 from overbank.campaign.designs import is_enough_to_analyse, over_given_points
 from overbank.config.load import validated
 from overbank.config.study import Study, SurrogateKind
 from overbank.design.domain import with_domain
-from overbank.errors import OverbankError, nearest
+from overbank.errors import OverbankError, located, nearest
 from overbank.models.outcomes import count_cautions
 from overbank.threads import on_one_thread
 
@@ -41,6 +41,7 @@ def analyse_runs(
     law: JointLaw | Study,
     outputs: Mapping[str, Any] | Iterable[str] | None = None,
     *,
+    coarse: Any = None,
     events: Mapping[str, Any] | None = None,
     groups: Mapping[str, Iterable[str]] | None = None,
     analysis: Mapping[str, Any] | None = None,
@@ -55,6 +56,7 @@ def analyse_runs(
     columns `status` and `role` of runs.csv are heeded. `outputs` is a name, a list of names, or a
     dict like the config's. The other arguments are the config's keys of the same names. What is
     left out comes from the study, if `law` is one, and otherwise has the config's default.
+    `coarse` is a like frame from a cheaper model, which may lack some outputs (docs/coarse.md).
 
     >>> law = joint_law(dict.fromkeys(["q", "k"], {"law": "uniform", "min": 0, "max": 1}))
     >>> runs = law.sample_table(24).eval("depth = 2 * q + k")
@@ -69,15 +71,17 @@ def analyse_runs(
     study = study if has_ranges else with_domain(study)
     table = table_of(runs, study)
     design = table[table["role"] == "design"]
-    _require_enough_runs(study, design)
+    cheap = None if coarse is None else _coarse_table(coarse, study)
+    _require_enough_runs(study, design, cheap)
     if not has_ranges:
-        study = over_given_points(study, design[study.varying].to_dict("records"))
+        points = pd.concat([design, cheap])[study.varying]
+        study = over_given_points(study, points.to_dict("records"))
 
     def progress(message: str) -> None:
         if verbose:
             print(message, file=sys.stderr)
 
-    return RunAnalysis(study, joint, table, progress)
+    return RunAnalysis(study, joint, table, progress, cheap)
 
 
 def configured(study: Study, **blocks: Any) -> Study:
@@ -95,14 +99,24 @@ def configured(study: Study, **blocks: Any) -> Study:
     return study
 
 
-def _require_enough_runs(study: Study, design: pd.DataFrame) -> None:
+def _coarse_table(coarse: Any, study: Study) -> pd.DataFrame:
+    with located("coarse"):
+        frame = as_frame(coarse)
+        shared = {name: output for name, output in study.outputs.items() if name in frame}
+        if not shared:
+            raise OverbankError("it has none of the outputs. Name its columns as those of `runs`.")
+        return table_of(frame, study.model_copy(update={"outputs": shared}))
+
+
+def _require_enough_runs(study: Study, design: pd.DataFrame, coarse: pd.DataFrame | None) -> None:
     failed = int((design["status"] == "failed").sum())
     if failed > study.max_failed * len(design):
         raise OverbankError(
             f"runs: {failed} of {len(design)} failed or lack an output. Failures are seldom "
             "random, so leaving out many biases every result. Mend them, or raise `max_failed`."
         )
-    if not is_enough_to_analyse(len(design) - failed, study):
+    helping = 0 if coarse is None else len(select_runs(coarse))
+    if not is_enough_to_analyse(max(len(design) - failed, helping), study):
         raise OverbankError(
             f"runs: {len(design) - failed} are too few for a surrogate of {len(study.ranges)} "
             "inputs; ten for each input is a fair start. `screen_inputs` needs fewer."
@@ -126,13 +140,18 @@ class RunAnalysis:
     """
 
     def __init__(
-        self, study: Study, law: JointLaw, runs: pd.DataFrame, progress: Callable[[str], None]
+        self,
+        study: Study,
+        law: JointLaw,
+        runs: pd.DataFrame,
+        progress: Callable[[str], None],
+        coarse: pd.DataFrame | None = None,
     ) -> None:
         from overbank.analysis.support import gather_evidence
         from overbank.analysis.validation import fit_and_validate
 
         self.study, self.law, self._progress = study, law, progress
-        fitted = fit_and_validate(study, runs, progress)
+        fitted = fit_and_validate(study, runs, progress, coarse)
         self.surrogate = Surrogate.of(fitted.surrogate, [law.names])
         cautions = count_cautions(select_runs(runs)["reason"])
         evidence = gather_evidence(study, fitted.surrogate, runs, fitted.predictions, cautions)
@@ -142,6 +161,11 @@ class RunAnalysis:
             "validation": fitted.validation,
             "predictions": fitted.predictions,
         }
+        if coarse is not None:
+            from overbank.analysis.coarse import compare_meshes
+
+            meshes = compare_meshes(study, fitted.surrogate, runs, coarse)
+            self._fit |= {"coarse_runs": coarse, "coarse": meshes}
 
     def quantiles(self) -> pd.DataFrame:
         """A row for each law, output and probability."""

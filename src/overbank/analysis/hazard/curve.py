@@ -171,12 +171,12 @@ class Curves:
         # Adding zero turns the −0.0 of a negated output into 0.0.
         return pd.DataFrame(names | {k: each[places].T.ravel() + 0.0 for k, each in arrays.items()})
 
-    def level_cautions(self, places: list[int], support: Support, runs: pd.DataFrame) -> list[str]:
+    def level_cautions(self, places: list[int], support: Support, evidence: Evidence) -> list[str]:
         """In the order of `rows`."""
         cautions, floods = [], self.floods
         on_few_draws = floods.probability * self._among_last_draws()
         for k, output in enumerate(self._surrogate.outputs):
-            sign, ran = self._signs[k], runs[output].to_numpy(float)
+            sign, ran = self._signs[k], evidence.outcomes(output).to_numpy(float)
             for i in places:
                 chance, level = 1 / (floods.rate * self.periods[i]), self.central.value[i, k]
                 below = 1 - chance if sign > 0 else chance
@@ -258,7 +258,7 @@ def analyse_hazard(
     def analyse(law: JointLaw) -> tuple[dict[str, pd.DataFrame], xr.DataArray]:
         curves, support = Curves(study, surrogate, law), Support(study, surrogate, evidence, law)
         places = np.searchsorted(curves.periods, asked).tolist()
-        cautions = curves.level_cautions(places, support, evidence.runs)
+        cautions = curves.level_cautions(places, support, evidence)
         means = curves.rows([-1]).rename(columns={"mean_hazard": "mean"})
         return {
             "hazard": curves.rows(places).assign(caution=cautions),
