@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rounds import COARSE, MODELS, Rounds
+from rounds import COARSE, MODELS, RARE, Rounds
 
 from overbank.campaign.outdated import BASIS, basis_of, changes_since_results
 from overbank.commands.check import check
@@ -167,3 +167,13 @@ def test_check_compares_the_meshes_and_reuse_keeps_the_runs_of_both():
     Path("model.py").write_text(MODELS + "UNUSED = 1\n")
     assert said_by(reuse).count("earlier runs are kept") == 2
     assert campaign.run() == {}
+
+
+def test_a_climate_study_borrows_the_runs_of_both_meshes():
+    campaign = both(design={"kind": "space_filling"})
+    campaign.config["analysis"] = RARE
+    studies = campaign.config["studies"]
+    studies["later"] = studies["s"] | {"inputs": {"q": {"times": 1.1}}}
+    started = campaign.run()
+    assert "later" not in started and started.get("later (coarse)", 0) <= 3
+    assert campaign.points("later") == campaign.points("s") < campaign.points("later (coarse)")

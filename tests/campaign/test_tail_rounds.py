@@ -3,14 +3,17 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from rounds import RARE, Rounds
 
 from overbank.campaign.aims import aim_of
 from overbank.campaign.compute import Compute
 from overbank.campaign.cost import estimates
+from overbank.campaign.design_floods import points_to_run
 from overbank.campaign.site import Site
 from overbank.design import tail
+from overbank.steps import design_floods
 
 CLIMATE = {"q": {"times": 1.2}}
 
@@ -119,3 +122,35 @@ def test_few_runs_of_many_inputs_are_planned(kind, runs):
     plan = campaign.plan().study("s")
     assert len(plan.pending) + sum(round_.runs for round_ in plan.open_rounds) == runs
     assert plan.is_analysed == (runs >= 12)
+
+
+@pytest.mark.parametrize("kind", ["space_filling", "adaptive"])
+def test_other_designs_of_a_hazard_are_shared_across_an_allowance_too(kind):
+    study = {"runs": 40, "design": {"kind": kind}}
+    plan = rare(today=study, later=study | {"inputs": CLIMATE}).plan()
+    to_do = {e.study: e.to_do for e in estimates(plan.parts, Site(Compute()))}
+    assert to_do["today"] == 40 and to_do["later"] <= 8
+
+
+def test_design_floods_are_run_once_each_and_the_likeliest_first():
+    study = rare(s={"design_flood_runs": 3}).plan().study("s").study
+    rows = [(100, 1, 150), (100, 2, 160), (1000, 1, 200), (1000, 2, 210), (1000, 1, 200)]
+    aimed = pd.DataFrame(rows, columns=["return_period", "flood", "q"]).assign(k=1)
+    assert [point["q"] for point in points_to_run(study, aimed)] == [200, 150, 210]
+
+
+@pytest.mark.parametrize(
+    ("entry", "reason"),
+    [
+        ({"design_flood_runs": 0}, "`design_flood_runs` allows 0 runs"),
+        ({"model": {"kind": "table", "file": "t.csv"}}, "a table model cannot make new runs"),
+    ],
+)
+def test_design_floods_that_are_not_run_say_why(entry, reason):
+    Path("t.csv").write_text("q,k,y\n" + "".join(f"{90 + i},0.{i},{i}\n" for i in range(9)))
+    Path("aimed_floods.csv").write_text("output,return_period,flood,q,k,aimed\ny,100,1,97,0.5,7\n")
+    plan = rare(s=entry).plan().study("s")
+    assert plan.has_hazard and not plan.floods
+    design_floods.run(plan.study, Path())
+    [flood] = pd.read_csv("design_floods.csv").to_dict("records")
+    assert np.isnan(flood["simulated"]) and flood["reason"] == f"not run: {reason}"

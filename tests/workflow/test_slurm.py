@@ -130,6 +130,23 @@ def test_on_whole_nodes_analyses_that_are_ready_together_share_a_job(tmp_path):
     assert len(accounts(toy.folder)) == 5  # the pilot, the other runs, collect, surrogate, and both
 
 
+@pytest.mark.slow
+def test_each_mesh_has_jobs_of_its_own_ranks_and_a_bill_of_its_own(tmp_path):
+    toy = Toy(tmp_path, runs=3)
+    coarse = {"runs": 12, "model": {"constants": {"mesh": "coarse"}}}
+    toy.config["studies"]["main"] |= {"ranks": 2, "coarse": coarse}
+    toy.config["analysis"] = {"floods_per_year": 1, "return_periods": [100]}
+    toy.config["studies"]["main"]["design"] = {"kind": "space_filling"}
+    toy.snakemake("results/main/design_floods.csv", *PROMPT)
+    jobs = by_step(toy)
+    assert (jobs["main-coarse-pilot"]["AllocCPUS"], jobs["main-pilot"]["AllocCPUS"]) == ("1", "2")
+    assert jobs["main-design-floods"]["AllocCPUS"] == "2"
+    lines = json.loads(toy.overbank("status", "--json").stdout)["studies"]
+    assert [line["done"] for line in lines[:2]] == [3, 12]
+    assert sum(line["done"] for line in lines) == toy.started
+    assert all(line["core_hours_spent"] > 0 and not line["waiting"] for line in lines)
+
+
 def test_a_wrong_setup_is_not_held_against_the_runs_beside_the_pilot(tmp_path):
     toy = Toy(tmp_path, runs=8, fails_above=-1)
     toy.snakemake("runs", *PROMPT, "--overbank-partition=whole", fails=True)

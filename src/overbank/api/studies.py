@@ -128,17 +128,20 @@ def as_law(law: Any) -> JointLaw:
 
 
 def refuse_outdated(path: Path) -> None:
-    """If this is results/STUDY/FILE of a study folder whose model has changed since."""
+    """If this is a result of a study, or a comparison of several, whose model has changed since."""
     folder = Path(os.path.normpath(path.absolute())).parent
-    if path.is_file() and folder.parent.name == RESULTS.name:
-        with contextlib.chdir(folder.parents[1]), located(path):
-            require_current(folder.name, "`outdated=True`")
+    compared = folder.glob("*/hazard.csv") if path.name == "hazard_differences.csv" else ()
+    for own in [table.parent for table in compared] or [folder]:
+        if path.is_file() and own.parent.name == RESULTS.name:
+            with contextlib.chdir(own.parents[1]), located(path):
+                require_current(own.name, "`outdated=True`")
 
 
 def read_result(path: Path | str, text: Sequence[str] = (), outdated: bool = False) -> pd.DataFrame:
-    """A CSV file of results. The columns named in `text` stay text, even if they hold numbers.
+    """A CSV file of results, such as runs.csv, coarse_runs.csv, hazard.csv or design_floods.csv.
 
-    The results of a model that has changed since are refused, unless `outdated` allows them.
+    The columns named in `text` stay text, even if they hold numbers. The results of a model that
+    has changed since are refused, unless `outdated` allows them.
 
     >>> read_result("results/main/runs.csv").query("status == 'ok'")[["q", "k", "depth"]].shape
     (16, 3)

@@ -7,6 +7,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from overbank.campaign import ledger
+from overbank.campaign.flood_maps import has_flood_maps
 from overbank.campaign.packing import most_lanes
 from overbank.campaign.site import Site
 from overbank.campaign.study_plan import StudyPlan
@@ -81,7 +82,7 @@ def _duration(runs: int, lanes: int, seconds: Sequence[float]) -> float:
 
 def _steps(plan: StudyPlan) -> list[list[str]]:
     """The study's rules, with those side by side that become ready together."""
-    study, analysed = plan.study, plan.is_analysed
+    study, analysed, mapped = plan.study, plan.is_analysed, has_flood_maps(plan)
     wanted: list[list[tuple[str, object]]] = [
         [("collect", plan.has_runs)],
         [("collect_coarse", plan.coarse)],
@@ -97,7 +98,9 @@ def _steps(plan: StudyPlan) -> list[list[str]]:
             ("calibrate", study.observed),
         ],
         [("maps", study.maps), ("series", plan.has_series), ("hazard_importance", plan.has_hazard)],
-        [("design_floods", plan.has_hazard)],
+        [("design_floods", plan.has_hazard), ("hazard_fields", mapped)],
+        [("hazard_maps", mapped)],
+        [("rasters", mapped)],
         [("figures", True)],
         [("report", True)],
     ]

@@ -94,7 +94,9 @@ def design_both(
         _add_twins(coarse, design.points)
     if not loan.folders:
         design.allowance = max(runs - len(design.points), 0)
-        coarse.allowance = max(coarse.size - len(coarse.points), 0) if len(sizes) > 1 else 0
+        coarse.allowance = max(coarse.size - len(coarse.points), 0)
+    if len(sizes) == 1:  # the coarse runs come in no rounds
+        coarse.allowance = 0
     _add_rounds(design, own, sizes, is_over)
     add_posterior_rounds(design, posterior)
     return design

@@ -150,8 +150,10 @@ def space_filling(
         planned = (d.space_filling for d in earlier if d.space_filling)
         for other in chain(others, planned):
             # Sharing a design of the same laws would gain nothing: a fresh one has its points.
-            is_other = other.ranges == study.ranges and other.spread != name
-            if is_other and not law_gaps(study, other.first(runs)):
+            is_other = (other.ranges, other.spread) != (study.ranges, name)
+            # Hazard studies are compared, and an allowance moves their default ranges.
+            fits = other.ranges == study.ranges or study.analysis.return_periods
+            if is_other and fits and not law_gaps(study, other.first(runs)):
                 return other
         return None
 

@@ -1,8 +1,8 @@
 """Designs that start from a few runs and go on in rounds: `adaptive` and `tail`.
 
 Rounds that are placed stay, whatever is edited later, so that asking for more costs only the
-difference. A tail design that differs from one above it in the config only by its laws, or by what
-it asks of them, borrows that one's runs, and adds a few for its own tail.
+difference. A study of hazard that differs from one above it in the config only by its laws, or by
+what it asks of them, borrows that one's runs. A tail design then adds a few for its own tail.
 """
 
 import math
@@ -27,8 +27,8 @@ from overbank.config.study import Study
 from overbank.design import tail_rounds
 from overbank.files import digest
 
-# A study whose `runs` are used up by those that it borrows may still add this share of them, and
-# stops at this precision unless it gives its own. Both are judgements.
+# A tail design whose `runs` are used up by those that it borrows may still add this share of them,
+# and stops at this precision unless it gives its own. Both are judgements.
 BORROWER_SHARE, BORROWER_PRECISION = 0.25, 0.1
 _LINK = ".borrowed"  # NAME.borrowed in a folder of rounds: the study also has those of folder NAME
 
@@ -137,11 +137,11 @@ class Loan:
 
 
 def _could_lend(design: Design, study: Study) -> bool:
-    def models(one: Study) -> list[object]:
-        return [one.case, one.coarse and one.coarse.model]
+    def setting(one: Study) -> list[object]:
+        return [one.design.kind, one.case, one.coarse and one.coarse.model]
 
-    are_tails = isinstance(study.design, Tail) and isinstance(design.study.design, Tail)
-    return are_tails and bool(design.folders) and models(design.study) == models(study)
+    is_of_hazard = isinstance(study.design, Tail) or bool(study.analysis.return_periods)
+    return is_of_hazard and bool(design.folders) and setting(design.study) == setting(study)
 
 
 def _allow(design: Design, lender: Design | None) -> bool:
@@ -149,5 +149,6 @@ def _allow(design: Design, lender: Design | None) -> bool:
     if not design.asked:  # a table of coarse runs
         return False
     left = design.asked - (lender.size if lender else len(design.placed))
-    design.allowance = max(left, math.ceil(BORROWER_SHARE * design.asked))
+    share = BORROWER_SHARE if isinstance(design.study.design, Tail) else 0
+    design.allowance = max(left, math.ceil(share * design.asked))
     return left <= 0

@@ -67,7 +67,13 @@ def campaign_status(plan: Plan) -> Status:
     left = sum(study.running + study.waiting for study in studies)
     seconds_left = None if left else 0.0
     if running and records:
-        seconds_left = left * fmean(record["seconds"] for record in records.values()) / running
+        # Coarse runs say nothing of how long fine ones take.
+        by_case = {s.case.name: found for s in plans if s.case and (found := _settled(s))}
+        own = (by_case.get(s.case.name if s.case else "", records).values() for s in plans)
+        seconds_left = sum(
+            (study.running + study.waiting) * fmean(record["seconds"] for record in timed) / running
+            for study, timed in zip(studies, own, strict=True)
+        )
     states = {job.id: job.state for job in jobs}
     obstacles = list({job.reason: text for job in jobs if (text := job.obstacle)}.values())
     spent = _spent(records.values(), plans, entries)
