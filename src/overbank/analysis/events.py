@@ -33,7 +33,7 @@ from overbank.surrogates.protocol import SurrogateModel
 # The values below are judgements.
 RARE = 0.01  # the probability under which an event gets a sample of its own
 RARE_ROWS = 2**16
-PATH_SHARE = 8  # sample paths are costly, and take the first of so many parts of each replicate
+PATH_ROWS, STRETCH = 8, 64  # sample paths are costly, and take the first rows of each stretch
 PATH_QUANTILE = 0.25  # "most sample paths" are those above this
 MOST_OVERSAMPLING = 4  # each point costs a value of every path, and most are moved into the law
 
@@ -117,8 +117,8 @@ def _probabilities(
     mass = hits(surrogate, sample.values, sample.regime) * sample.weights
     value = mass.mean(axis=1).clip(0, 1)
     needed = surrogate.only([event.output for event in events])
-    rows = np.arange(len(sample.x)).reshape(REPLICATES, -1)
-    rows = rows[:, : rows.shape[1] // (PATH_SHARE if rare else 1)].ravel()
+    rows = np.arange(len(sample.x))
+    rows = rows[rows % STRETCH < PATH_ROWS] if rare else rows
     batches = path_batches(needed, sample.x[rows], interval, seed)
     draws = np.vstack([(hits(needed, *batch) @ sample.weights[rows]).T for batch in batches])
     draws /= len(rows)

@@ -48,7 +48,6 @@ CENTRES = 64  # the places in a fitted proposal, which its distinct centres shar
 # as there are inputs.
 MOST_CLUSTERS, CLUSTER_ROWS = 16, 512
 PROBE_SPREADS, PROBE_REACH = (1.8, 2.8), 4.5  # of the wide probes, and of those along each axis
-ROWS_PER_CENTRE = 16  # consecutive points of a Sobol' sequence that go to one centre
 MOST_OVERSAMPLING = 32
 
 
@@ -62,7 +61,8 @@ class ImportanceProposal:
     def shift(self, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Turn standard normal noise (points, inputs) into a sample of q."""
         # Each centre takes a stretch of the sequence, which so stays evenly spread about it.
-        turn = np.arange(len(noise)) // ROWS_PER_CENTRE + rng.integers(len(self.centres))
+        stretch = max(len(noise) // len(self.centres), 1)
+        turn = np.arange(len(noise)) // stretch + rng.integers(len(self.centres))
         return self.spread * noise + self.centres[turn % len(self.centres)]
 
     def weights(self, shifted: np.ndarray) -> np.ndarray:
