@@ -16,8 +16,10 @@ from in_process import designed
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from overbank.analysis.support import gather_evidence
-from overbank.analysis.uncertainty import analyse_uncertainty
+from overbank.analysis.posterior_draws import PosteriorDraws
+from overbank.analysis.propagation import propagate
+from overbank.analysis.support import Support, gather_evidence
+from overbank.analysis.uncertainty import _event_rows
 from overbank.analysis.validation import fit_and_validate
 from overbank.config.study import Study
 from overbank.design.domain import as_array, as_points, with_domain
@@ -200,5 +202,9 @@ def event_row(study, model, x):
     runs = runs.astype({name: str for name, output in study.outputs.items() if output.regime})
     fitted = fit_and_validate(study, runs, lambda done: None)
     evidence = gather_evidence(study, fitted.surrogate, runs, fitted.predictions, Counter())
-    found = analyse_uncertainty(study, fitted.surrogate, evidence, lambda done: None)
-    return found.tables["events"].query("law == 'dependent'").iloc[0], fitted.surrogate
+    # As `analyse_uncertainty` does it, without the quantiles and the other law.
+    surrogate, law = fitted.surrogate, JointLaw(study)
+    draws, support = PosteriorDraws(study, surrogate, law), Support(study, surrogate, evidence, law)
+    sample = propagate(surrogate, law, study.seed)
+    [row] = _event_rows(study, surrogate, law, draws, sample, support, evidence.runs)
+    return pd.Series(row | {"surrogate": surrogate.description})

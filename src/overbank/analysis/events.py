@@ -16,7 +16,6 @@ from functools import partial
 
 import numpy as np
 
-from overbank.analysis.cross_entropy import ImportanceProposal, cross_entropy_proposal, oversampling
 from overbank.analysis.intervals import (
     REPLICATES,
     probability_bounds,
@@ -26,16 +25,17 @@ from overbank.analysis.intervals import (
 from overbank.analysis.propagation import PropagatedSample, path_batches
 from overbank.config.analysis import Event
 from overbank.config.labels import label
+from overbank.laws.cross_entropy import ImportanceProposal, cross_entropy_proposal
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
 from overbank.surrogates.protocol import SurrogateModel
 
 # The values below are judgements.
 RARE = 0.01  # the probability under which an event gets a sample of its own
-RARE_ROWS = 2**16
-PATH_ROWS, STRETCH = 8, 64  # sample paths are costly, and take the first rows of each stretch
+SAMPLING_ERROR = 0.015  # the standard error that a rare event's sample aims at, as a share of p
+RARE_ROWS = (2**15, 2**18)  # the least and the most
+PATH_ROWS, STRETCHES = 2**12, 2**10  # sample paths are costly: they take some rows of each stretch
 PATH_QUANTILE = 0.25  # "most sample paths" are those above this
-MOST_OVERSAMPLING = 4  # each point costs a value of every path, and most are moved into the law
 
 
 def holds(event: Event, outcomes: np.ndarray) -> np.ndarray:
@@ -85,12 +85,19 @@ def _sample_towards(
     event: Event, surrogate: SurrogateModel, law: JointLaw, seed: int
 ) -> PropagatedSample:
     proposal, rng = proposal_for(event, surrogate, law, seed), np.random.default_rng([seed, 1])
-    sequences = [NormalSequence(len(law.names), rng) for _ in range(REPLICATES)]
-    rows = RARE_ROWS * min(oversampling(law), MOST_OVERSAMPLING) // REPLICATES
-    noise = np.vstack([proposal.shift(each.take(rows), rng) for each in sequences])
-    z, weights = law.weighted_scores(noise, rng)
-    x = law.values(z)
-    return PropagatedSample(x, *surrogate.draw(x, rng), weights * proposal.weights(noise))
+
+    def sample_of(rows: int) -> PropagatedSample:
+        sequences = [NormalSequence(len(law.names), rng) for _ in range(REPLICATES)]
+        noise = np.vstack([proposal.shift(s.take(rows // REPLICATES), rng) for s in sequences])
+        z, weights = law.weighted_scores(noise, rng)
+        x = law.values(z)
+        return PropagatedSample(x, *surrogate.draw(x, rng), weights * proposal.weights(noise))
+
+    # A pilot tells the size that the sampling error asks for, as that falls with its square root.
+    pilot = _in_likeliest_regimes(surrogate, sample_of(PATH_ROWS))
+    mass = happens(event, surrogate, pilot.values, pilot.regime) * pilot.weights
+    needed = (mass.std() / mass.mean() / SAMPLING_ERROR) ** 2 if mass.any() else 0
+    return sample_of(2 ** round(np.log2(np.clip(needed, *RARE_ROWS))))
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ def _probabilities(
     value = mass.mean(axis=1).clip(0, 1)
     needed = surrogate.only([event.output for event in events])
     rows = np.arange(len(sample.x))
-    rows = rows[rows % STRETCH < PATH_ROWS] if rare else rows
+    rows = rows.reshape(STRETCHES, -1)[:, : PATH_ROWS // STRETCHES].ravel() if rare else rows
     batches = path_batches(needed, sample.x[rows], interval, seed)
     draws = np.vstack([(hits(needed, *batch) @ sample.weights[rows]).T for batch in batches])
     draws /= len(rows)

@@ -44,9 +44,9 @@ LEVEL_ROWS = 2048
 FEWEST_ELITE = 4
 REFINEMENTS = 2  # further samples about the centres, once the region is reached
 CENTRES = 64  # the places in a fitted proposal, which its distinct centres share
-# A centre is the mean of its points, and errs by √(inputs / points). So each needs as many points
-# as there are inputs.
-MOST_CLUSTERS, CLUSTER_ROWS = 16, 512
+# A centre is the mean of its points, and errs by √(inputs / points). So each needs several points
+# for each input.
+FEWEST_CLUSTERS, MOST_CLUSTERS, CLUSTER_ROWS, POINTS_PER_INPUT = 4, 16, 512, 4
 PROBE_SPREADS, PROBE_REACH = (1.8, 2.8), 4.5  # of the wide probes, and of those along each axis
 MOST_OVERSAMPLING = 32
 
@@ -95,7 +95,9 @@ def fitted_proposal(
     """
     shares = (mass / mass.sum() + np.sqrt(mass) / np.sqrt(mass).sum()) / 2
     rows = rng.choice(len(noise), CLUSTER_ROWS, p=shares)
-    count = int(np.clip(len(np.unique(rows)) // noise.shape[1], 1, MOST_CLUSTERS))
+    distinct = len(np.unique(rows))
+    count = np.clip(distinct // (POINTS_PER_INPUT * noise.shape[1]), FEWEST_CLUSTERS, MOST_CLUSTERS)
+    count = min(count, distinct)
     with warnings.catch_warnings(action="ignore"):  # a cluster that ends up empty gets no place
         centres, cluster = kmeans2(noise[rows], count, iter=4, minit="++", rng=rng)
     sizes = np.bincount(cluster, minlength=count)
