@@ -1,16 +1,22 @@
 """OpenTURNS' active learning on a problem of tests/rare_problems.py, for tail_design.py."""
 
+from dataclasses import replace
+
 import numpy as np
 import openturns as ot
+from analysis_cases import NORMAL
 from openturns import experimental
 from scipy.stats import qmc
 
+from overbank.laws.cross_entropy import cross_entropy_proposal
 from overbank.laws.joint import JointLaw
+from overbank.laws.sampling import NormalSequence
 
 # A start drawn from the law would hold no failure, so it fills this many deviations either way.
 START_REACH = 5.0
 LEARNT = 4.0  # the U at which it stops; the usual 2 ends early on regions that it has not met
 SUBSET_ROWS = 2000  # a level, while it learns
+FINAL_ROWS = 2**16
 
 
 def _margin(spec):
@@ -71,3 +77,17 @@ def learn(problem, seed):
     algorithm.run()
     surrogate = algorithm.getResult().getGprResult().getMetaModel()
     return surrogate, count + algorithm.getFunctionCallNumber()
+
+
+def probability(problem, surrogate, seed):
+    """That of failure under the peer's `surrogate`, by importance sampling."""
+    law, rng = JointLaw(problem.study()), np.random.default_rng(seed)
+    if problem.dependence:
+        law = JointLaw(replace(problem, laws=[NORMAL] * len(law.names), dependence=[]).study())
+
+    def nearness(x):
+        return -np.ravel(surrogate(x))
+
+    proposal = cross_entropy_proposal(nearness, law, rng)
+    noise = proposal.shift(NormalSequence(len(law.names), rng).take(FINAL_ROWS), rng)
+    return float(np.mean(proposal.weights(noise) * (nearness(law.values(noise)) > 0)))

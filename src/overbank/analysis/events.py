@@ -24,7 +24,7 @@ from overbank.analysis.intervals import (
 )
 from overbank.analysis.propagation import PropagatedSample, path_batches
 from overbank.config.analysis import Event
-from overbank.config.labels import label
+from overbank.design.scouting import holds
 from overbank.laws.cross_entropy import ImportanceProposal, cross_entropy_proposal
 from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
@@ -36,15 +36,6 @@ SAMPLING_ERROR = 0.015  # the standard error that a rare event's sample aims at,
 RARE_ROWS = (2**15, 2**18)  # the least and the most
 PATH_ROWS, STRETCHES = 2**12, 2**10  # sample paths are costly: they take some rows of each stretch
 PATH_QUANTILE = 0.25  # "most sample paths" are those above this
-
-
-def holds(event: Event, outcomes: np.ndarray) -> np.ndarray:
-    """Whether the event happens, from the numbers or the labels of its output."""
-    if event.above is not None:
-        return outcomes > event.above
-    if event.below is not None:
-        return outcomes < event.below
-    return outcomes == (event.equals if outcomes.dtype.kind in "fi" else label(event.equals))
 
 
 def happens(

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from overbank.config.analysis import Event
 from overbank.config.labels import label
 from overbank.config.outputs import Output
 from overbank.config.study import Study
@@ -26,6 +27,15 @@ CANDIDATES = 2048
 CORNER_SHAPE = 0.2
 OPTIMISM = 2.0  # deviations by which a margin may be nearer to zero than predicted
 SHORTLIST = 10  # with a margin, each scout is chosen among this many of the best candidates
+
+
+def holds(event: Event, outcomes: np.ndarray) -> np.ndarray:
+    """Whether the event happens, from the numbers or the labels of its output."""
+    if event.above is not None:
+        return outcomes > event.above
+    if event.below is not None:
+        return outcomes < event.below
+    return outcomes == (event.equals if outcomes.dtype.kind in "fi" else label(event.equals))
 
 
 def unreached_labels(study: Study, runs: Any, checks: Any = None) -> dict[str, str]:

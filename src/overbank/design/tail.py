@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from overbank.config.analysis import Event
 from overbank.config.study import Study
 from overbank.design.adaptive import (
     MOST_GROUPS,
@@ -27,8 +28,8 @@ from overbank.design.adaptive import (
 )
 from overbank.design.domain import as_points, meet_constraints
 from overbank.design.reach import rarest_probability
-from overbank.design.scouting import scout, unreached_labels
-from overbank.design.tail_doubt import KEPT_POINTS, Doubt, DoubtFinder
+from overbank.design.scouting import holds, scout, unreached_labels
+from overbank.design.tail_doubt import KEPT_POINTS, LEAST_PROBABILITY, Doubt, DoubtFinder
 from overbank.design.tail_scouts import Lookout
 from overbank.surrogates.fit import FEWEST_RUNS, Training, surrogate_kind
 from overbank.surrogates.output_groups import GroupPosterior
@@ -37,6 +38,7 @@ from overbank.surrogates.predictor import Predictor
 from overbank.surrogates.runs import Runs
 from overbank.surrogates.selection.search import QUICK_MENU
 from overbank.surrogates.space import Space
+from overbank.surrogates.validation import calibrate_deviations, cross_validate
 from overbank.threads import on_one_thread
 
 # All these are judgements. benchmarks/tail_design.py measures the designs that they give.
@@ -47,6 +49,20 @@ UNSEEN_PROBABILITY = 1e-5
 # never will, and then needs so many runs, and so many more for each input.
 MOST_UNSEEN, AMPLE_RUNS, AMPLE_RUNS_PER_INPUT = 0.05, 20, 4
 LARGEST_RESIDUAL = 5  # in deviations, so that one wild error cannot decide
+
+
+class _SharpError(KrigingError):
+    """A model gives the same answer twice, so a run beside a chosen one has little left to tell.
+
+    Equation 2 of `adaptive.py` misses this for a run that brings only part of a value, such as a
+    label. It matters here, where most of the doubt may lie in one small place.
+    """
+
+    def condition_on(self, at: int) -> None:
+        variances = self.covariance.diagonal().clip(0) + self._residue
+        shared = (self.covariance[at] ** 2 / (variances * variances[at])).clip(0, 1)
+        super().condition_on(at)
+        self.information = self.information * (1 - shared**2)
 
 
 @on_one_thread
@@ -64,17 +80,27 @@ def propose(
     There are none once the surrogate's error in every probability is under the share `precision`.
     """
     space, predictor, doubt = Space(study.ranges, study.choices), None, None
-    if len(np.unique(x, axis=0)) >= FEWEST_RUNS:
-        training = Training(x, table, study.outputs, space, surrogate_kind(study), seed)
-        space = training.space
-        pipeline = replace(training.pipeline, menu=QUICK_MENU)
-        predictor = _calibrated(pipeline.fit(training.runs), training.runs)
-        finder = DoubtFinder(study, space, predictor, list(training.outputs), seed)
-        doubt = finder.find(max(KEPT_POINTS, 3 * count))
     tried = x if failed is None or not len(failed) else np.vstack([x, failed])
-    lookout = lookout_for(study, tried, table, doubt, seed)
-    if precision and doubt and is_precise(study, x, table, doubt, lookout, precision):
-        return np.empty((0, len(space.names)))
+    if len(np.unique(x, axis=0)) < FEWEST_RUNS:
+        lookout = lookout_for(study, tried, table, None, seed)
+    else:
+        training = Training(x, table, study.outputs, space, surrogate_kind(study), seed)
+        space, runs = training.space, training.runs
+        pipeline = replace(training.pipeline, menu=QUICK_MENU)
+        fitted = pipeline.fit(runs)
+
+        def doubt_of(predictor: Predictor) -> Doubt:
+            finder = DoubtFinder(study, space, predictor, list(training.outputs), seed)
+            return finder.find(max(KEPT_POINTS, 3 * count))
+
+        doubt = doubt_of(predictor := _calibrated(fitted, runs))
+        lookout = lookout_for(study, tried, table, doubt, seed)
+        if precision and is_precise(study, x, table, doubt, lookout, precision):
+            # The results will rest on errors that are cross-validated, so these have the last word.
+            validation = cross_validate(pipeline, runs, lambda done: None)
+            doubt = doubt_of(predictor := calibrate_deviations(fitted, runs, validation))
+            if doubt.error <= precision:
+                return np.empty((0, len(space.names)))
 
     safety_at = safety(space, x, failed)
     chosen = scout(study, space, x, table, -(-count // 2), seed, safety_at)
@@ -103,13 +129,8 @@ def lookout_for(study: Study, x: np.ndarray, table: Any, doubt: Doubt | None, se
     """What the runs at `x` have seen of the regions that would matter to the rarest target."""
     wanted = [p] if (p := rarest_probability(study)) else []
     for event, p in doubt.probabilities if doubt else ():
-        values = np.asarray(table[event.output])
-        shown = (
-            (event.above is not None and values.max() > event.above)
-            or (event.below is not None and values.min() < event.below)
-            or event.equals is not None
-        )
-        wanted.append(p if shown and p else max(p, UNSEEN_PROBABILITY))
+        if event in study.events.values():
+            wanted.append(p if p and _is_shown(event, table) else max(p, UNSEEN_PROBABILITY))
     return Lookout(study, x, min(wanted, default=UNSEEN_PROBABILITY), seed)
 
 
@@ -122,8 +143,18 @@ def is_precise(
         doubt.error <= precision
         and len(doubt.x) > 0  # an output that has never varied may yet do so
         and not unreached_labels(study, table)
+        and all(
+            _is_shown(event, table) for event, p in doubt.probabilities if p > LEAST_PROBABILITY
+        )
         and (ample or lookout.unseen <= MOST_UNSEEN)
     )
+
+
+def _is_shown(event: Event, table: Any) -> bool:
+    """Whether it happened in some run."""
+    outcomes = np.asarray(table[event.output])
+    is_level = event.equals is None
+    return bool(holds(event, outcomes.astype(float if is_level else str)).any())
 
 
 def _calibrated(predictor: Predictor, runs: Runs) -> Predictor:
@@ -149,9 +180,10 @@ def _kriging_errors(predictor: Predictor, unit: np.ndarray, doubt: Doubt) -> Ite
         covariances = predictor.groups[worst].kriging.covariances(unit)
         for covariance, chance in zip(covariances, in_state, strict=True):
             cost = costs[worst] * chance / covariance.diagonal().clip(1e-300)
-            yield KrigingError(covariance, cost, chance)
+            yield _SharpError(covariance, cost, chance)
 
     augmented, boundaries = predictor.augmented(unit), predictor.classifier.boundaries
     unsure = np.array([ndtr(-np.abs(each.score(augmented))) + 1e-300 for each in boundaries])
     for boundary, share in zip(boundaries, unsure / unsure.sum(axis=0), strict=True):
-        yield boundary_error(boundary, augmented, doubt.of_regimes * share)
+        error = boundary_error(boundary, augmented, doubt.of_regimes * share)
+        yield _SharpError(error.covariance, error.cost, error.information)

@@ -13,6 +13,10 @@ of the target's own probability p:
 If the surrogate errs by the same number of deviations all along the level, p errs by 1.25 times
 that for each deviation. So twice the doubt bounds the half-width of a 90% interval.
 
+Ordinary floods are so much likelier than the target's that a slight doubt about them would draw
+every run. So to place runs, a flood counts in full only if few others come as near to the level,
+and each further decade of probability counts alike.
+
 The mean in equation 1 is taken on a sample that is moved, batch by batch, towards the targets and
 their doubt (`laws/cross_entropy.py`). The plausible laws turn the same noise into their own floods.
 
@@ -31,8 +35,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from overbank.config.analysis import Event
-from overbank.config.labels import label
 from overbank.config.study import Study
+from overbank.design.scouting import holds
 from overbank.laws.cross_entropy import (
     ImportanceProposal,
     PooledSample,
@@ -54,6 +58,7 @@ CAUTION = 1.5  # runs are placed as if the deviations were this much larger
 # A chance under this does not move a 90% interval. Without it, the slightest doubt about ordinary
 # floods would outweigh a rare target.
 NEGLIGIBLE = 0.01
+NEAR = 3  # floods count in full until, from the level down, they hold this many times p
 LEAST_PROBABILITY = 1e-11  # a target is not followed beyond this
 HALF_WIDTH = 2.0 / CAUTION  # of a 90% interval, in units of the doubt
 KEPT_POINTS = 640
@@ -86,8 +91,7 @@ class Forecast:
 class Target:
     """One level under one law, with an array for each of a sample's points."""
 
-    column: int | None  # its output; none for a label
-    event: Event | None  # none for a return level
+    event: Event  # for a return level, that of passing it
     weight: float  # among the targets of its law
     chance: np.ndarray  # of lying beyond the level
     nearness: np.ndarray  # which grows towards the level
@@ -103,7 +107,8 @@ class Doubt:
     of_outputs: np.ndarray  # (points, outputs)
     of_regimes: np.ndarray  # (points,)
     error: float = 0.0  # the largest half-width of an interval, as a share of its probability
-    probabilities: tuple[tuple[Event, float], ...] = ()  # of the events, under the dependent law
+    # Each target under the dependent law, with its probability.
+    probabilities: tuple[tuple[Event, float], ...] = ()
 
     def thinned(self, size: int, rng: np.random.Generator) -> "Doubt":
         """At most `size` points with the same doubt on average, by priority sampling."""
@@ -197,67 +202,68 @@ class DoubtFinder:
         error, probabilities = 0.0, []
         for target in self._targets(forecast, mass, rate):
             p = float(mass @ (target.chance > 0.5))
-            if target.event:
-                probabilities.append((target.event, p))
+            probabilities.append((target.event, p))
             rarer = max(min(p, mass.sum() - p), LEAST_PROBABILITY)
             doubt = float(mass @ (target.from_value + target.from_regime))
             error = max(error, HALF_WIDTH * doubt / rarer)
+            order = np.argsort(-target.nearness)
+            counted = mass.copy()
+            counted[order] /= np.maximum(np.cumsum(mass[order]) / (NEAR * max(p, rarer)), 1)
             # A target that is wholly in doubt counts for one, however small p is thought to be.
-            scaled = target.weight * mass / (rarer + doubt)
+            whole = rarer + counted @ (target.from_value + target.from_regime)
+            scaled = target.weight * counted / whole
             of_regimes += scaled * target.from_regime
-            if target.column is not None:
+            if target.event.output in self._outputs:
+                column = self._outputs.index(target.event.output)
                 # Where nothing is in doubt, the floods beyond the level are still worth a run.
-                of_outputs[:, target.column] += scaled * (target.from_value + 1e-6 * target.chance)
+                of_outputs[:, column] += scaled * (target.from_value + 1e-6 * target.chance)
         return Doubt(forecast.x, of_outputs, of_regimes, error, tuple(probabilities))
 
     def _targets(self, forecast: Forecast, mass: np.ndarray, rate: float) -> Iterator[Target]:
-        study, regimes = self._study, self._predictor.regimes
-        points, likeliest = np.arange(len(mass)), forecast.chances.argmax(axis=0)
-        values = forecast.means[regimes.states[likeliest], points]
-        # A regime's last 1% is left out as well, since it would draw runs to ordinary floods.
-        chances = (forecast.chances - NEGLIGIBLE).clip(0)
-        chances /= np.maximum(chances.sum(axis=0), 1e-300)
-        in_state, state = regimes.by_state(chances.T), regimes.states[likeliest]
+        regimes = self._predictor.regimes
+        likeliest = regimes.states[forecast.chances.argmax(axis=0)], np.arange(len(mass))
+        chances = (forecast.chances - NEGLIGIBLE * forecast.chances.max(axis=0)).clip(0)
+        chances /= chances.sum(axis=0)
+        in_state = regimes.by_state(chances.T)
 
-        def beyond(
-            column: int, level: float, sign: int, event: Event | None, weight: float
-        ) -> Target:
-            excess = sign * (forecast.means[..., column] - level)
-            passes = ndtr(excess / (CAUTION * forecast.sds[..., column] + 1e-200) - 1e-9)
-            passes[(excess <= 0) & (forecast.sds[..., column] == 0)] = 0
+        def of_level(event: Event, weight: float) -> Target:
+            column = self._outputs.index(event.output)
+            means, sds = forecast.means[..., column], CAUTION * forecast.sds[..., column]
+            excess = event.below - means if event.above is None else means - event.above
+            passes = np.where(sds > 0, ndtr(excess / (sds + 1e-200)), excess > 0)
             unsure = (np.minimum(passes, 1 - passes) - NEGLIGIBLE).clip(0)
-            sure = np.where(unsure > 0, passes, passes.round())
-            differs = (in_state * np.abs(sure - sure[state, points])).sum(axis=0)
-            arrays = sure[state, points], excess[state, points], (in_state * unsure).sum(axis=0)
-            return Target(column, event, weight, *arrays, differs)
+            passes = np.where(unsure > 0, passes, passes.round())
+            from_value = (in_state * unsure).sum(axis=0)
+            from_regime = (in_state * np.abs(passes - passes[likeliest])).sum(axis=0)
+            return Target(
+                event, weight, passes[likeliest], excess[likeliest], from_value, from_regime
+            )
 
-        for event in study.events.values():
+        for event in self._study.events.values():
             if event.output in regimes.labels:
                 names = np.array(regimes.labels[event.output])
                 codes = regimes.codes[:, list(regimes.labels).index(event.output)]
-                wanted = names[codes] == label(event.equals)
+                wanted = holds(event, names[codes])
                 chance, nearness = wanted @ chances, wanted @ forecast.chances
                 unsure = np.minimum(chance, 1 - chance).clip(0)
-                yield Target(None, event, 1.0, chance, nearness, 0 * chance, unsure)
+                yield Target(event, 1.0, chance, nearness, 0 * chance, unsure)
             elif event.output in self._outputs and event.equals is None:
-                level, sign = (event.below, -1) if event.above is None else (event.above, 1)
-                yield beyond(self._outputs.index(event.output), level or 0.0, sign, event, 1.0)
+                yield of_level(event, 1.0)
+        levels = list(self._return_levels(forecast.means[likeliest], mass, rate))
+        # Dozens of return levels must not drown one event.
+        yield from (of_level(event, len(levels) ** -0.5) for event in levels)
 
-        tails = [1 / (rate * period) for period in study.analysis.return_periods]
-        if not tails and not study.events:
-            tails = [1 - max(study.analysis.probabilities)]
-        for column, name in enumerate(self._outputs):
-            sign = -1 if name in study.analysis.minima else 1
-            if tails and np.ptp(values[:, column]) and mass.any():
-                levels = np.quantile(
-                    -sign * values[:, column],
-                    np.clip(tails, 0, 1),
-                    weights=mass,
-                    method="inverted_cdf",
-                )
-                # Dozens of return levels must not drown one event.
-                weight = (len(self._outputs) * len(tails)) ** -0.5
-                yield from (beyond(column, -sign * level, sign, None, weight) for level in levels)
+    def _return_levels(self, values: np.ndarray, mass: np.ndarray, rate: float) -> Iterator[Event]:
+        """The events of passing them, from the `values` (points, outputs) of a weighted sample."""
+        analysis = self._study.analysis
+        tails = np.minimum([1 / (rate * period) for period in analysis.return_periods], 1)
+        if not (len(tails) or self._study.events):
+            tails = 1 - np.array([max(analysis.probabilities)])
+        for name, column in zip(self._outputs, values.T, strict=True):
+            if len(tails) and mass.any() and np.ptp(column):
+                side, sign = ("below", 1) if name in analysis.minima else ("above", -1)
+                levels = np.quantile(sign * column, tails, weights=mass, method="inverted_cdf")
+                yield from (Event(output=name, **{side: sign * level}) for level in levels.tolist())
 
 
 def _middles(count: int) -> np.ndarray:

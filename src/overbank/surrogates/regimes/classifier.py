@@ -150,10 +150,10 @@ def fit_classifier(
         found, sizes = np.unique(labels, return_counts=True)
         rows = np.arange(len(runs))
         *earlier, last = found[np.argsort(-sizes, kind="stable")].tolist()
-        for stage, label in enumerate(earlier):
+        for label in earlier:
             inside, own = labels[rows] == label, margin[rows]
             if pieces is not None:
-                own = kink_margin(pieces[[*earlier[stage:], last]][:, rows], inside)
+                own = kink_margin(pieces[label, rows], pieces[:, rows], inside)
             auxiliary = augmented.shape[1] - runs.unit.shape[1]
             boundary = fit_boundary(augmented[rows], auxiliary, inside, own, pieces is not None)
             stages.append(OneVersusRest(output, label, boundary.pruned()))

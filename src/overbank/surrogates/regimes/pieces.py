@@ -24,7 +24,7 @@ from overbank.surrogates.subsets import farthest_points
 MOST_PIECES, MOST_RUNS = 5, 300
 STARTS = 20
 # Of the Gaussian kernel, in typical distances between runs: from a curved piece to a flat one.
-LENGTHS = np.array([1.5, 6, 60])
+LENGTHS = np.array([1.5, 6, 40, 600])
 NUGGET = 1e-13
 PRIOR_RUNS = 1  # a slope like that of all the runs counts as so many, in the piece's variance
 SPARE_RUNS = 2  # that a piece needs beyond those which any plane would fit
@@ -96,14 +96,21 @@ def _best_piece(
     return order[best, : first + last + 1], float(gains[best, free : first + last + 1].sum())
 
 
-def kink_margin(values: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """A margin whose sign tells the runs `inside` the first piece; NaN if there is none.
+def kink_margin(own: np.ndarray, others: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """A margin whose sign tells the runs `inside` one piece; NaN if there is none.
 
-    `values` is (pieces, runs): what each piece would give at each run. Where pieces meet at kinks,
-    the model is the least or the greatest of them, which places their boundary far better than the
-    yes or no of each run can.
+    `own` is what that piece would give at each run, and `others` (pieces, runs) what the others
+    would. Two pieces that meet at a kink are equal there, so their difference places the boundary
+    far better than the yes or no of each run can. The margin is the least of such differences: the
+    fewest that are all positive inside, and of which one is negative at every other run.
     """
-    for margin in (values[1:].min(axis=0) - values[0], values[0] - values[1:].max(axis=0)):
-        if ((margin > 0) == inside).all():
-            return margin
-    return np.full(len(inside), np.nan)
+    differences = np.vstack([others - own, own - others])
+    differences = differences[(differences[:, inside] > 0).all(axis=1)]
+    margin = np.full(len(inside), np.inf)
+    while (unexplained := ~inside & (margin > 0)).any():
+        explains = (differences[:, unexplained] <= 0).sum(axis=1)
+        if not explains.any():
+            return np.full(len(inside), np.nan)
+        best = differences[explains.argmax()]
+        margin = np.minimum(margin, best / best.std())
+    return margin
