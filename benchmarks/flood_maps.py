@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from common import WORK, figure, measured, record
-
 import gis
 import numpy as np
 import rasterio
+from common import WORK, figure, measured, record
 from dyke_maps import FOLDER, RESULTS, STUDY, make
 from rasterio.transform import from_origin
 from rasterio.windows import Window

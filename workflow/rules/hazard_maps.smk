@@ -13,7 +13,7 @@ def drawn_with(keys):
 
 def baseline_maps(wildcards):
     other = baseline(MAPPED, wildcards.study)
-    return [f"results/{other}/hazard_{name}.nc" for name in ("maps", "draws") if other]
+    return [f"results/{other}/hazard_{name}.nc" for name in ("maps", "map_draws") if other]
 
 
 def difference_map(wildcards):
@@ -31,7 +31,7 @@ rule hazard_maps:
     output:
         ugrid="results/{study}/hazard_maps.nc",
         selafin="results/{study}/hazard_maps.slf",
-        draws="results/{study}/hazard_draws.nc",
+        draws="results/{study}/hazard_map_draws.nc",
     log:
         "logs/{study}/hazard_maps.log",
     wildcard_constraints:

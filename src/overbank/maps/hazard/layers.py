@@ -18,7 +18,7 @@ from overbank.spatial.layers import Ground, Layer, write_selafin
 from overbank.spatial.selafin import Header
 from overbank.spatial.ugrid import CRS, write_ugrid
 
-MAPS_FILE, DRAWS_FILE = "hazard_maps.nc", "hazard_draws.nc"
+MAPS_FILE, DRAWS_FILE = "hazard_maps.nc", "hazard_map_draws.nc"
 DIFFERENCE_FILE = "hazard_difference.nc"
 FLOODING = "flooding_return_period"
 LOW, VALUE, HIGH = range(3)  # their places in ENDS
