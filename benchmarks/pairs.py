@@ -79,13 +79,14 @@ CULM_POINTS = [(7250, 6230), (6350, 5750), (5620, 5050), (4100, 4800)]
 
 
 def culm(folder):
-    """The river Culm's own mesh, with a flood of three hours in place of its fifteen."""
+    """The river Culm's own mesh, with a flood of three hours in place of its fifteen, at 4 s."""
     shutil.copytree(reference_data("telemac/culm"), folder / "case", copy_function=shutil.copyfile)
     steering = folder / "case" / "t2d_culm.cas"
     steering.write_bytes(re.sub(rb"(?m)^COMPUTATION CONTINUED.*", b"", steering.read_bytes()))
     (folder / "case" / "t2d_culm.qsl.j2").write_text(CULM_FLOOD)
     model = {"kind": "telemac", "case": "case", "steering": steering.name}
-    model |= {"keywords": {"NUMBER OF TIME STEPS": 5400}, "friction": {"factor": "ks / 30"}}
+    model |= {"keywords": {"NUMBER OF TIME STEPS": 2700, "TIME STEP": 4}}
+    model |= {"friction": {"factor": "ks / 30"}}
     return {
         "model": model | {"allow_peak_at": "end"},
         "inputs": uniform(ks=(20, 40), qmax=(50, 150), tm=(1500, 3600)),
@@ -107,12 +108,12 @@ def start(run, reservoir, sea, ks_gorge, ks_plain):
 
 
 def malpasset(folder):
-    """The Malpasset dam break for 2,400 s, on its mesh thinned to 2,500 nodes."""
+    """The Malpasset dam break for 2,400 s, on its mesh thinned to 2,000 nodes."""
     source, case = reference_data("telemac/malpasset"), folder / "case"
-    keywords = {"FORTRAN FILE": None, "INITIAL CONDITIONS": None, "NUMBER OF TIME STEPS": 2400}
-    keywords |= {"TIME STEP": 1, "GRAPHIC PRINTOUT PERIOD": 200}
+    keywords = {"FORTRAN FILE": None, "INITIAL CONDITIONS": None, "NUMBER OF TIME STEPS": 1200}
+    keywords |= {"TIME STEP": 2, "GRAPHIC PRINTOUT PERIOD": 100}
     model = {"kind": "telemac", "steering": "t2d_malpasset-nerd.cas", "keywords": keywords}
-    spec = TelemacSpec(**model, case=str(source), thin={"nodes": 2500})
+    spec = TelemacSpec(**model, case=str(source), thin={"nodes": 2000})
     thinning = TelemacModel(spec, {}, folder).thinned.thinning
     case.mkdir()
     for name in (spec.steering, "measured.csv"):
@@ -282,7 +283,7 @@ TITLES = {
     "official": "Dyke, official mesh",
     "dyke": "Stand-in: dyke, default mesh at 5 s",
     "culm": "Stand-in: Culm, 3 hours",
-    "malpasset": "Stand-in: Malpasset on 2,500 nodes",
+    "malpasset": "Stand-in: Malpasset on 2,000 nodes",
 }
 
 
