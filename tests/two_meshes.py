@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 from overbank.config.outputs import Output
 from overbank.config.study import Study
-from overbank.surrogates.fidelity.fit import fit_coarse_level, fit_level
+from overbank.surrogates.fidelity.levels import fit_coarse_level, fit_level
 from overbank.surrogates.space import Space
 
 INPUTS = ["crest", "flow", "width"]

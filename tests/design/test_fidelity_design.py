@@ -13,7 +13,8 @@ from overbank.analysis.support import Support, gather_evidence
 from overbank.design import fidelity
 from overbank.design.fidelity import first_fine_points, propose_both, share_budget
 from overbank.laws.joint import JointLaw
-from overbank.surrogates.fidelity.fit import fit_level, fuse
+from overbank.surrogates.fidelity.fit import fuse
+from overbank.surrogates.fidelity.levels import fit_level
 
 X = points(50)
 FINE, COARSE = dyke(X[:8]), dyke(X, TOO_HIGH)
@@ -70,6 +71,7 @@ def test_a_table_gets_only_fine_runs(fitted_once):
     assert (len(fine), len(coarse)) == (3, 0)
 
 
+@pytest.mark.slow
 def test_a_tail_round_aims_at_the_fine_models_event(fitted_once):
     tail = study(design={"kind": "tail"}, events={"deep": {"output": "depth", "above": 2.3}})
     fine, coarse = propose_both(tail, (X[:8], FINE), (X, COARSE), 2, 8, 4.0, seed=1)

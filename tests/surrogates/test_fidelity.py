@@ -3,11 +3,15 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from two_meshes import OUTPUTS, SPACE, TOO_HIGH, dyke, levels, points
 
+from overbank.api import Surrogate, fit_surrogate
 from overbank.config.outputs import Output
-from overbank.surrogates.fidelity.fit import fit_coarse_level, fit_level, fuse
+from overbank.errors import OverbankError
+from overbank.surrogates.fidelity.fit import fuse
+from overbank.surrogates.fidelity.levels import fit_coarse_level, fit_level
 from overbank.surrogates.fidelity.sources import points_of
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.surrogates.space import Space
@@ -89,6 +93,7 @@ def test_four_fine_runs_that_never_breach_borrow_the_breach():
     assert rmse(surrogate, X, TRUTH.depth) < 0.6 * rmse(coarse.surrogate, X, TRUTH.depth)
 
 
+@pytest.mark.slow
 def test_a_coarse_model_may_lack_an_output_and_the_regime():
     x, outputs = points(30), OUTPUTS | {"width2": Output(), "wave": Output()}
 
@@ -139,3 +144,43 @@ def test_points_come_back_from_the_unit_box(scale):
     space = Space(ranges, {"bank": list("abc"), "gate": list("ab")}, scales={"flow": scale})
     x = np.array([[0, 3.0, 1], [2, 77.0, 0], [1, 900.0, 1]])
     assert np.allclose(points_of(space, space.unit(x)), x)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_coarse_noise_is_passed_on_only_if_the_fine_model_shares_it(shared):
+    def noisy(x):
+        return 2 * x[:, 0] + x[:, 1] + 0.15 * np.sin(1e5 * x[:, 0])
+
+    def fine(x):
+        return 0.3 + (noisy(x) if shared else 2 * x[:, 0] + x[:, 1]) + 0.02 * wavy(x)
+
+    x, outputs = points(40, inputs=2), {"y": Output()}
+    alone = fit_level(x[:5], {"y": fine(x[:5])}, outputs, PLANE)
+    both = fuse(alone, fit_coarse_level(x, {"y": noisy(x)}, outputs, PLANE)).surrogate
+    scatter = np.std(both.draw(AT, np.random.default_rng(0))[0] - both.respond(AT)[0])
+    assert scatter > 0.05 if shared else scatter < 0.03
+
+
+@pytest.mark.slow
+def test_a_jump_that_nobody_declared_is_corrected_on_each_side():
+    x, outputs = points(90), {"depth": Output()}
+    fine = fit_level(x[:10], dyke(x[:10]), outputs, SPACE)
+    coarse = fit_coarse_level(x, dyke(x, TOO_HIGH / 2), outputs, SPACE)
+    both = fuse(fine, coarse).surrogate
+    assert len(both.regimes) == 2
+    errors = [np.abs(s.respond(X)[0][:, 0] - TRUTH.depth) for s in (both, coarse.surrogate)]
+    assert np.median(errors[0]) < 0.2 * np.median(errors[1])
+
+
+def test_the_python_api_takes_coarse_runs_and_names_their_faults(tmp_path):
+    x = pd.DataFrame(points(24, inputs=2), columns=["b", "a"])
+    coarse = x.assign(y=np.sin(5 * x.a) + x.b)
+    fine = coarse[:5].assign(y=coarse.y[:5] + 0.5)
+    fit_surrogate(fine, fine, "y", PLANE.ranges, coarse=coarse).save(tmp_path / "s.nc")
+    surrogate = Surrogate.load(tmp_path / "s.nc")
+    assert surrogate.coarse_weights == {"y": 1}
+    assert surrogate.predict({"a": 0.4, "b": 0.7})[0] == pytest.approx(np.sin(2) + 1.2, abs=0.02)
+    faults = {"none of the outputs": x, "one data frame": 3, "at least 3 runs": coarse[:2]}
+    for message, given in faults.items():
+        with pytest.raises(OverbankError, match=f"coarse: .*{message}"):
+            fit_surrogate(fine, fine, "y", PLANE.ranges, coarse=given)

@@ -6,15 +6,13 @@ fine and a coarse run at the same point. The gains follow from equation 1 of `de
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from overbank.analysis.runs import input_array, select_runs
 from overbank.config.references import COST_COLUMN
 from overbank.config.study import Study
 from overbank.design.fidelity import losses_of
-from overbank.surrogates.fidelity.fit import coarse_outputs
+from overbank.surrogates.fidelity.levels import NO_TWIN, coarse_outputs, twins_of
 from overbank.surrogates.fidelity.predictor import FusedPredictor
-from overbank.surrogates.fidelity.shifts import SAME_POINT
 from overbank.surrogates.fit import MOST_RUNS
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 
@@ -32,8 +30,8 @@ def compare_meshes(
     """The table of coarse.csv: a row for each output and regime output. docs/coarse.md has it."""
     fine, coarse = select_runs(every_fine), select_runs(every_coarse)
     unit_fine, unit_coarse = (surrogate.space.unit(input_array(study, t)) for t in (fine, coarse))
-    distances, nearest = KDTree(unit_coarse).query(unit_fine)
-    paired = distances < SAME_POINT
+    nearest = twins_of(unit_fine, unit_coarse)
+    paired = nearest != NO_TWIN
     twins = fine[paired].reset_index(drop=True), coarse.iloc[nearest[paired]].reset_index(drop=True)
     shared = coarse_outputs(study.outputs, coarse)
     differs = {n: (twins[0][n] != twins[1][n]).to_numpy() for n in surrogate.labels if n in shared}

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from overbank.analysis.runs import input_array
 from overbank.config.study import Study
+from overbank.surrogates.fidelity.levels import NO_TWIN, twins_of
 from overbank.surrogates.fidelity.predictor import FusedPredictor
-from overbank.surrogates.fidelity.shifts import SAME_POINT
 from overbank.surrogates.protocol import SurrogateModel
 
 # Both are judgements.
@@ -57,8 +56,8 @@ def coarse_evidence(
     if not (trusting := [name for name, weight in predictor.weights.items() if weight >= TRUSTING]):
         return None
     unit = surrogate.space.unit
-    distances = KDTree(unit(input_array(study, fine_runs))).query(unit(predictor.coarse_x))[0]
-    x = predictor.coarse_x[distances > SAME_POINT]
+    twins = twins_of(unit(predictor.coarse_x), unit(input_array(study, fine_runs)))
+    x = predictor.coarse_x[twins == NO_TWIN]
     values, regimes = surrogate.respond(x)
     labels = {name: surrogate.labels_of(name)[regimes] for name in surrogate.labels}
     corrected = pd.DataFrame(dict(zip(surrogate.outputs, values.T, strict=True)) | labels)

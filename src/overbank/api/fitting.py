@@ -20,6 +20,7 @@ from overbank.api.surrogate import Surrogate
 from overbank.config.outputs import Output
 from overbank.config.study import SurrogateKind
 from overbank.errors import OverbankError, located, nearest
+from overbank.surrogates.fidelity.fit import CoarseRuns, fit_with_coarse
 from overbank.surrogates.fit import FEWEST_RUNS, Training
 from overbank.surrogates.runs import SEARCH_RUNS
 from overbank.surrogates.space import Space
@@ -39,12 +40,16 @@ def fit_surrogate(
     seed: int = 0,
     *,
     columns: Sequence[str] | None = None,
+    coarse: Any = None,
 ) -> Surrogate:
     """A validated surrogate of runs with the inputs `x` and the outputs `table`, row by row.
 
     `x` is (runs, inputs) and `table` is (runs, outputs); one data frame may serve as both. `ranges`
     gives each numeric input's (low, high), and `choices` the values of each choice. `columns` is
     the order of the inputs in arrays, both here and when the surrogate is called.
+
+    `coarse` holds runs of a cheaper model, which help where they can: one data frame of inputs and
+    outputs, or a pair like `x` and `table`. It may lack some outputs, or have them in other units.
 
     >>> runs = pd.DataFrame({"q": np.linspace(100, 500, 12)}).eval("depth = (q / 100) ** 0.6")
     >>> surrogate = fit_surrogate(runs, runs, "depth", {"q": (100, 500)})
@@ -55,21 +60,49 @@ def fit_surrogate(
         raise OverbankError(f"kind: {nearest(str(kind), get_args(SurrogateKind))}")
     space, specs = _space(ranges, choices), output_specs(outputs)
     with located("table"):
-        given = named_table(table)
-        if given is None:
-            given = unnamed_table(table, list(specs)).set_axis(list(specs), axis=1)
+        given = _by_name(table, specs)
         results = _results(given, specs)
     with located("x"):
         orders = _orders(x, given, space, columns)
         points = as_array(x, orders[0], space.choices)
     _check_runs(points, len(given), space)
+    with located("coarse"):
+        cheap = None if coarse is None else _coarse_runs(coarse, specs, space, orders)
 
     def tell(done: str) -> None:
-        if len(points) > SEARCH_RUNS:  # fewer take seconds
+        if max(len(points), len(cheap.x) if cheap else 0) > SEARCH_RUNS:  # fewer take seconds
             print(done, file=sys.stderr)
 
-    training = Training(points, results, specs, space, kind, checked_seed(seed))
-    return Surrogate.of(training.fit(tell).surrogate, orders)
+    training = Training(points, results, specs, space, kind, seed := checked_seed(seed))
+    return Surrogate.of(fit_with_coarse(training, specs, cheap, kind, seed, tell).surrogate, orders)
+
+
+def _by_name(table: Any, outputs: Mapping[str, Output]) -> pd.DataFrame:
+    given = named_table(table)
+    if given is None:
+        given = unnamed_table(table, list(outputs)).set_axis(list(outputs), axis=1)
+    return given
+
+
+def _coarse_runs(
+    coarse: Any, outputs: Mapping[str, Output], space: Space, orders: list[list[str]]
+) -> CoarseRuns:
+    is_pair = isinstance(coarse, tuple | list) and len(coarse) == 2
+    if not is_pair and named_table(coarse) is None:
+        raise OverbankError(
+            "give the coarse runs as one data frame of their inputs and outputs, or as (x, table)."
+        )
+    x, table = coarse if is_pair else (coarse, coarse)
+    given = _by_name(table, outputs)
+    shared = {name: output for name, output in outputs.items() if name in given}
+    if not shared:
+        raise OverbankError(
+            f"it has none of the outputs, {', '.join(outputs)}. Give its columns the same names."
+        )
+    order = orders[0] if named_table(x) is not None else only_order(x, orders, space)
+    points = as_array(x, order, space.choices)
+    _check_runs(points, len(given), space)
+    return CoarseRuns(points, _results(given, shared))
 
 
 def _space(ranges: Any, choices: Any) -> Space:

@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from overbank.config.designs import Tail
 from overbank.config.study import Study
@@ -24,9 +23,15 @@ from overbank.design.adaptive import LABEL_COST, candidates_of, safety
 from overbank.design.domain import as_points, meet_constraints
 from overbank.design.gap_points import gap_points, likely_losses
 from overbank.design.tail_doubt import Doubt, DoubtFinder
-from overbank.surrogates.fidelity.fit import coarse_outputs, fit_coarse_level, fit_level, fuse
+from overbank.surrogates.fidelity.fit import fuse
+from overbank.surrogates.fidelity.levels import (
+    NO_TWIN,
+    coarse_outputs,
+    fit_coarse_level,
+    fit_level,
+    twins_of,
+)
 from overbank.surrogates.fidelity.predictor import FusedPredictor
-from overbank.surrogates.fidelity.shifts import SAME_POINT
 from overbank.surrogates.fit import FEWEST_RUNS, MOST_RUNS, Training, surrogate_kind
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.surrogates.predictor import Predictor, mixture_moments
@@ -107,8 +112,11 @@ def propose_both(
         first = first_fine_points(study, *coarse, fine_count, seed, np.vstack([fine[0], failed]))
         return first, more_coarse(cheap, coarse_count)
 
-    given = study.outputs, Space(study.ranges, study.choices), surrogate_kind(study), seed
-    surrogate = fuse(fit_level(*fine, *given), fit_coarse_level(*coarse, *given)).surrogate
+    space, kind = Space(study.ranges, study.choices), surrogate_kind(study)
+    surrogate = fuse(
+        fit_level(fine[0], fine[1], study.outputs, space, kind, seed),
+        fit_coarse_level(coarse[0], coarse[1], study.outputs, space, kind, seed),
+    ).surrogate
     budget, predictor = fine_count + coarse_count / cost_ratio, surrogate.predictor
     precision = study.design.precision if isinstance(study.design, Tail) else None
     if not isinstance(predictor, FusedPredictor):
@@ -233,12 +241,13 @@ def _among_coarse_runs(
     free = _free_rows(space, pool, done if failed is None else np.vstack([done, failed]), seed)
     if not (count := min(count, len(free))):
         return free[:0]
-    weights, units = safety(space, done, failed)(free), map(space.unit, (free, done[-AIM_POINTS:]))
-    return free[gap_points(coarse, space.unit(aims), losses, *units, weights, count)]
+    weights, taken = safety(space, done, failed)(free), space.unit(done[-AIM_POINTS:])
+    rows = gap_points(coarse, space.unit(aims), losses, space.unit(free), taken, weights, count)
+    return free[rows]
 
 
 def _free_rows(space: Space, pool: np.ndarray, tried: np.ndarray, seed: int) -> np.ndarray:
     """Distinct rows of `pool` that are within the ranges and not among those `tried`."""
     pool = np.unique(pool[~space.outside(pool).any(axis=1)], axis=0)
-    free = pool[KDTree(space.unit(tried)).query(space.unit(pool))[0] > SAME_POINT]
+    free = pool[twins_of(space.unit(pool), space.unit(tried)) == NO_TWIN]
     return np.random.default_rng(seed).permutation(free)[:MOST_CANDIDATES]

@@ -15,7 +15,7 @@ from scipy.special import ndtr
 
 from overbank.design.adaptive import LABEL_COST, KrigingError, most_gainful
 from overbank.surrogates.fidelity import gaps
-from overbank.surrogates.fidelity.shifts import OFFSET_RATIO, SAME_POINT
+from overbank.surrogates.fidelity.shifts import OFFSET_RATIO
 from overbank.surrogates.fidelity.sources import relevance
 from overbank.surrogates.gp.kernels import KERNELS
 from overbank.surrogates.predictor import Predictor
@@ -60,7 +60,7 @@ def gap_points(
         error = KrigingError(covariance, np.zeros(len(unit)), information)
         for row in range(len(candidates), first_aim):
             error.condition_on(row)
-        error.cost[first_aim:] = loss / error.covariance.diagonal()[first_aim:].clip(SAME_POINT)
+        error.cost[first_aim:] = loss / error.covariance.diagonal()[first_aim:].clip(1e-9)
         errors.append(error)
     allowed = np.pad(weights, (0, len(unit) - len(candidates)))
     return most_gainful(errors, unit, allowed, taken, count)

@@ -38,7 +38,7 @@ from overbank.surrogates.outcomes import NOISE_SHARE
 # All these are judgements.
 TEMPERING = 0.7  # η
 PRIOR_ALONE = 0.6  # the corrections share the rest
-FINAL_SHARE, OWN_SHARE, LEAST_APART = 0.3, 0.5, 0.1  # see `_allowance`
+RUNS_PER_INPUT, OWN_SHARE, LEAST_APART = 4, 0.5, 0.1  # see `_allowance`
 LEAST_WEIGHT = 0.05  # a candidate with less is dropped
 FEWEST_TO_CORRECT = 3  # with fewer telling runs, the gap is taken to be unknown
 FEWEST_FOR_SLOPE, FEWEST_TO_FIT, FEWEST_FOR_NOISE = 4, 7, 20
@@ -63,6 +63,7 @@ class Blend:
     noise: float  # the deviation of any scatter of fine runs that the coarse ones lack
     levels: np.ndarray  # on which the output rests wherever the coarse one does
     fade: float  # the distance from such a level at which the correction is whole
+    quiet: float = 1.0  # the part of the coarse deviation that is left without the coarse noise
 
     def multipliers(self, state: int) -> tuple[float, float, float]:
         """α, β and γ of equation 2."""
@@ -117,48 +118,51 @@ class BlendFit:
     corrected: dict[str, np.ndarray]  # by method, (states, runs): the average of the corrections
     sds: np.ndarray  # (runs,): the deviation of that
     residuals: np.ndarray  # (runs,): the errors of δ alone, over their deviations
+    gap_error: float  # their root mean square, in the output's unit
 
 
-def fit_blend(evidence: Comparison) -> BlendFit | None:
+def fit_blend(comparison: Comparison) -> BlendFit | None:
     """The blend of one output, or None if the coarse runs do nothing for it."""
-    pairs, spread = evidence.pairs, float(evidence.coarse_values.std())
-    if not np.ptp(evidence.coarse_values):
+    pairs, spread = comparison.pairs, float(comparison.coarse_values.std())
+    if not np.ptp(comparison.coarse_values):
         return None
     own = pairs.states, np.arange(len(pairs.fine))
-    levels, resting = _shared_levels(evidence)
+    levels, resting = _shared_levels(comparison)
     # Runs that rest on a level in both models tell nothing of the gap elsewhere.
     unknown = np.sum(~resting) < FEWEST_TO_CORRECT
     used = own[1] if unknown else own[1][~resting]
     trials = [
-        try_gap(*kind, pairs, used, len(evidence.unseen), evidence.coarse_values, evidence.shares)
-        for kind in ([(OFFSET, False)] if unknown else _kinds(evidence, len(used)))
+        try_gap(
+            *kind, pairs, used, len(comparison.unseen), comparison.coarse_values, comparison.shares
+        )
+        for kind in ([(OFFSET, False)] if unknown else _kinds(comparison, len(used)))
     ]
     slopes = np.array([trial.gap.slope(pairs.take(used)) for trial in trials])
     # What each correction gives with no run of either model at the point.
-    unaided = evidence.coarse_left_out - pairs.coarse
+    unaided = comparison.coarse_left_out - pairs.coarse
     left_out = {
         method: np.array([t.left_out[method] for t in trials]) + slopes[:, None, None] * unaided
         for method in ("loo", "kfold")
     }
-    squares = np.vstack([evidence.alone_errors, left_out["loo"][:, *own] - pairs.fine]) ** 2
+    squares = np.vstack([comparison.alone_errors, left_out["loo"][:, *own] - pairs.fine]) ** 2
     squares[:, resting] = 0
-    squares[0] *= _allowance(evidence, trials, squares[:, used].mean(axis=1), used)
+    squares[0] *= _allowance(comparison, trials, squares[:, used].mean(axis=1), used)
     totals = squares.sum(axis=1)
     trust, weights = _weights(totals[:, None], len(used))
     each_trust, each_weights = _weights(totals[:, None] - squares, len(used) - 1)
     if unknown:
         trust, each_trust = np.ones_like(trust), np.ones_like(each_trust)
-    if not (trust.any() or evidence.unseen.any()):
+    if not (trust.any() or comparison.unseen.any()):
         return None
 
     order = np.argsort(-weights[:, 0])[: np.count_nonzero(weights)]
     lead = trials[order[0]].gap
     errors = np.einsum("jr,jr->r", each_weights, [t.left_out["loo"][own] for t in trials])
     errors, slope = (errors - pairs.fine)[used], float(weights[:, 0] @ slopes)
-    deviation, gap_sds = _gap_deviation(evidence, lead, used, errors, slope)
+    deviation, gap_sds = _gap_deviation(comparison, lead, used, errors, slope)
     if unknown:
         deviation = max(deviation, UNKNOWN_GAP * spread)
-    sds, residuals = np.abs(slope) * evidence.coarse_sds, np.zeros(len(pairs.fine))
+    sds, residuals = np.abs(slope) * comparison.coarse_sds, np.zeros(len(pairs.fine))
     sds[used] = np.hypot(sds[used], deviation * gap_sds)
     residuals[used] = errors / (deviation * gap_sds + 1e-300)
 
@@ -167,7 +171,7 @@ def fit_blend(evidence: Comparison) -> BlendFit | None:
     blend = Blend(
         gaps=[trials[j].gap for j in order],
         weights=weights[order, 0],
-        trust=np.where(evidence.unseen, 1.0, trust[0]),
+        trust=np.where(comparison.unseen, 1.0, trust[0]),
         slope=slope,
         deviation=deviation,
         overlap=float(sides.sum() / np.hypot(*sides)),
@@ -176,16 +180,21 @@ def fit_blend(evidence: Comparison) -> BlendFit | None:
         fade=float(max(2 * gap_size, deviation, 1e-9 * spread)),
     )
     corrected = {
-        method: blend.faded(np.einsum("jr,jsr->sr", each_weights, each), evidence.coarse_left_out)
+        method: blend.faded(np.einsum("jr,jsr->sr", each_weights, each), comparison.coarse_left_out)
         for method, each in left_out.items()
     }
-    return BlendFit(blend, each_trust, corrected, sds, residuals)
+    return BlendFit(
+        blend, each_trust, corrected, sds, residuals, float(np.sqrt(np.mean(errors**2)))
+    )
 
 
-def _kinds(evidence: Comparison, runs: int) -> list[tuple[str, bool]]:
+def _kinds(comparison: Comparison, runs: int) -> list[tuple[str, bool]]:
     """The corrections to try: each form, and whether its covariance is fitted."""
     forms = [OFFSET, LINE] if runs >= FEWEST_FOR_SLOPE else [OFFSET]
-    coarse, fine = np.append(evidence.coarse_values, evidence.pairs.coarse), evidence.pairs.fine
+    coarse, fine = (
+        np.append(comparison.coarse_values, comparison.pairs.coarse),
+        comparison.pairs.fine,
+    )
     if all(values.min() > 0 or values.max() < 0 for values in (coarse, fine)):
         forms.append(RATIO)
     elif runs < FEWEST_FOR_SLOPE:
@@ -195,18 +204,20 @@ def _kinds(evidence: Comparison, runs: int) -> list[tuple[str, bool]]:
 
 
 def _allowance(
-    evidence: Comparison, trials: list[GapTrial], errors: np.ndarray, used: np.ndarray
+    comparison: Comparison, trials: list[GapTrial], errors: np.ndarray, used: np.ndarray
 ) -> float:
     """The factor, at most one, by which cross-validation may overstate E of the fine runs alone.
 
     A fold lacks a fifth of the runs, and may miss a form that fits them all far better. So E is
-    drawn towards the error of that form. And a surrogate that differs from the best correction by D
-    in mean square, away from the fine runs, cannot be wrong by much more than D less that
-    correction's own error. `errors` are the candidates' mean squares.
+    drawn towards the error of that form, which flatters it less the more runs there are for each
+    input. And a surrogate that differs from the best correction by D in mean square, away from the
+    fine runs, cannot be wrong by much more than D less that correction's own error. `errors` are
+    the candidates' mean squares.
     """
-    final = np.mean(evidence.alone_final_errors[used] ** 2)
-    drawn = errors[0] ** (1 - FINAL_SHARE) * final**FINAL_SHARE
-    at, best = evidence.elsewhere, int(errors[1:].argmin())
+    final = np.mean(comparison.alone_final_errors[used] ** 2)
+    share = len(used) / (len(used) + RUNS_PER_INPUT * comparison.pairs.unit.shape[1])
+    drawn = errors[0] ** (1 - share) * final**share
+    at, best = comparison.elsewhere, int(errors[1:].argmin())
     apart = np.mean((trials[best].gap.mean(at.unit, at.states, at.coarse) - at.fine) ** 2)
     most = max(apart - OWN_SHARE * errors[1 + best], LEAST_APART * apart)
     return float(min(errors[0], drawn, most) / (errors[0] + 1e-300))
@@ -227,15 +238,15 @@ def _weights(totals: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _gap_deviation(
-    evidence: Comparison, gap: Gap, used: np.ndarray, errors: np.ndarray, slope: float
+    comparison: Comparison, gap: Gap, used: np.ndarray, errors: np.ndarray, slope: float
 ) -> tuple[float, np.ndarray]:
     """The calibrated σ of the gap's kriging, and its leave-one-out deviations for σ = 1."""
     variances = gap.kriging.leave_one_out(np.arange(len(used)))[1][0]
-    sds = np.sqrt(variances) * np.abs(gap.amplitude(evidence.pairs.coarse[used]))
+    sds = np.sqrt(variances) * np.abs(gap.amplitude(comparison.pairs.coarse[used]))
     own = float(np.sqrt(gap.kriging.process_variances[0]))
     # Where the coarse value is the surrogate's, its error is part of what was seen.
-    twins = evidence.has_twin[used]
-    borrowed = np.where(twins, 0, slope * evidence.coarse_sds[used])
+    twins = comparison.has_twin[used]
+    borrowed = np.where(twins, 0, slope * comparison.coarse_sds[used])
     expected = (INFLATIONS[:, None] * own * sds) ** 2 + borrowed**2 + 1e-200
     fit = -0.5 * np.sum(np.log(expected) + errors**2 / expected, axis=1)
     chances = softmax(fit - 0.5 * (np.log(INFLATIONS / INFLATION_MEDIAN) / INFLATION_PRIOR_SD) ** 2)
@@ -252,19 +263,19 @@ def _noise(kriging: Kriging) -> float:
     return float(np.sqrt(nugget * kriging.process_variances[0]))
 
 
-def _shared_levels(evidence: Comparison) -> tuple[np.ndarray, np.ndarray]:
+def _shared_levels(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
     """The levels on which both models rest, and whether each fine run is on one of them.
 
     A level counts if the fine model is on it wherever the coarse one is. If no fine run has been
     there, only a bound of the output counts.
     """
-    pairs, spread = evidence.pairs, evidence.coarse_values.std()
+    pairs, spread = comparison.pairs, comparison.coarse_values.std()
     levels, resting = [], np.zeros(len(pairs.fine), bool)
     if np.mean((pairs.fine - pairs.coarse) ** 2) > (ALIKE * spread) ** 2:
         return np.empty(0), resting
-    for level in (bottom for bottom, _ in plateaus(evidence.coarse_values)):
+    for level in (bottom for bottom, _ in plateaus(comparison.coarse_values)):
         coarse_on, fine_on = np.abs([pairs.coarse - level, pairs.fine - level]) <= ON_LEVEL * spread
-        if fine_on[coarse_on].all() and (coarse_on.any() or level in evidence.bounds):
+        if fine_on[coarse_on].all() and (coarse_on.any() or level in comparison.bounds):
             levels.append(level)
             resting |= coarse_on
     return np.array(levels, float), resting

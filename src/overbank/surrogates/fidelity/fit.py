@@ -9,15 +9,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.spatial import KDTree
 from scipy.stats import theilslopes
 
 from overbank.config.outputs import Output
-from overbank.errors import located
 from overbank.surrogates.atoms import Atoms, find_atoms
-from overbank.surrogates.fidelity.blends import BlendFit, Comparison, fit_blend
-from overbank.surrogates.fidelity.gaps import Pairs
+from overbank.surrogates.fidelity.blends import BlendFit
+from overbank.surrogates.fidelity.comparisons import fit_blends, without_own_noise
+from overbank.surrogates.fidelity.levels import (
+    NO_TWIN,
+    Level,
+    coarse_outputs,
+    fit_coarse_level,
+    twins_of,
+)
 from overbank.surrogates.fidelity.predictor import FusedPredictor
 from overbank.surrogates.fidelity.regimes import (
     Telling,
@@ -26,24 +30,22 @@ from overbank.surrogates.fidelity.regimes import (
     told_by_coarse,
     told_by_fine,
 )
-from overbank.surrogates.fidelity.shifts import SAME_POINT, Crossings
+from overbank.surrogates.fidelity.shifts import Crossings
 from overbank.surrogates.fidelity.sources import (
-    RELEVANCE_POINTS,
     Source,
     matching_states,
-    relevance,
 )
 from overbank.surrogates.fit import Fit, Training, TrainingKind
-from overbank.surrogates.kriging_surrogate import KrigingSurrogate
-from overbank.surrogates.pipeline import with_states
 from overbank.surrogates.predictor import mixture_moments
 from overbank.surrogates.regimes.classifier import Regimes
 from overbank.surrogates.regimes.discontinuities import student_log_density
 from overbank.surrogates.runs import LeftOut
-from overbank.surrogates.space import Space
 from overbank.surrogates.validation import brier_skill, error_correlation, scores
 
-NO_TWIN = -1
+# Two judgements, for `_sides_of_jump`.
+OTHER_SIDE = 0.02  # added to each side's probability, since the two boundaries may lie apart
+LEAST_ERROR = 0.01  # in standard deviations of an output
+MEDIAN_TO_SD = 1.48  # of normal errors, from the median of their sizes
 
 
 @dataclass(frozen=True)
@@ -53,63 +55,6 @@ class CoarseRuns:
     x: np.ndarray
     table: Any
     failed: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Level:
-    """One model's runs with their ordinary surrogate. Arrays follow the distinct, fitted runs."""
-
-    training: Training
-    fit: Fit
-
-    @property
-    def surrogate(self) -> KrigingSurrogate:
-        return self.fit.surrogate
-
-    @property
-    def x(self) -> np.ndarray:
-        first_rows = np.unique(self.training.point_of_row, return_index=True)[1]
-        return self.training.x[first_rows[self.training.kept]]
-
-    def labels(self, name: str) -> np.ndarray:
-        """Each run's label of a regime output or, for a blank name, of a jump found in the runs."""
-        predictor, runs = self.surrogate.ordinary_predictor, self.training.runs
-        if not name:
-            runs = with_states(predictor, runs)
-        known = predictor.regimes.labels
-        return np.array(known[name])[runs.labels[:, list(known).index(name)]]
-
-    def margins(self, name: str) -> np.ndarray:
-        names, runs = list(self.training.pipeline.labels), self.training.runs
-        return runs.margins[:, names.index(name)] if name in names else np.full(len(runs), np.nan)
-
-
-def fit_level(
-    x: np.ndarray,
-    table: Any,
-    outputs: Mapping[str, Output],
-    space: Space,
-    kind: TrainingKind = "auto",
-    seed: int = 0,
-    tell: Callable[[str], None] = lambda done: None,
-) -> Level:
-    training = Training(x, table, outputs, space, kind, seed)
-    return Level(training, training.fit(tell))
-
-
-def fit_coarse_level(
-    x: np.ndarray,
-    table: Any,
-    outputs: Mapping[str, Output],
-    space: Space,
-    kind: TrainingKind = "auto",
-    seed: int = 0,
-    tell: Callable[[str], None] = lambda done: None,
-) -> Level:
-    """As `fit_level`, for those of the fine model's `outputs` that the coarse `table` has."""
-    with located("the coarse runs"):
-        shared = coarse_outputs(outputs, table)
-        return fit_level(x, table, shared, space, kind, seed, lambda done: tell(f"coarse: {done}"))
 
 
 def fit_with_coarse(
@@ -128,36 +73,13 @@ def fit_with_coarse(
     return fuse(fine, cheap, coarse.failed)
 
 
-def coarse_outputs(outputs: Mapping[str, Output], table: Any) -> dict[str, Output]:
-    """The outputs that have values in the coarse table, without any bound that those break.
-
-    A model in other units, or of the opposite sign, need not keep to the fine model's bounds.
-    """
-    shared = {}
-    for name, output in outputs.items():
-        if output.series or name not in table:
-            continue
-        values = pd.Series(np.asarray(table[name])).replace("", np.nan)
-        if values.isna().all():
-            continue
-        if output.regime:
-            shared[name] = output
-        else:
-            numbers = values.to_numpy(float)
-            low = output.min if output.min is not None and numbers.min() >= output.min else None
-            high = output.max if output.max is not None and numbers.max() <= output.max else None
-            shared[name] = output.model_copy(update={"min": low, "max": high})
-    return {n: o for n, o in shared.items() if not o.margin_of or o.margin_of in shared}
-
-
 def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
     """The surrogate of the fine model. If the coarse runs add nothing, it is that of `fine`.
 
     `failed` has the inputs of any coarse runs that failed.
     """
     x, y, alone = fine.x, fine.training.runs.y, fine.surrogate
-    distances, twins = KDTree(coarse.training.runs.unit).query(coarse.surrogate.space.unit(x))
-    twins = np.where(distances < SAME_POINT, twins, NO_TWIN)
+    twins = twins_of(coarse.surrogate.space.unit(x), coarse.training.runs.unit)
 
     tellings, found = _tell_regimes(fine, coarse, twins)
     boundaries, chances = joined(list(tellings.values()))
@@ -174,22 +96,18 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
         )
         for level in (fine, coarse)
     ]
-    fits = [
-        evidence and fit_blend(evidence)
-        for evidence in _comparisons(
-            fine, coarse, sources, twins, states, regimes.states[at_coarse_runs]
-        )
-    ]
+    fits = fit_blends(fine, coarse, sources, twins, states, regimes.states[at_coarse_runs])
     if not any(fits) and ("" in labels or not any(boundaries.from_coarse)):
         return fine.fit
 
     blends, bounds = [each and each.blend for each in fits], fine.training.pipeline.bounds
+    quiet = [n for n, each in zip(alone.outputs, blends, strict=True) if each and each.quiet < 1]
     failed = x[:0] if failed is None else failed
     predictor = FusedPredictor(
         regimes,
         boundaries,
         sources[0],
-        sources[1],
+        without_own_noise(sources[1], quiet),
         blends,
         bounds,
         np.ones(len(fits)),
@@ -220,6 +138,7 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
         left_out=LeftOut(space.unit(x), alone.left_out.simulated, outcomes),
     )
     by_row = {m: fine.training.by_row(surrogate, *each) for m, each in predictions.items()}
+    # `validation` stays that of the fine runs alone.
     return replace(fine.fit, surrogate=surrogate, predictions=by_row)
 
 
@@ -261,12 +180,12 @@ def _sides_of_jump(fine: Level, coarse: Level) -> np.ndarray:
     y = fine.training.runs.y[:, [fine.surrogate.outputs.index(name) for name in cheap.outputs]]
     sides, own = chances.argmax(axis=1), np.arange(len(x))
     for _ in range(2):
-        likelihood = np.log(chances.T + 0.02)  # the two boundaries may well lie apart
+        likelihood = np.log(chances.T + OTHER_SIDE)
         for values, sheets in zip(y.T, np.moveaxis(means, 2, 0), strict=True):
             if np.ptp(values) and np.ptp(sheets[sides, own]):
                 line = theilslopes(values, sheets[sides, own], method="joint")
                 errors = (line.intercept + line.slope * sheets - values) / values.std()
-                typical = 1.5 * np.median(np.abs(errors[sides, own])) + 0.01
+                typical = MEDIAN_TO_SD * np.median(np.abs(errors[sides, own])) + LEAST_ERROR
                 likelihood += student_log_density(errors, np.asarray(typical))
         sides = likelihood.argmax(axis=0)
     return cheap.labels_of("")[sides]
@@ -286,68 +205,6 @@ def _states(
         commonest = every[np.argmax(counts * (regimes.states == state))]
         typical.append({name: labels[name][k] for name, k in zip(labels, commonest, strict=True)})
     return regimes, typical
-
-
-def _comparisons(
-    fine: Level,
-    coarse: Level,
-    sources: list[Source],
-    twins: np.ndarray,
-    states: np.ndarray,
-    coarse_states: np.ndarray,
-) -> list[Comparison | None]:
-    """For each fine output that the coarse runs have, all that bears on its blend.
-
-    `states` and `coarse_states` are the fine model's, at the fine runs and at the coarse ones.
-    """
-    alone, source = sources
-    cheap, runs, own = coarse.surrogate, coarse.training.runs, (states, np.arange(len(states)))
-    predictor = cheap.ordinary_predictor
-    means, sds = source.moments(fine.x)
-    # A twin in another regime is no guide to the fine run, and the coarse surrogate stands in.
-    twin_states = with_states(predictor, runs).states[twins]
-    paired = (twins != NO_TWIN) & (
-        (source.states[states] == twin_states) | (source.states[states] < 0)
-    )
-    values = np.where(paired[:, None], runs.y[twins], means[own])
-    errors = np.where(paired[:, None], coarse.fit.validation.errors[twins], 0)
-    left_out = means - means[own] + values - errors
-    twin_sds = np.minimum(coarse.fit.validation.sds["loo"][twins], _typical(coarse))
-    deviations = np.where(paired[:, None], twin_sds, sds[own])
-    shares = relevance(lambda unit: predictor.respond(unit)[0], runs.unit)
-    # Without declared regimes, the fine runs alone have an answer on every side of a jump.
-    unseen = (np.bincount(states, minlength=len(source.states)) == 0) & bool(fine.surrogate.labels)
-    unit = cheap.space.unit(fine.x)
-    some = np.arange(min(len(runs), RELEVANCE_POINTS))
-    unaided = (runs.y - coarse.fit.validation.errors)[some]
-    alone_there = alone.moments(coarse.x[some])[0][coarse_states[some], some]
-    assert fine.surrogate.left_out is not None
-    final_errors = fine.surrogate.left_out.simulated - fine.surrogate.left_out.outcomes
-
-    def of_output(column: int, place: int) -> Comparison:
-        return Comparison(
-            Pairs(unit, states, values[:, place], fine.training.runs.y[:, column]),
-            paired,
-            left_out[..., place],
-            deviations[:, place],
-            fine.fit.validation.errors[:, column],
-            final_errors[:, column],
-            Pairs(runs.unit[some], coarse_states[some], unaided[:, place], alone_there[:, column]),
-            runs.y[:, place],
-            shares[:, place],
-            fine.training.pipeline.bounds[:, column],
-            unseen,
-        )
-
-    return [
-        of_output(column, cheap.outputs.index(name)) if name in cheap.outputs else None
-        for column, name in enumerate(fine.surrogate.outputs)
-    ]
-
-
-def _typical(coarse: Level) -> np.ndarray:
-    """A cap on the deviation within a regime, where that over all regimes holds a jump."""
-    return 2 * np.sqrt(np.mean(coarse.fit.validation.errors**2, axis=0))
 
 
 def _left_out(

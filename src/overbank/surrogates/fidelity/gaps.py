@@ -36,7 +36,7 @@ OFFSET, LINE, RATIO = "offset", "line", "ratio"
 COARSE_SPAN = 4  # this many standard deviations of the coarse output span the unit box
 # Inverse length scales before any fit: of all the inputs together, of a regime, and of c.
 ALONG_INPUTS, ACROSS_REGIMES, ALONG_COARSE = 1.5, 0.4, 0.7
-UNFITTED_NUGGET, FITTED_NUGGET = 0.05, 1e-3
+UNFITTED_NUGGET, FITTED_NUGGET = 0.2, 1e-3  # the gap between two meshes is rough
 FIT_RUNS, FIT_STEPS = 150, 25  # the most runs and steps with which a covariance is fitted
 
 

@@ -98,8 +98,10 @@ class FusedPredictor:
         return self.probabilities(unit), means, np.linalg.norm(parts, axis=0)
 
     def error_parts(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The means, and the deviations that come from the fine runs alone, from the coarse
-        surrogate and from the gap: (3, states, points, outputs)."""
+        """The means, and the deviations of their three errors: (3, states, points, outputs).
+
+        Those come from the fine runs alone, from the coarse surrogate and from the gap.
+        """
         x = self.points(unit)
         (means, sds), (coarse_means, coarse_sds) = self.fine.moments(x), self.coarse.moments(x)
         parts = np.array([sds, np.zeros_like(sds), np.zeros_like(sds)])
@@ -110,11 +112,12 @@ class FusedPredictor:
                 means[state, :, k] = blend.faded(mean, coarse)
                 gap, strength = blend.gaps[0], blend.strength(coarse, coarse_sd)
                 variance = gap.kriging.variances(gap.features(unit, state, coarse))[0]
-                each = sds[state, :, k], coarse_sd, np.sqrt(variance) * gap.amplitude(coarse)
-                parts[:, state, :, k] = np.abs(
-                    np.multiply(blend.multipliers(state), np.array(each).T).T
-                )
-                parts[::2, state, :, k] *= strength
+                alpha, beta, gamma = blend.multipliers(state)
+                parts[:, state, :, k] = [
+                    strength * alpha * sds[state, :, k],
+                    abs(beta) * blend.quiet * coarse_sd,
+                    strength * gamma * np.sqrt(variance) * np.abs(gap.amplitude(coarse)),
+                ]
         return means.clip(*self.bounds), parts * self.inflation
 
     def doubts(self, unit: np.ndarray) -> np.ndarray:
