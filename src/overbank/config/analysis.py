@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from overbank.config.base import Block
+from overbank.config.report import Label
 
 
 class Parts(Block):
@@ -89,6 +90,7 @@ class Event(Block):
     equals: bool | float | str | None = Field(
         None, description="It happens when the output, usually a regime, has this value."
     )
+    label: Label = ""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

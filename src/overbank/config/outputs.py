@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from overbank.config.base import Block
+from overbank.config.report import Label
 
 Statistic = Literal["max", "final", "time_of_max", "arrival", "time_above", "series"]
 PeakAt = Literal["start", "end", "either"]
@@ -21,6 +22,7 @@ def allows(allowed: PeakAt | None, edge: Literal["start", "end"]) -> bool:
 
 class Output(Block):
     unit: str = Field(default="", description="The unit shown in tables and figures.")
+    label: Label = ""
     min: float | None = Field(
         default=None,
         description="The least value that makes sense, such as 0 for a depth. A run below it "

@@ -1,19 +1,35 @@
-"""The `report` block."""
+"""The `report` block, and the `label` of an input, an output or an event.
+
+These are for readers alone. They are left out of every dump of the config, so that no name of a
+run, design or settings file can depend on them. The rules that draw take them as parameters.
+"""
 
 import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
 from overbank.config.base import Block
 
+Label = Annotated[
+    str,
+    Field(
+        max_length=60,
+        exclude=True,
+        description="What the report calls it, such as `peak flow`. An edit only redraws.",
+    ),
+]
+
+
+def _text(length: int, description: str) -> Any:
+    return Field(default=None, max_length=length, exclude=True, description=description)
+
 
 class Report(Block):
-    title: str | None = Field(default=None, max_length=300, description="The report's heading.")
-    author: str | None = Field(default=None, max_length=300, description="Who answers for it.")
-    date: str | None = Field(
-        default=None, max_length=100, description="The date that it bears, printed as written."
-    )
+    title: str | None = _text(300, "The report's heading; by default, what was studied.")
+    author: str | None = _text(300, "Who answers for it.")
+    date: str | None = _text(100, "Printed as written; by default, the day that the page is made.")
+    question: str | None = _text(600, "The question on page one; by default, Overbank words it.")
 
     @field_validator("title", "date", mode="before")
     @classmethod
