@@ -206,5 +206,5 @@ def event_row(study, model, x):
     surrogate, law = fitted.surrogate, JointLaw(study)
     draws, support = PosteriorDraws(study, surrogate, law), Support(study, surrogate, evidence, law)
     sample = propagate(surrogate, law, study.seed)
-    [row] = _event_rows(study, surrogate, law, draws, sample, support, evidence.runs)
+    [row] = _event_rows(study, surrogate, law, draws, sample, support, evidence)
     return pd.Series(row | {"surrogate": surrogate.description})
