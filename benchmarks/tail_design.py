@@ -7,12 +7,16 @@ import json
 import pickle
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from common import WORK, figure, record
+from in_process import designed
 from rare_problems import PROBLEMS, event_row, tail_design
 from tail_peer import learn, probability
+
+from overbank.design.tail import propose
 
 SEEDS, PEER_SEEDS = range(100, 110), range(100, 105)
 PRECISION = 0.02  # stated only with more than three inputs, where stopping early saves much time
@@ -39,6 +43,26 @@ def peer(name, seed):
     return {"value": probability(problem, surrogate, seed) / problem.truth, "runs": runs}
 
 
+def large_round():
+    """CPU seconds for a round of 10 after 100 runs: a vine, uncertain laws and 40 outputs."""
+    polder, rng = PROBLEMS["polder"], np.random.default_rng(0)
+    laws = [polder.laws[0] | {"errors": {"scale": 30, "shape": 0.08}}, *polder.laws[1:]]
+    study = replace(polder, laws=laws).study(
+        outputs={f"y{k}": {"min": 0} for k in range(40)},
+        events={},
+        analysis={"floods_per_year": 3, "return_periods": [100, 1000, 10_000]},
+    )
+    x = designed(study, 100)
+    level, others = 7.6 - polder.table(*x.T)["g"], (x - x.mean(axis=0)) / x.std(axis=0)
+    table = {
+        name: (level - rng.uniform(0, 5) + np.tanh(others) @ rng.normal(0, 1, 5)).clip(0)
+        for name in study.outputs
+    }
+    start = time.process_time()
+    propose(study, x, table, 10, 0, precision=0.1)
+    return time.process_time() - start
+
+
 def case(who, name, seed):
     path = FOLDER / f"{who} {name} {seed}.json"
     if not path.exists():
@@ -58,15 +82,17 @@ def summary(table):
     return f"{table['close'].sum()} of {len(table)}; {low:.2f} to {high:.2f}; {runs:.0f} runs"
 
 
-def main(count=len(SEEDS)):
+def main(count=None):
+    """`count` seeds, or all of them."""
     FOLDER.mkdir(parents=True, exist_ok=True)
-    theirs, own = cases("peer", PEER_SEEDS), cases("ours", SEEDS[: int(count)])
+    theirs, own = cases("peer", PEER_SEEDS), cases("ours", SEEDS[:count])
     reliable = own[own["caution"] == ""]
     gross = int((~reliable["value"].between(0.5, 2)).sum())
     covered = (own["low"] <= 1) & (own["high"] >= 1)
     answered = theirs.dropna(subset="value")
     shared = own.merge(answered, on=["problem", "seed"], suffixes=("", "_peer"))
     missed, missed_by_peer = (int((~shared[key]).sum()) for key in ("close", "close_peer"))
+    seconds = large_round()
     rows = [
         figure(
             "within 10%; ratios to the truth; median",
@@ -87,6 +113,12 @@ def main(count=len(SEEDS)):
             "90% intervals that hold the truth",
             f"{covered.mean():.0%}; {covered[reliable.index].mean():.0%} of the reliable",
         ),
+        figure(
+            "CPU time of a round: 100 runs, 40 outputs, a vine and uncertain laws",
+            f"{seconds:.0f} s",
+            "under 30 s",
+            seconds < 30,
+        ),
         figure("CPU time of all rounds of a design, at worst", f"{own['seconds'].max():.0f} s"),
         *(
             figure(
@@ -101,19 +133,20 @@ def main(count=len(SEEDS)):
     record(
         "tail_design",
         "Rare events",
-        f"The {len(PROBLEMS)} problems of `tests/rare_problems.py`, with probabilities from 4e-3 to "
-        f"6e-9, over {own['seed'].nunique()} seeds that played no part in development. The estuary "
-        "and the polder have a vine and a declared breach. Each has at most 60 runs, or ten an "
-        f"input if that is more, in at most ten rounds, with default ranges. Those with more "
-        f"than three inputs state `precision: {PRECISION}`, and may stop early. The design, the surrogate, the event and its cautions are the product's own. "
-        f"OpenTURNS' `ActiveLearningReliabilityAlgorithm` has the same budget over {len(PEER_SEEDS)} "
-        "seeds, and adds one run at a time: Matérn 5/2 with a linear trend and room for long length "
-        "scales, a start that spans five deviations, subset sampling, and the U function to 4. It "
-        "cannot use the breach's label or margin. Its last surrogate is sampled as ours is, so "
-        "that its own sampling error does not count against it.",
+        f"The {len(PROBLEMS)} problems of `tests/rare_problems.py`, with probabilities from 4e-3 "
+        f"to 6e-9, over {own['seed'].nunique()} seeds that played no part in development; the "
+        "problems did. The estuary and the polder have a vine and a declared breach. Each has at "
+        "most 60 runs, or ten an input if that is more, in at most ten rounds, with default "
+        f"ranges. Those with more than three inputs state `precision: {PRECISION}`, and may stop "
+        "early. The design, the surrogate, the event and its cautions are the product's own. "
+        "OpenTURNS' `ActiveLearningReliabilityAlgorithm` has the same budget over "
+        f"{len(PEER_SEEDS)} seeds, and adds one run at a time: Matérn 5/2 with a linear trend and "
+        "room for long length scales, a start that spans five deviations, subset sampling, and "
+        "the U function to 4. It cannot use the breach's label or margin. Its last surrogate is "
+        "sampled as ours is, so that its own sampling error does not count against it.",
         rows,
     )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*map(int, sys.argv[1:]))

@@ -25,7 +25,7 @@ from overbank.config.designs import Tail
 from overbank.config.study import Study
 from overbank.design.coverage import gaps, outside_ranges
 from overbank.design.joint_coverage import beyond_runs
-from overbank.design.reach import positive_floor
+from overbank.design.reach import impossible_share
 from overbank.design.scouting import unreached_labels
 from overbank.laws.doubts import inherited_cautions
 from overbank.laws.joint import JointLaw
@@ -139,13 +139,7 @@ class Support:
                 self._fine_only = Support(study, surrogate, replace(evidence, coarse=None), law)
         self.outside, self.outside_by_input = outside_ranges(law, x, space)
         self._is_tail = isinstance(study.design, Tail)
-        # Where a default range stops short of zero, only impossible values lie beyond it.
-        impossible = sum(
-            float(own.cdf(low))
-            for name, own in zip(law.names, law.margins, strict=True)
-            if (low := space.ranges[name][0]) == positive_floor(study, name)
-        )
-        self._unknown_outside = max(self.outside - impossible, 0)
+        self._unknown_outside = max(self.outside - impossible_share(study, space.ranges), 0)
         self.gaps = gaps(succeeded, x, law.names, space.choices)
         self.accuracy: LawAccuracy = law_accuracy(
             surrogate, x, evidence.left_out, evidence.checks, seed

@@ -16,6 +16,8 @@ A law such as the normal may pass zero far out although its input, a flow or a f
 a usual range that is positive stays so. `reliable` says where any of these limits matters.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from overbank.config.designs import Tail
@@ -39,15 +41,24 @@ def rarest_probability(study: Study) -> float | None:
 def reach(study: Study, name: str) -> tuple[float, float]:
     """The range of an input that is given none."""
     low, high = _wanted(study, name)
-    return max(low, positive_floor(study, name)), high
+    floor = _positive_floor(study, name)
+    if low < floor and (low <= 0 or margin(study.inputs[name], name).ppf(0.0) < 0):
+        return floor, high
+    return low, high
 
 
-def positive_floor(study: Study, name: str) -> float:
-    """The value above zero at which the default range is stopped; −∞ if it is not."""
+def impossible_share(study: Study, ranges: Mapping[str, tuple[float, float]]) -> float:
+    """The probability that is outside `ranges` only because they were stopped short of zero."""
+    return sum(
+        float(margin(study.inputs[name], name).cdf(low))
+        for name, (low, _) in ranges.items()
+        if low == _positive_floor(study, name)
+    )
+
+
+def _positive_floor(study: Study, name: str) -> float:
     spec = study.inputs[name]
-    if spec.range or not _is_widened(study, name) or margin(spec, name).ppf(0.0) >= 0:
-        return -np.inf
-    usual = default_range(spec)[0]
+    usual = default_range(spec)[0] if _is_widened(study, name) and not spec.range else 0
     return float(f"{POSITIVE_FLOOR * usual:.10g}") if usual > 0 else -np.inf
 
 

@@ -48,6 +48,7 @@ UNSEEN_PROBABILITY = 1e-5
 # A design may stop once it has seen all but this share of the directions. With many inputs it
 # never will, and then needs so many runs, and so many more for each input.
 MOST_UNSEEN, AMPLE_RUNS, AMPLE_RUNS_PER_INPUT = 0.05, 20, 4
+CANDIDATES_PER_RUN, LEAST_SAFETY = 3, 0.01  # with fewer that are so safe, runs go elsewhere
 LARGEST_RESIDUAL = 5  # in deviations, so that one wild error cannot decide
 
 
@@ -80,6 +81,7 @@ def propose(
     There are none once the surrogate's error in every probability is under the share `precision`.
     """
     space, predictor, doubt = Space(study.ranges, study.choices), None, None
+    size = max(KEPT_POINTS, CANDIDATES_PER_RUN * count)
     tried = x if failed is None or not len(failed) else np.vstack([x, failed])
     if len(np.unique(x, axis=0)) < FEWEST_RUNS:
         lookout = lookout_for(study, tried, table, None, seed)
@@ -91,7 +93,7 @@ def propose(
 
         def doubt_of(predictor: Predictor) -> Doubt:
             finder = DoubtFinder(study, space, predictor, list(training.outputs), seed)
-            return finder.find(max(KEPT_POINTS, 3 * count))
+            return finder.find(size)
 
         doubt = doubt_of(predictor := _calibrated(fitted, runs))
         lookout = lookout_for(study, tried, table, doubt, seed)
@@ -109,16 +111,16 @@ def propose(
     chosen = np.vstack([chosen, lookout.scouts(scouts, safety_at)])
 
     if predictor and doubt:
-        points = doubt.x
-        weights = safety_at(points) * np.array(meet_constraints(study, as_points(study, points)))
-        # Floods that were moved to the edge of the ranges may be one and the same.
-        wanted = min(count - len(chosen), len(np.unique(points[weights > 0.01], axis=0)) // 3)
-        if wanted:
+        # Floods that were moved to the edge of the ranges may break a constraint, or coincide.
+        doubt = doubt.at(np.flatnonzero(meet_constraints(study, as_points(study, doubt.x))))
+        points, weights = doubt.x, safety_at(doubt.x) if len(doubt.x) else np.empty(0)
+        usable = len(np.unique(points[weights > LEAST_SAFETY], axis=0))
+        if wanted := min(count - len(chosen), usable // CANDIDATES_PER_RUN):
             unit, taken = space.unit(points), space.unit(np.vstack([tried, chosen]))
             errors = list(_kriging_errors(predictor, unit, doubt))
             chosen = np.vstack([chosen, points[most_gainful(errors, unit, weights, taken, wanted)]])
     if left := count - len(chosen):  # nothing has varied yet, or no run can go where the doubt is
-        spread = candidates_of(study, space, max(KEPT_POINTS, 3 * count), seed)
+        spread = candidates_of(study, space, size, seed)
         taken = space.unit(np.vstack([tried, chosen]))
         rows = most_gainful([], space.unit(spread), safety_at(spread), taken, left)
         chosen = np.vstack([chosen, spread[rows]])

@@ -52,7 +52,7 @@ from overbank.surrogates.space import Space
 # All these are judgements. benchmarks/tail_design.py measures the designs that they give.
 BATCH_ROWS, BATCHES, MOST_BATCHES = 1024, 3, 10  # the last is for a target that is not yet reached
 FEWEST_POINTS = 30  # a target that fewer points reach is still being approached
-PLAUSIBLE_COUNT, PLAUSIBLE_ROWS = 16, 2048
+PLAUSIBLE_COUNT, PLAUSIBLE_ROWS, RANKING_ROWS = 16, 2048, 32
 INDEPENDENT_WEIGHT = 0.25  # beside the dependent law's one, which its plausible laws also share
 CAUTION = 1.5  # runs are placed as if the deviations were this much larger
 # A chance under this does not move a 90% interval. Without it, the slightest doubt about ordinary
@@ -61,8 +61,8 @@ NEGLIGIBLE = 0.01
 NEAR = 3  # floods count in full until, from the level down, they hold this many times p
 LEAST_PROBABILITY = 1e-11  # a target is not followed beyond this
 HALF_WIDTH = 2.0 / CAUTION  # of a 90% interval, in units of the doubt
-KEPT_POINTS = 640
-CHUNK = 2048
+KEPT_POINTS = 640  # that stand for the doubt, and are the candidates for runs
+CHUNK = 2048  # points predicted at a time
 
 
 class Forecaster(Protocol):
@@ -97,6 +97,8 @@ class Target:
     nearness: np.ndarray  # which grows towards the level
     from_value: np.ndarray  # the doubt, before it is divided by p, that the output's error gives
     from_regime: np.ndarray  # and that which a wrong regime gives
+    # A return level on dry ground is passed less often than asked, and is judged by what was asked.
+    least: float = LEAST_PROBABILITY
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,12 @@ class Doubt:
         order = np.argsort(-priority)[: min(size + 1, np.count_nonzero(total))]
         rows, least = order[:size], priority[order[size:]].sum()
         gain = np.maximum(1, least / total[rows])
-        return replace(
-            self,
-            x=self.x[rows],
-            of_outputs=self.of_outputs[rows] * gain[:, None],
-            of_regimes=self.of_regimes[rows] * gain,
-        )
+        return self.at(rows, gain)
+
+    def at(self, rows: np.ndarray, gain: np.ndarray | float = 1.0) -> "Doubt":
+        """These points alone, with their doubt multiplied by `gain`."""
+        of_outputs, of_regimes = (self.of_outputs[rows].T * gain).T, self.of_regimes[rows] * gain
+        return replace(self, x=self.x[rows], of_outputs=of_outputs, of_regimes=of_regimes)
 
 
 class DoubtFinder:
@@ -175,12 +177,14 @@ class DoubtFinder:
         laws = plausible.take(PLAUSIBLE_LAWS)
         rows = self._rng.permutation(len(sample.noise))[:PLAUSIBLE_ROWS]
         noise, mass = sample.noise[rows], sample.probabilities[rows]
-        # How far a law takes the rarest few points ranks it, whichever input is uncertain.
-        far = noise[np.argsort(mass)[len(mass) // 4 :: len(mass) // 64 + 1][:32]]
-        moved = np.array([self._space.unit(x) for x, _ in each_law(laws, far, far[:, 0] ** 0, 0)])
+        # The laws are ranked along the main way in which they move the points near the targets,
+        # which are the last to be drawn. That serves whichever input is uncertain.
+        far = self._rng.permutation(sample.noise[-BATCH_ROWS:])[:RANKING_ROWS]
+        floods = each_law(laws, far, np.ones(len(far)), self._seed)
+        moved = np.array([self._space.unit(x) for x, _ in floods])
         moved = (moved - moved.mean(axis=0)).reshape(len(laws), -1)
         order = np.argsort(np.linalg.svd(moved, full_matrices=False)[0][:, 0])
-        chosen = [laws[k] for k in order[(_middles(PLAUSIBLE_COUNT) * len(laws)).astype(int)]]
+        chosen = [laws[some[len(some) // 2]] for some in np.array_split(order, PLAUSIBLE_COUNT)]
         parts = [
             self._doubt(self._forecast(x), shares, rate).thinned(size, self._rng)
             for (x, shares), (_, rate) in zip(
@@ -203,7 +207,7 @@ class DoubtFinder:
         for target in self._targets(forecast, mass, rate):
             p = float(mass @ (target.chance > 0.5))
             probabilities.append((target.event, p))
-            rarer = max(min(p, mass.sum() - p), LEAST_PROBABILITY)
+            rarer = max(min(p, mass.sum() - p), target.least)
             doubt = float(mass @ (target.from_value + target.from_regime))
             error = max(error, HALF_WIDTH * doubt / rarer)
             order = np.argsort(-target.nearness)
@@ -249,25 +253,33 @@ class DoubtFinder:
                 yield Target(event, 1.0, chance, nearness, 0 * chance, unsure)
             elif event.output in self._outputs and event.equals is None:
                 yield of_level(event, 1.0)
-        levels = list(self._return_levels(forecast.means[likeliest], mass, rate))
+        levels = list(
+            self._return_levels(forecast.means[likeliest], forecast.sds[likeliest], mass, rate)
+        )
         # Dozens of return levels must not drown one event.
-        yield from (of_level(event, len(levels) ** -0.5) for event in levels)
+        for event, tail in levels:
+            yield replace(of_level(event, len(levels) ** -0.5), least=min(tail, 0.5))
 
-    def _return_levels(self, values: np.ndarray, mass: np.ndarray, rate: float) -> Iterator[Event]:
-        """The events of passing them, from the `values` (points, outputs) of a weighted sample."""
+    def _return_levels(
+        self, values: np.ndarray, sds: np.ndarray, mass: np.ndarray, rate: float
+    ) -> Iterator[tuple[Event, float]]:
+        """The event of passing each, and its probability. `values` is (points, outputs)."""
         analysis = self._study.analysis
-        tails = np.minimum([1 / (rate * period) for period in analysis.return_periods], 1)
-        if not (len(tails) or self._study.events):
-            tails = 1 - np.array([max(analysis.probabilities)])
-        for name, column in zip(self._outputs, values.T, strict=True):
-            if len(tails) and mass.any() and np.ptp(column):
-                side, sign = ("below", 1) if name in analysis.minima else ("above", -1)
-                levels = np.quantile(sign * column, tails, weights=mass, method="inverted_cdf")
-                yield from (Event(output=name, **{side: sign * level}) for level in levels.tolist())
-
-
-def _middles(count: int) -> np.ndarray:
-    return (np.arange(count) + 0.5) / count
+        tails = [min(1 / (rate * period), 1) for period in analysis.return_periods]
+        if not (tails or self._study.events):
+            tails = [1 - max(analysis.probabilities)]
+        for name, column, sd in zip(self._outputs, values.T, sds.T, strict=True):
+            if not (tails and mass.any() and np.ptp(column)):
+                continue
+            is_low = name in analysis.minima
+            signed = column if is_low else -column
+            levels = np.quantile(signed, tails, weights=mass, method="inverted_cdf")
+            # A level that rests on a sure ceiling is known, and no flood passes it.
+            ceiling = signed[sd == 0].min(initial=np.inf)
+            for level, tail in zip(levels.tolist(), tails, strict=True):
+                if not level == ceiling == signed.min():
+                    above, below = (None, level) if is_low else (-level, None)
+                    yield Event(output=name, above=above, below=below, equals=None), tail
 
 
 def _joined(parts: list[tuple[Doubt, float]]) -> Doubt:
