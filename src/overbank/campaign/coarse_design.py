@@ -8,7 +8,7 @@ run has a coarse twin at the same point, unless the coarse runs are a table's.
 
 import math
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, repeat
 from pathlib import Path
 
 from overbank.campaign import design_floods
@@ -71,7 +71,7 @@ def design_both(
     if coarse_case:
         sizes = _coarse_sizes(alone)
         initial = loan.initial(otherwise=sizes[0]) if len(sizes) > 1 else sizes[0]
-        lent = loan.lender and loan.lender.coarse and loan.lender.coarse.space_filling
+        lent = loan.lender.coarse.space_filling if loan.lender and loan.lender.coarse else None
         others = [design.coarse for design in earlier if design.coarse]
         coarse = space_filling(alone, initial, coarse_case, others, lent)
         coarse.asked = runs_asked(alone)
@@ -224,7 +224,7 @@ def _add_rounds(design: Design, own: list[Round], sizes: list[int], is_over: boo
         fine_sizes = _fine_sizes(design.study, done, fine_left)
         fine_sizes = [0] * (len(coarse_sizes) - len(fine_sizes)) + fine_sizes
         to_place = open_rounds(design, own, fine_sizes)
-        pairs = zip_longest(to_place, coarse_sizes, fillvalue=0)
+        pairs = zip(to_place, chain(coarse_sizes, repeat(0)), strict=False)
         seen_coarse += [round_.on_coarse_mesh(size) for round_, size in pairs]
         own = own + to_place
     design.rounds += own

@@ -40,7 +40,8 @@ def design_in_rounds(study: Study, case: Case, earlier: Sequence[Design]) -> Des
     loan, sizes = Loan(study, folder, earlier), round_sizes(spec, runs, len(study.ranges))
     initial = loan.initial(otherwise=sizes[0])
     first = initial if loan.folders else min(initial, runs)
-    design = space_filling(study, first, case, earlier, loan.lender and loan.lender.space_filling)
+    lent = loan.lender.space_filling if loan.lender else None
+    design = space_filling(study, first, case, earlier, lent)
     design.asked, design.initial = runs, initial
     # A wider range adds to the starting design: beyond `runs` if adaptive, and within it if tail.
     started = max(initial, len(design.points)) if isinstance(spec, Tail) else initial
