@@ -85,6 +85,10 @@ class Blend:
     def faded(self, values: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         return coarse + self.strength(coarse) * (values - coarse) if self.levels.size else values
 
+    def gap_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws of the noise, on the scale of the errors of the first gap's kriging."""
+        return self.noise / (self.deviation or 1) * rng.standard_normal(count)
+
     def without_noise(self) -> "Blend":
         if not self.noise:
             return self

@@ -24,11 +24,11 @@ from overbank.surrogates.fidelity.levels import (
 )
 from overbank.surrogates.fidelity.predictor import FusedPredictor
 from overbank.surrogates.fidelity.regimes import (
-    Telling,
+    LabelModel,
     better,
+    by_coarse_runs,
+    by_fine_runs,
     joined,
-    told_by_coarse,
-    told_by_fine,
 )
 from overbank.surrogates.fidelity.shifts import Crossings
 from overbank.surrogates.fidelity.sources import (
@@ -81,9 +81,9 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
     x, y, alone = fine.x, fine.training.runs.y, fine.surrogate
     twins = twins_of(coarse.surrogate.space.unit(x), coarse.training.runs.unit)
 
-    tellings, found = _tell_regimes(fine, coarse, twins)
-    boundaries, chances = joined(list(tellings.values()))
-    labels = {name: telling.labels for name, telling in tellings.items()}
+    models, found = _label_models(fine, coarse, twins)
+    boundaries, chances = joined(list(models.values()))
+    labels = {name: model.labels for name, model in models.items()}
     codes = np.array([[labels[n].index(label) for label in found[n]] for n in labels], int)
     codes = codes.reshape(len(labels), len(x)).T
     at_coarse_runs = boundaries.decide(alone, coarse.surrogate, coarse.x)
@@ -121,7 +121,7 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
         for k, name in enumerate(alone.outputs)
     } | {
         name: brier_skill(found[name][:, None] == np.array(each.labels), each.chances)
-        for name, each in tellings.items()
+        for name, each in models.items()
         if name
     }
     atoms, outcomes = _outcomes(fine, coarse, fits, states)
@@ -142,31 +142,31 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
     return replace(fine.fit, surrogate=surrogate, predictions=by_row)
 
 
-def _tell_regimes(
+def _label_models(
     fine: Level, coarse: Level, twins: np.ndarray
-) -> tuple[dict[str, Telling], dict[str, np.ndarray]]:
-    """How each regime output is best told, and the label that it has in each fine run."""
+) -> tuple[dict[str, LabelModel], dict[str, np.ndarray]]:
+    """The better classifier of each regime output, and the label that it has in each fine run."""
     cheap = coarse.surrogate
     unit = cheap.space.unit(fine.x)
     augmented = cheap.ordinary_predictor.augmented(unit)
 
-    def by_coarse(name: str, found: np.ndarray) -> Telling | None:
+    def by_coarse(name: str, found: np.ndarray) -> LabelModel | None:
         twin_margins = np.where(twins == NO_TWIN, np.nan, coarse.margins(name)[twins])
         runs = Crossings(unit, augmented, found, fine.margins(name), twin_margins)
-        return told_by_coarse(name, cheap, coarse.training.runs.unit, runs, found)
+        return by_coarse_runs(name, cheap, coarse.training.runs.unit, runs, found)
 
     found = {name: fine.labels(name) for name in fine.surrogate.labels}
     if not found and "" in cheap.predictor.regimes.labels:
         found = {"": _sides_of_jump(fine, coarse)}
-    tellings = {}
+    models = {}
     for name, labels in found.items():
         own = (
-            told_by_fine(name, fine.surrogate, fine.fit.validation.probabilities) if name else None
+            by_fine_runs(name, fine.surrogate, fine.fit.validation.probabilities) if name else None
         )
         best = better(own, by_coarse(name, labels), labels)
         assert best is not None
-        tellings[name] = best
-    return tellings, found
+        models[name] = best
+    return models, found
 
 
 def _sides_of_jump(fine: Level, coarse: Level) -> np.ndarray:

@@ -80,6 +80,7 @@ class FusedPredictor:
         )
 
     def points(self, unit: np.ndarray) -> np.ndarray:
+        """These points in their own units, as the two sources take them."""
         return points_of(self.coarse.surrogate.space, unit)
 
     def probabilities(self, unit: np.ndarray) -> np.ndarray:
@@ -149,20 +150,10 @@ class FusedPredictor:
         regime = (rng.random((len(x), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
         values = np.empty((len(x), len(self.blends)))
         for state, rows in self.by_state(regime):
-            responses = self.responses(x[rows], state)
-            fine, coarse = (
-                source.in_state(state).draw(
-                    source.unit(x[rows]), source.surrogate.error_correlation, rng
-                )[0]
-                - response
-                for source, response in zip((self.fine, self.coarse), responses, strict=True)
-            )
-            gaps = [
-                blend.noise / blend.deviation * rng.standard_normal(len(rows)) if blend.noise else 0
-                for *_, blend in self.blended
-            ]
-            fine *= self.needs_fine(state)
-            values[rows] = self.values(unit[rows], state, *responses, (fine, coarse, gaps))
+            fine, coarse = self.responses(x[rows], state)
+            gaps = [blend.gap_noise(len(rows), rng) for *_, blend in self.blended]
+            noise = self.fine.noise(x[rows], state, rng), self.coarse.noise(x[rows], state, rng)
+            values[rows] = self.values(unit[rows], state, fine, coarse, (*noise, gaps))
         return values, regime
 
     def by_state(self, regime: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -110,8 +110,8 @@ class FusedClassifier:
 
 
 @dataclass(frozen=True)
-class Telling:
-    """One way to tell one regime output."""
+class LabelModel:
+    """A classifier of one regime output, with what it gives for the left-out fine runs."""
 
     labels: list[str]
     stages: list[OneVersusRest]
@@ -125,22 +125,22 @@ class Telling:
         return float(-np.log(own.clip(np.exp(LEAST_LOG_PROBABILITY))).sum())
 
 
-def told_by_fine(name: str, fine: "KrigingSurrogate", probabilities: np.ndarray) -> Telling:
+def by_fine_runs(name: str, fine: "KrigingSurrogate", probabilities: np.ndarray) -> LabelModel:
     """`probabilities` are those of each of its regimes, at each fine run left out."""
     labels, stages = _stages(name, fine)
     chances = probabilities @ (fine.labels_of(name)[:, None] == np.array(labels))
     # Having seen n runs, one cannot be surer than about n to 1 that no other label will turn up.
     chances = chances * len(chances) / (len(chances) + 1)
-    return Telling(labels, stages, [None] * (len(stages) - 1), False, chances)
+    return LabelModel(labels, stages, [None] * (len(stages) - 1), False, chances)
 
 
-def told_by_coarse(
+def by_coarse_runs(
     name: str,
     coarse: "KrigingSurrogate",
     coarse_unit: np.ndarray,
     runs: Crossings,
     found: np.ndarray,
-) -> Telling | None:
+) -> LabelModel | None:
     """None if the coarse runs lack a label that was `found` at the fine `runs`."""
     if not set(found) <= set(coarse.ordinary_predictor.regimes.labels.get(name, ())):
         return None
@@ -163,10 +163,13 @@ def told_by_coarse(
         scores[-1][reached] = left_out
         reached &= ~inside
     alone = RegimeClassifier([len(labels)], [replace(stage, output=0) for stage in stages])
-    return Telling(labels, stages, shifts, True, alone.probabilities(scores, len(found)))
+    return LabelModel(labels, stages, shifts, True, alone.probabilities(scores, len(found)))
 
 
-def better(by_fine: Telling | None, by_coarse: Telling | None, found: np.ndarray) -> Telling | None:
+def better(
+    by_fine: LabelModel | None, by_coarse: LabelModel | None, found: np.ndarray
+) -> LabelModel | None:
+    """The way that predicts the labels `found` better, if there are two."""
     if by_fine is None or by_coarse is None:
         return by_fine or by_coarse
     return (
@@ -174,17 +177,17 @@ def better(by_fine: Telling | None, by_coarse: Telling | None, found: np.ndarray
     )
 
 
-def joined(tellings: list[Telling]) -> tuple[FusedClassifier, np.ndarray | None]:
+def joined(models: list[LabelModel]) -> tuple[FusedClassifier, np.ndarray | None]:
     """The classifier of all the regime outputs, and its left-out probabilities of each regime."""
-    stages = [replace(stage, output=k) for k, each in enumerate(tellings) for stage in each.stages]
-    classifier = RegimeClassifier([len(each.labels) for each in tellings], stages)
+    stages = [replace(stage, output=k) for k, each in enumerate(models) for stage in each.stages]
+    classifier = RegimeClassifier([len(each.labels) for each in models], stages)
     chances = None
-    for each in tellings:
+    for each in models:
         before = np.ones((len(each.chances), 1)) if chances is None else chances
         own = each.chances / each.chances.sum(axis=1, keepdims=True)
         chances = (before[:, :, None] * own[:, None]).reshape(len(own), -1)
-    shifts = [shift for each in tellings for shift in each.shifts]
-    return FusedClassifier(classifier, shifts, [each.from_coarse for each in tellings]), chances
+    shifts = [shift for each in models for shift in each.shifts]
+    return FusedClassifier(classifier, shifts, [each.from_coarse for each in models]), chances
 
 
 def _stages(name: str, surrogate: "KrigingSurrogate") -> tuple[list[str], list[OneVersusRest]]:

@@ -46,6 +46,14 @@ class Source:
             classifier=RegimeClassifier([], []),
         )
 
+    def noise(self, x: np.ndarray, state: int, rng: np.random.Generator) -> np.ndarray:
+        """A draw of how runs in this state scatter about the response: (points, outputs)."""
+        predictor, unit = self.in_state(state), self.unit(x)
+        if self.states[state] != ITS_OWN and not any(group.noises for group in predictor.groups):
+            return np.zeros((len(x), len(self.surrogate.outputs)))
+        drawn = predictor.draw(unit, self.surrogate.error_correlation, rng)[0]
+        return drawn - predictor.respond(unit)[0]
+
     def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means and deviations: (states of the fine model, points, its own outputs) each."""
         predictor = self.surrogate.ordinary_predictor
