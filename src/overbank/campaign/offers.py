@@ -12,6 +12,7 @@ from overbank.design.coverage import (
     ranges_that_leave,
     runs_that_cover,
 )
+from overbank.design.reach import impossible_share
 from overbank.laws.joint import JointLaw
 from overbank.surrogates.space import Space
 from overbank.tables import read_result
@@ -49,6 +50,7 @@ def _wider_ranges(study: Study) -> str:
     law = JointLaw(study, dependent=False)
     space = Space(study.ranges, study.choices)
     outside = outside_ranges(law, law.sample(SAMPLE_ROWS, study.seed), space)[0]
+    outside -= impossible_share(study, study.ranges)
     if outside <= MAX_UNKNOWN * rarest:
         return ""
     wider = ranges_that_leave(study, SAFE_SHARE * rarest * (1 - law.rejected_share))
