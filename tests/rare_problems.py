@@ -1,6 +1,6 @@
 """Rare events of known probability, for the tests and the benchmark of the tail design.
 
-Those named RP are from TNO's reliability challenge (Rozsas and Slobbe 2019), and the four branches
+Those named RP are from TNO's reliability challenge, and the four branches
 and the cantilever from Bect et al. (2017). Each fails where g < 0. The estuary and the polder are
 made up here, and `direct_probability` gave their probabilities.
 """

@@ -138,8 +138,15 @@ def _probabilities(
     beyond = mass @ surrogate.space.outside(sample.x).any(axis=1) / np.fmax(mass.sum(1), 1e-300)
     columns = {name: column for column, name in enumerate(surrogate.outputs)}
     return [
-        Probability(*map(float, row), sample, columns.get(event.output))  # type: ignore[call-arg]
-        for event, *row in zip(events, value, low, high, beyond, strict=True)
+        Probability(
+            float(value[i]),
+            float(low[i]),
+            float(high[i]),
+            float(beyond[i]),
+            sample,
+            columns.get(event.output),
+        )
+        for i, event in enumerate(events)
     ]
 
 
