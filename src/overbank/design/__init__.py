@@ -11,6 +11,8 @@ tail_rounds      the sizes of those rounds
 tail_doubt       the floods that the surrogate may put on the wrong side of those levels
 tail_scouts      runs that look for failure regions which none has met
 scouting         runs that look for a regime which none has reached
+fidelity         how a round is shared between a fine and a coarse model
+gap_points       the coarse runs at which a fine run teaches most
 coverage         whether runs cover each input's law, and what would make them
 joint_coverage   whether they cover the inputs' joint law
 """

@@ -63,7 +63,8 @@ def _spread(
     if not last > first:
         return lambda unit: low + unit * (high - low)
     if far and None in (spec.min, spec.max):
-        scores = np.linspace(*ndtri([first, last]).clip(-far, far), KNOTS)
+        lowest, highest = ndtri([first, last]).clip(-far, far)
+        scores = np.linspace(lowest, highest, KNOTS)
         if scores[-1] > scores[0]:
             likely = (ndtr(scores) - ndtr(scores[0])) / np.ptp(ndtr(scores))
             mixed = LAW_SHARE * likely + (1 - LAW_SHARE) * np.linspace(0, 1, KNOTS)

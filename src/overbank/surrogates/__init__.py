@@ -3,6 +3,7 @@
     protocol            what analyses and calibration may ask of any surrogate
     kriging_surrogate   the one that Overbank fits and stores
     fit                 from a table of runs to that surrogate
+    fidelity/           one surrogate from the runs of a fine and a coarse model
 
 A fit goes through these, in this order:
 
