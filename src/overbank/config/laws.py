@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from overbank.config.base import Block
+from overbank.config.report import Label
 from overbank.errors import nearest
 
 # Per law: the sets of keys that define it (exactly one must be given), and its optional keys.
@@ -33,7 +34,7 @@ PARAMETERS = sorted(
     - {"data", "file", "column", "points", "values", "weights", "study"}
     | {"times"}
 )
-_OF_ANY_LAW = {"law", "unit", "range", "times", "draws", "errors"}
+_OF_ANY_LAW = {"law", "unit", "label", "range", "times", "draws", "errors"}
 
 
 class Input(Block):
@@ -47,6 +48,7 @@ class Input(Block):
         None, description="Where runs go; by default min and max, or the 0.01% and 99.99% points."
     )
     unit: str = Field("", description="Shown in tables and figures.")
+    label: Label = ""
     times: PositiveFloat | None = Field(
         None, description="Multiplies the input before min and max apply: a climate allowance."
     )
