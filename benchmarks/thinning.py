@@ -92,8 +92,8 @@ def example(title, file, keywords):
     return figure(
         title,
         f"{len(depth):,} to {len(coarse.mesh().x):,} nodes; {costs[0]:.1f} to {costs[1]:.1f} "
-        f"CPU-seconds; gap {np.median(gaps):.2f} m at the median and {np.quantile(gaps, 0.9):.2f} m "
-        f"at 90%, in {np.median(depth[depth > 0.05]):.1f} m of water",
+        f"CPU-seconds; gap {np.median(gaps):.2f} m at the median and {np.quantile(gaps, 0.9):.2f} "
+        f"m at 90%, in {np.median(depth[depth > 0.05]):.1f} m of water",
     )
 
 
@@ -107,8 +107,8 @@ def main():
         "The large mesh is a made-up valley with a winding channel and dyke that its edges do not "
         "follow. Its time runs from the case's files to the thinned mesh, on one core. TELEMAC's "
         "examples (open TELEMAC-MASCARET consortium, GPL-3.0) are shortened, and run once without "
-        "and once with `thin: {}`. Gaps are in maximum depth, over the fine mesh's wet nodes. Costs "
-        "include the solver's start, and for Malpasset compiling its Fortran."
+        "and once with `thin: {}`. Gaps are in maximum depth, over the fine mesh's wet nodes. "
+        "Costs include the solver's start, and for Malpasset compiling its Fortran."
     )
     record("thinning", "Thinning a mesh", method, [*large_mesh(), *examples])
 

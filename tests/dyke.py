@@ -18,6 +18,15 @@ POINT = {"ks": 15.0, "qmax": 600.0, "tm": 300.0, "d": 1500.0, "do": 100.0}
 POINT |= {"cf": 5.0, "cc": 6.5, "l": 200.0, "loc": 2250.0}
 SHORT = {"DURATION": 1800}
 P7 = {"at": (2250, 100)}
+GAIA = """\
+GEOMETRY FILE = mesh.slf
+BOUNDARY CONDITIONS FILE = gaia.cli
+RESULTS FILE = gaia.slf
+CLASSES TYPE OF SEDIMENT = NCO
+CLASSES SEDIMENT DIAMETERS = 0.002
+CLASSES INITIAL FRACTION = 1.
+BED LOAD FOR ALL SANDS = YES
+"""
 
 
 class Dyke:

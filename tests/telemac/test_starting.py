@@ -5,7 +5,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from dyke import P7, POINT
+from dyke import GAIA, P7, POINT
 
 from overbank.errors import OverbankError
 from overbank.models.base import RunFailed, RunInterrupted
@@ -18,15 +18,6 @@ FRICTION = """\
       USE DECLARATIONS_TELEMAC2D
       CHESTR%R = CHESTR%R * VALUE
       END
-"""
-GAIA = """\
-GEOMETRY FILE = mesh.slf
-BOUNDARY CONDITIONS FILE = gaia.cli
-RESULTS FILE = gaia.slf
-CLASSES TYPE OF SEDIMENT = NCO
-CLASSES SEDIMENT DIAMETERS = 0.002
-CLASSES INITIAL FRACTION = 1.
-BED LOAD FOR ALL SANDS = YES
 """
 
 

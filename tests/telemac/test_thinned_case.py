@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from dyke import POINT
+from dyke import GAIA, POINT
 from support import reference_data
 
 from overbank.config.outputs import Output
@@ -132,6 +132,38 @@ def test_sources_culverts_sections_and_zones_stay_in_place_on_two_ranks(flume):
     staged = flume.staged(coarse)
     staged.prepare()
     assert flume.run(staged, ranks=2).array("final_depth") == pytest.approx(expected, abs=0.03)
+
+
+def test_a_small_region_of_sources_keeps_a_node_and_a_rating_curve_its_lag(flume):
+    flume.write("regions.txt", "#\nX(1) Y(1)\n68. 8.\n72. 8.\n72. 12.\n68. 12.\n#\n")
+    flume.write("curve.txt", "Q(1) Z(1)\nm3/s m\n0. 0.8\n20. 1.6\n")
+    flume.add(
+        "SOURCE REGIONS DATA FILE = regions.txt\nWATER DISCHARGE OF SOURCES = 4.\n"
+        "STAGE-DISCHARGE CURVES = 1;0\nSTAGE-DISCHARGE CURVES FILE = curve.txt\nMASS-BALANCE = YES"
+    )
+    keywords = {"NUMBER OF TIME STEPS": 200, clock.PERIOD: 200}
+    fine, coarse = flume.model(keywords=keywords), flume.model(keywords=keywords, thin={})
+    assert (70, 10) in zip(coarse.mesh().x, coarse.mesh().y, strict=True)
+    expected = flume.run(fine).array("final_depth")[coarse.thinned.thinning.kept]
+    outlet = coarse.mesh().x == 200
+    assert flume.run(coarse).array("final_depth")[outlet] == pytest.approx(
+        expected[outlet], abs=0.01
+    )
+
+
+def test_gaia_moves_the_bed_of_the_thinned_mesh(dyke):
+    dyke.add_variable("steady.slf", "BOTTOM", dyke.model().mesh().bed)
+    (dyke.case / "gaia.cas").write_text(GAIA)
+    rows = [line.split() for line in (dyke.case / "mesh.cli").read_text().splitlines()]
+    lines = (" ".join([*r[:7], r[7] if r[0] == "2" else "4", *r[8:]]) for r in rows)
+    (dyke.case / "gaia.cli").write_text("\n".join(lines))
+    keywords = {"COUPLING WITH": "GAIA", "GAIA STEERING FILE": "gaia.cas", "DURATION": 480}
+    bed = {"at": (2600, 13), "variable": "B", "statistic": "final"}
+    model = dyke.model({"bed": bed}, keywords, thin={})
+    model.check([POINT])
+    run = dyke.run(model)
+    assert 1e-4 < np.abs(model.final_bed(run) - model.mesh().bed).max() < 5
+    assert model.extract(run)["bed"] == pytest.approx(2.4, abs=0.1)
 
 
 def test_weirs_hold_the_same_levels(flume):

@@ -119,7 +119,7 @@ class ThinnedCase:
         """Rewrite a run that is laid out in `folder`. `shelf` keeps the files that runs share."""
         laid_out = deck.within(folder)
         keywords = [(s, self._keywords(laid_out, s)) for s in deck.steerings.values()]
-        writers = {}
+        writers: dict[str, tuple[object, Callable[[Path], object]]] = {}
         for steering, keyword, name in _files(laid_out):
             with located(deck.origins[name]):
                 if _is_selafin(keyword):
@@ -252,7 +252,7 @@ class ThinnedCase:
         mesh, nodes, kept, zones = self._orders
         key = hashlib.sha256(f"{FORMAT} {nodes}".encode())
         for array in (mesh.in_metres(), mesh.triangles, mesh.bed, kept, zones):
-            key.update(np.ascontiguousarray(array))
+            key.update(array.tobytes())
         return CACHE / f"{key.hexdigest()[:DIGEST_LENGTH]}.npz"
 
     @cached_property
