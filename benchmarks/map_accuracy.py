@@ -123,7 +123,10 @@ def series_figures(study, surrogate, runs, checks):
     source = StoredFields(study)
     values = gather_series(source, runs["run"].iloc[rows], study.outputs)[2].reshape(-1, len(rows))
     truth = gather_series(source, checks["run"], study.outputs)[2].reshape(-1, len(checks)).T
-    scale, fitter = series.scales.repeat(len(series.times)), FieldFitter(0.01, len(series.times))
+    scale, fitter = (
+        series.scales.repeat(series.times.shape[1]),
+        FieldFitter(0.01, series.times.shape[1]),
+    )
     yield from compare(
         "Series at the four points",
         series.field,

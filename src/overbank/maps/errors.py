@@ -16,9 +16,10 @@ so, says nothing of the error in deeper water and is not counted. With nⱼₛ r
 
     mⱼₛ = (Σᵢ tⱼᵢ + n₀ mⱼ) / (nⱼₛ + n₀),      σⱼₛ = κ mⱼₛ,
 
-where mⱼ is the mean of t over all states. The one factor κ is set so that 90% intervals hold 90%
-of the errors, each against the m of the other runs (a jackknife; Barber et al. 2021). So it allows
-for tails heavier than a normal law's, and for how little a handful of runs tells of m.
+where mⱼ is the mean of t over all states. A location that only coarse runs wet has no t, and takes
+the median m of the others. The one factor κ is set so that 90% intervals hold 90% of the errors,
+each against the m of the other runs (a jackknife; Barber et al. 2021). So it allows for tails
+heavier than a normal law's, and for how little a handful of runs tells of m.
 
 References
 ----------
@@ -82,6 +83,9 @@ class FieldError:
             return _shrunk(sums, counts, sums.sum(1, keepdims=True), counts.sum(1, keepdims=True))
 
         scales = fill(np.empty((len(errors), design.state_count), np.float32), mean_sizes, 1)
+        unseen = np.isnan(errors).all(axis=1)
+        if not unseen.all():
+            scales[unseen] = np.median(scales[~unseen], axis=0)
         scales *= _jackknife_factor(sizes(spaced(len(errors), POOLED_LOCATIONS)), member)
         return cls(design, covariances, choices, scales)
 

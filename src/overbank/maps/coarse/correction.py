@@ -49,6 +49,8 @@ KERNEL = "Matérn 5/2"
 NUGGETS = (1e-4, 0.02)  # as shares of the variance over the coarse runs
 FIELD_LENGTHS = (2, 6)  # in standard deviations of the coarse field
 INPUT_LENGTH = 2  # in those of the scaled inputs
+LEAST_RELEVANCE = 0.1  # of the mean: the gap may depend on an input that the coarse mesh ignores
+GAP_NUGGET = 0.005
 ROUNDING = 1e-4  # a gap that varies less than this is matched exactly
 FEWEST_WET = 3  # fine runs, for a node to do without the coarse water
 EM_STEPS = 30
@@ -135,12 +137,13 @@ def correlations(carried: CarriedField) -> list[np.ndarray]:
 
 
 def gap_covariance(carried: CarriedField) -> Covariance:
-    """A plain covariance over the inputs, each of which counts as it does in the coarse runs."""
+    """A plain covariance over the inputs, each of which counts much as in the coarse runs."""
     pooled = carried.covariance
-    relevance = np.sqrt(sum(term.variance * term.inverse_lengths**2 for term in pooled.terms))
+    squares = np.sum([term.variance * term.inverse_lengths**2 for term in pooled.terms], axis=0)
+    relevance = np.sqrt(squares + LEAST_RELEVANCE * squares.mean())
     spread = _spread(warp_inputs(carried.design.unit, pooled.warp) * relevance)
     term = Term(KERNEL, relevance / (INPUT_LENGTH * spread))
-    return Covariance([term], pooled.warp, np.full(pooled.state_count, 1e-3))
+    return Covariance([term], pooled.warp, np.full(pooled.state_count, GAP_NUGGET))
 
 
 def _spread(points: np.ndarray) -> float:
