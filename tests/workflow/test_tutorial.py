@@ -29,13 +29,15 @@ def write_plain_case(folder):
 
 
 def write_french_record(path):
-    random, minutes = np.random.default_rng(0), np.arange(0, 60 * 1440, 10)
-    flow = 50 + random.random(len(minutes))
-    for start in range(300, minutes[-1] - 1440, 1440):
-        peak, duration = 200 + random.gamma(3, 40), random.uniform(110, 190)
+    """Thirty years of a logger that is read daily, and every ten minutes in its 60 floods."""
+    random, floods = np.random.default_rng(0), np.arange(90, 30 * 365, 183) * 1440 + 300
+    minutes = np.union1d(np.arange(30 * 365) * 1440, floods[:, None] + np.arange(-60, 300, 10))
+    flow = np.full(len(minutes), 50.0)
+    for start in floods:
+        rise, duration = 26 + random.exponential(50), random.uniform(70, 130)
         times = start + duration * np.array([0, random.uniform(0.2, 0.35), 1])
-        flow += np.interp(minutes, times, [0, peak - 50, 0])
-    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(minutes, "min")
+        flow += np.interp(minutes, times, [0, rise, 0])
+    dates = pd.Timestamp("1990-01-01") + pd.to_timedelta(minutes, "min")
     record = pd.DataFrame({"Date": dates.strftime("%d/%m/%Y %H:%M"), "Débit (m³/s)": flow.round(1)})
     record.to_csv(path, sep=";", decimal=",", index=False, encoding="cp1252")
 
@@ -52,8 +54,14 @@ def test_the_commands_of_the_tutorial_lead_to_a_report(tmp_path):
     assert done.returncode == 0, done.stderr[-4000:]
 
     results = tmp_path / "my-study" / "results"
+    assert len(pd.read_csv(tmp_path / "my-study/floods/floods.csv")) == 60
     runs = pd.read_csv(results / "today/runs.csv")
-    assert (runs["status"] == "ok").sum() == 30
+    assert (runs["status"] == "ok").all()
+    hazard = pd.read_csv(results / "today/hazard.csv").query("law == 'dependent'")
+    assert hazard["return_period"].tolist() == [100, 1000, 10_000]
+    assert (hazard["value"].diff().dropna() > 0.2).all()
+    assert (hazard["high"] - hazard["low"] > 0.3).all()
+    assert (hazard["from_laws"] > 0.5).all()
     assert (runs["tm"] < runs["d"]).all()
     assert "deck_is_wet" in (results / "report.html").read_text(encoding="utf-8")
     predicted = pd.read_csv(io.StringIO("\n".join(done.stdout.splitlines()[-2:])))
