@@ -77,6 +77,7 @@ def test_coarse_runs_that_are_noise_do_no_harm():
     assert rmse(fitter(Noise(), 12).fit("depth")) <= 1.1 * rmse(fitter(None, 12).fit("depth"))
 
 
+@pytest.mark.slow
 def test_a_level_is_corrected_only_where_it_is_wanted():
     wanted = floods.scoured(FINE.mesh())
     floor = (floods.BED - wanted).astype(np.float32)

@@ -9,7 +9,8 @@ errors a. The corrected runs then get the weight
 which minimises the squared error of the blend (Breiman 1996). If w is small, the coarse runs are
 dropped. Otherwise the field is fitted to the fine runs and to the blend at the other coarse runs.
 Its error then has two independent sources: that of kriging between those runs, and that of the
-blend itself, which does not fall however many the coarse runs are.
+blend itself, which does not fall however many the coarse runs are. If the two together are no less
+than the error of the fine runs alone, the coarse runs are dropped after all.
 
 A twin that ends in another regime than its fine run is left out, as the gap between them is a jump.
 
@@ -163,8 +164,9 @@ def fit_with_coarse(
         "fine_alone": float(np.sqrt(np.mean(a[wet] ** 2, dtype=float))),
         "corrected": float(np.sqrt(np.mean(e[wet] ** 2, dtype=float))),
     }
+    without_coarse = replace(alone, coarse=summary | {"weight": 0.0})
     if not weight:
-        return replace(alone, coarse=summary)
+        return without_coarse
 
     others = carried.design.take(twins.others)
     if weight < 1:
@@ -178,11 +180,16 @@ def fit_with_coarse(
     choices = np.zeros(len(own), np.int16)
     gap = FieldError.calibrated(pairs, [gap_covariance(carried)], choices, corrector.folds, errors)
     gap.scales[:] *= floods
-    squares = mean_squares(pairs, errors, floods)
+    squares = field.squared_errors + mean_squares(pairs, errors, floods)
+    with_them, without = (
+        each.sum(axis=0)[pairs.states] for each in (squares, alone.squared_errors)
+    )
+    if with_them.sum() >= without.sum():
+        return without_coarse
     added = np.mean(np.nan_to_num(errors) ** 2, dtype=float)
     return replace(
         field,
-        squared_errors=field.squared_errors + squares,
+        squared_errors=squares,
         scores={name: float(np.sqrt(score**2 + added)) for name, score in field.scores.items()},
         errors=[*field.errors, gap],
         coarse=summary,
