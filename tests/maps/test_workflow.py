@@ -1,5 +1,6 @@
 """A small study on real TELEMAC, which has no `maps` block at first."""
 
+import json
 import re
 import shutil
 
@@ -64,3 +65,33 @@ def test_maps_and_series_from_the_store_and_what_reruns_them(tmp_path):
     assert snakemake(tmp_path, config, *FILES, "-n") == {"maps", "series"}
     config["studies"]["small"]["maps"] = {"method": "outer_product"}
     assert {"map_emulator", "series_emulator"} < snakemake(tmp_path, config, *FILES, "-n")
+
+
+RECESSION = """\
+import numpy as np
+
+
+def flow(x):
+    return {"q": list(x["gain"] * x["peak"] * np.exp(-x["decay"] * np.arange(6)))}
+"""
+
+
+@pytest.mark.slow
+def test_the_list_of_a_python_model_reaches_series_nc_from_fine_and_coarse_runs(tmp_path):
+    (tmp_path / "model.py").write_text(RECESSION)
+    coarse = {"runs": 24, "model": {"constants": {"gain": 1.2}}}
+    config = {
+        "model": {"kind": "python", "function": "model.py:flow", "constants": {"gain": 1}},
+        "inputs": {
+            "peak": {"law": "uniform", "min": 10, "max": 30},
+            "decay": {"law": "uniform", "min": 0, "max": 1},
+        },
+        "outputs": {"q": {"statistic": "series", "step": 3600, "unit": "m³/s", "min": 0}},
+        "studies": {"small": {"runs": 8, "coarse": coarse}},
+    }
+    snakemake(tmp_path, config, FILES[1])
+    series = xr.load_dataset(tmp_path / FILES[1], decode_timedelta=False)
+    hours = series["time"].to_numpy()[1:] / 3600
+    mean = series["mean"].sel(law="dependent", point="q").to_numpy()
+    assert mean == pytest.approx([20, *(20 * (1 - np.exp(-hours)) / hours)], rel=0.02)
+    assert json.loads(series.attrs["coarse"])["weight"] > 0.5

@@ -182,7 +182,7 @@ def _aligned(
     within = np.zeros((len(middles) * (STATIONS + 2), len(heights)), np.float32)
     for run in np.flatnonzero(covered.any(axis=1)):
         inside, own = covered[run], heights[run]
-        stations = nearest(inside, np.linspace(*ends[:, run], STATIONS))
+        stations = nearest(inside, np.linspace(ends[0, run], ends[1, run], STATIONS))
         flanks = nearest(inside if inside.all() else ~inside, ends[:, run])
         within[:, run] = own[np.append(stations, flanks)]
         # Bridge the gap with the usual depth, plus a line between its two ends.

@@ -41,7 +41,7 @@ class CarriedField:
         """`heights` (coarse locations, runs) are 0 where dry. A level needs `floors`."""
         self.design, self._transfer, self._floors = design, transfer, floors
         self._wet = heights > 0
-        self._ever_wet = self._wet.any(axis=1, keepdims=True)
+        self._ever_wet = np.asarray(self._wet.any(axis=1, keepdims=True))
         wet = emulated_locations(self._ever_wet[:, 0])
         pooled = PooledFit.fit(design, heights[wet], threads)
         self.covariance = pooled.covariance

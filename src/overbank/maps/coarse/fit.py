@@ -92,7 +92,7 @@ class Corrector:
         if min(len(others) for _, others in self.folds) < FEWEST_PAIRS - 1:
             self.folds = folds_of(self.design)
 
-        wet = emulated_locations(fine.heights.any(axis=1))
+        wet = emulated_locations(np.count_nonzero(fine.heights, axis=1))
         nodes = wet[spaced(len(wet), SAMPLED_NODES)]
         sample, matrices = self._pairs(nodes, carried.guesses(nodes)), correlations(carried)
         self._correction = Correction(matrices, twins.coarse, sample)

@@ -31,7 +31,8 @@ class Transfer:
         places = np.column_stack([fine.x, fine.y])
         nearest = KDTree(np.column_stack([coarse.x, coarse.y])).query(places)[1]
         corners, weights = nearest[:, None].repeat(3, axis=1), np.ones((len(places), 3))
-        found = Triangulation(coarse.x, coarse.y, coarse.triangles).get_trifinder()(*places.T)
+        finder = Triangulation(coarse.x, coarse.y, coarse.triangles).get_trifinder()
+        found = np.asarray(finder(fine.x, fine.y))
         inside = found >= 0
         around = corners[inside] = coarse.triangles[found[inside]]
         areas = opposite_areas(
