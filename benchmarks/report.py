@@ -1,6 +1,5 @@
 """The report's size and drawing time with 4 outputs and with 100, and how a browser takes it."""
 
-import re
 import shutil
 import time
 
@@ -8,7 +7,8 @@ import common
 import numpy as np
 import reports
 
-MAX_MB, MAX_FINDINGS = 10, 12
+MAX_MB, MAX_FINDINGS, MAX_PAGES = 10, 5, 8
+DYKE = common.WORK / "dyke study é" / "results" / "report.html"  # as a benchmark of it leaves it
 
 
 def config(count):
@@ -39,36 +39,51 @@ def measure(count):
     page_file = reports.report(folder, studies)
     seconds, size = time.process_time() - start, page_file.stat().st_size / 1e6
     text, name = page_file.read_text(encoding="utf-8"), f"{count} outputs"
-    findings = text.count("<li>")
+    findings = text.split('<ol class="findings">')[1].split("</ol>")[0].count("<li>")
     figures = [
         common.figure(f"{name}: size", f"{size:.1f} MB", f"under {MAX_MB} MB", size < MAX_MB),
         common.figure(f"{name}: drawing", f"{seconds:.1f} s of CPU, {text.count('<img')} figures"),
         common.figure(
-            f"{name}: findings and warnings",
+            f"{name}: findings on page one",
             str(findings),
             f"at most {MAX_FINDINGS}",
             findings <= MAX_FINDINGS,
         ),
     ]
+    return [*figures, *in_a_browser(page_file, name)]
+
+
+def in_a_browser(page_file, name):
     if not reports.CHROMIUM:
         print("Skipped the browser: chromium is not on PATH.")
-        return figures
+        return []
     with reports.opened(page_file) as (page, trouble):
-        printed = page.pdf(path=folder / "report.pdf", prefer_css_page_size=True)
-    pages = len(re.findall(rb"/Type /Page\b", printed))
+        cover, body, pages = reports.printed_pages(page)
     return [
-        *figures,
         common.figure(f"{name}: console errors and requests", str(len(trouble)), "0", not trouble),
-        common.figure(f"{name}: printed", f"{pages} A4 pages"),
+        common.figure(
+            f"{name}: A4 pages before the annex",
+            f"{body} of {pages}; the findings take {cover}",
+            f"at most {MAX_PAGES}; the findings take 1",
+            body <= MAX_PAGES and cover == 1,
+        ),
     ]
+
+
+def of_the_dyke():
+    if not DYKE.exists():
+        print(f"Skipped the dyke, whose finished study should have left {DYKE}.")
+        return []
+    return in_a_browser(DYKE, "The dyke study")
 
 
 def main():
     method = (
         "One study of five inputs, two of them dependent, with one event. Drawing covers every "
-        "figure as PNG and PDF, and the page. Headless Chromium opens it with no network."
+        "figure as PNG and PDF, and the page. Headless Chromium opens it with no network, and "
+        "prints it. The dyke's is the report of config/config.yaml, with its three studies."
     )
-    common.record("report", "The report", method, [*measure(4), *measure(100)])
+    common.record("report", "The report", method, [*measure(4), *measure(100), *of_the_dyke()])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,12 @@
 #   from CAMELS-FR (Delaigue et al. 2024, doi:10.57745/WH7FJR, CC BY 4.0).
 seed: 1
 
+report:
+  title: Flooding behind a river dyke that may breach
+  question: >-
+    How deep does the water get behind the dyke when the flood and the breach are both uncertain,
+    and which of them decides it?
+
 model:
   kind: telemac
   case: resources/dyke_breach # files ending in .j2 are templates over the inputs
@@ -15,18 +21,17 @@ model:
   run_seconds: 2
 
 inputs:
-  # Strickler coefficient
-  ks: {law: uniform, min: 10, max: 20, unit: m^(1/3)/s}
-  # The flood: peak flow, time to peak and duration. `min` and `max` truncate a law.
-  qmax: {law: gumbel, location: 200, scale: 100, min: 250, max: 600, unit: m³/s}
-  tm: {law: lognormal, mean: 2000, sd: 500, min: 900, max: 3600, unit: s}
-  d: {law: lognormal, mean: 6000, sd: 1000, min: 4500, max: 14400, unit: s}
-  # The breach: opening time, final bottom level, the level that starts it, length and centre.
-  do: {law: uniform, min: 0, max: 4500, unit: s}
-  cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m}
-  cc: {law: uniform, min: 7.2, max: 8, unit: m}
-  l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m}
-  loc: {law: uniform, min: 2200, max: 2800, unit: m}
+  ks: {law: uniform, min: 10, max: 20, unit: m^(1/3)/s, label: Strickler coefficient}
+  # The flood. `min` and `max` truncate a law.
+  qmax: {law: gumbel, location: 200, scale: 100, min: 250, max: 600, unit: m³/s, label: peak flow}
+  tm: {law: lognormal, mean: 2000, sd: 500, min: 900, max: 3600, unit: s, label: time to peak}
+  d: {law: lognormal, mean: 6000, sd: 1000, min: 4500, max: 14400, unit: s, label: flood duration}
+  # The breach: `cf` is its final bottom level, and `loc` its centre.
+  do: {law: uniform, min: 0, max: 4500, unit: s, label: breach opening time}
+  cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m, label: breach bottom level}
+  cc: {law: uniform, min: 7.2, max: 8, unit: m, label: level that starts the breach}
+  l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m, label: breach length}
+  loc: {law: uniform, min: 2200, max: 2800, unit: m, label: breach position}
 
 dependence:
   - {pair: [qmax, d], copula: gaussian, parameters: [0.71]}
@@ -40,19 +45,19 @@ groups:
   breach: [do, cf, cc, l, loc]
 
 outputs:
-  P7: {variable: depth, statistic: max, at: [2250, 100], unit: m, min: 0}
-  P9: {variable: depth, statistic: max, at: [2750, 100], unit: m, min: 0}
-  P18: {variable: depth, statistic: max, at: [2500, 350], unit: m, min: 0}
-  P20: {variable: depth, statistic: max, at: [2900, 350], unit: m, min: 0}
-  breached: {regime: true, listing: CREATION OF BREACH}
+  P7: {variable: depth, statistic: max, at: [2250, 100], unit: m, min: 0, label: depth at P7}
+  P9: {variable: depth, statistic: max, at: [2750, 100], unit: m, min: 0, label: depth at P9}
+  P18: {variable: depth, statistic: max, at: [2500, 350], unit: m, min: 0, label: depth at P18}
+  P20: {variable: depth, statistic: max, at: [2900, 350], unit: m, min: 0, label: depth at P20}
+  breached: {regime: true, listing: CREATION OF BREACH, label: breach}
   breach_margin:
     margin_of: breached
     function: resources/dyke_breach/margin.py:above_control_level
     unit: m
 
 events:
-  deep_at_P7: {output: P7, above: 1.5}
-  dyke_breaches: {output: breached, equals: 1}
+  deep_at_P7: {output: P7, above: 1.5, label: more than 1.5 m of water at P7}
+  dyke_breaches: {output: breached, equals: 1, label: a breach of the dyke}
 
 studies:
   all_inputs: {runs: 200, checks: 20, maps: {}}

@@ -1,25 +1,34 @@
 """Reports of quick models, made by the workflow's own steps but in one process."""
 
 import contextlib
+import html
 import importlib
+import re
 import shutil
+from itertools import combinations
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+from matplotlib.text import Text
 from support import make_study
 
 from overbank.campaign.plan import Plan
+from overbank.config.load import load_config
 from overbank.files import digest, write_json
 from overbank.report.assembly import assemble
 from overbank.report.results import StudyResults
 from overbank.report.study import write_part
-from overbank.tables import write_table
+from overbank.report.style import settle
+from overbank.steps import hazard
+from overbank.tables import read_result, write_table
 from overbank.workflow.provenance import provenance_so_far
 from overbank.workflow.results import result_files
 
 STEPS = {
     "surrogate.nc": ["surrogate", "uncertainty", "sensitivity"],
+    "hazard.csv": ["hazard"],
     "importance.csv": ["classifiers", "importance"],
 }
 CHROMIUM = shutil.which("chromium")
@@ -45,9 +54,21 @@ def analyse(folder, config, model):
             provenance["studies"][study.name]["runs"] = runs["run"].tolist()
             for step in (step for file in STEPS if file in files for step in STEPS[file]):
                 importlib.import_module(f"overbank.steps.{step}").run(study, results)
+            if "hazard.csv" in files:
+                hazard.rank(study, results)
+                _run_design_floods(results, model)
             studies.append(StudyResults(study, results, files))
+        if len(folders := [of.folder for of in studies if of.has("hazard.csv")]) > 1:
+            hazard.compare(folders, Path("results/hazard_differences.csv"))
         write_json(Path("results/provenance.json"), provenance)
     return studies
+
+
+def _run_design_floods(results, model):
+    floods = read_result(results / "aimed_floods.csv", ["output"])
+    outputs = pd.DataFrame(model(floods))
+    floods["simulated"] = [outputs[name][row] for row, name in floods["output"].items()]
+    write_table(floods, results / "design_floods.csv")
 
 
 def _runs(inputs, checks, model):
@@ -67,8 +88,44 @@ def report(folder, studies):
         parts = [results.folder / "figures/report_part.json" for results in studies]
         for results, part in zip(studies, parts, strict=True):
             write_part(results, part)
-        assemble(Path("results"), parts, folder.name)
+        assemble(Path("results"), parts, load_config(Path("config/config.yaml")).report)
     return folder / "results/report.html"
+
+
+def statements(page_file, within=""):
+    """The warnings and findings as plain text: of page one if `within` is "cover", or else all."""
+    page = page_file.read_text(encoding="utf-8")
+    items = re.findall(r"<li>(.*?)</li>", page)
+    items += [] if within else re.findall(r'<p class="statement.*?">(.*?)</p>', page)
+    return [" ".join(html.unescape(re.sub("<.*?>", "", item)).split()) for item in items]
+
+
+def printed_pages(page):
+    """How many A4 pages an opened report takes: page one, all before the annex, and in all."""
+    counts = []
+    for hidden in ("main > :not(#findings)", "#annex", "nav"):
+        toggle = "(e, shown) => e.forEach(it => it.style.display = shown)"
+        page.eval_on_selector_all(hidden, toggle, "none")
+        counts.append(len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))))
+        page.eval_on_selector_all(hidden, toggle, "")
+    return counts
+
+
+def faults_of(figure):
+    """The texts that leave the figure or cover each other, by the renderer's own extents."""
+    settle(figure)
+    drawn, draw = [], Text.draw
+
+    def noting(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            drawn.append((text.get_text(), Text.get_window_extent(text, renderer).padded(-2)))
+
+    with mock.patch.object(Text, "draw", noting):
+        figure.draw_without_rendering()
+    whole = figure.bbox
+    cut = [t for t, box in drawn if "…" in t or (box.min < 0).any() or (box.max > whole.max).any()]
+    return cut + [(a, b) for (a, one), (b, other) in combinations(drawn, 2) if one.overlaps(other)]
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """One report with every awkward thing in it, read as a user would."""
 
-import html
 import re
 
 import numpy as np
@@ -9,10 +8,9 @@ import pytest
 import reports
 from PIL import Image
 
+from overbank.config.report import Report
 from overbank.report import page as page_module
 from overbank.report.assembly import assemble
-from overbank.report.phrases import chance
-from overbank.report.words import number
 from overbank.tables import read_result
 
 COST = "x<i>$\\cost$ & co"
@@ -55,12 +53,15 @@ def page_file(tmp_path_factory):
 @pytest.fixture(scope="module")
 def statements(page_file):
     """The warnings and findings, in order, as plain text."""
-    items = re.findall(r"<li>(.*?)</li>", page_file.read_text(encoding="utf-8"))
-    return [" ".join(html.unescape(re.sub("<.*?>", "", item)).split()) for item in items]
+    return reports.statements(page_file)
 
 
 def said(statements, start):
     return next(statement for statement in statements if start in statement)
+
+
+def figures_in(text):
+    return [float(figure) for figure in re.findall(r"\d+\.?\d*", text)]
 
 
 def value(page_file, file, **where):
@@ -73,12 +74,24 @@ def test_a_poor_surrogate_is_said_first_and_nothing_is_concluded_from_it(stateme
     assert not [text for text in statements if f"quantile of {COST}" in text]
 
 
+def test_page_one_answers_for_the_first_reliable_output(page_file):
+    cover = reports.statements(page_file, "cover")
+    findings = cover[next(at for at, text in enumerate(cover) if text.startswith("h passes")) :]
+    assert len(findings) == 5
+    level = value(page_file, "today/quantiles.csv", output="h", law="dependent", probability=0.95)
+    assert figures_in(findings[0])[:4] == pytest.approx([level, 1, 20, 10], abs=0.01)
+    assert "would narrow" in findings[1]
+    assert "varies most with q (" in findings[2]
+    assert page_file.parents[1].name not in page_file.read_text(encoding="utf-8")
+
+
 def test_the_quantile_finding_gives_the_tables_figures_and_the_driver(page_file, statements):
     free, tied = (
-        number(value(page_file, "today/quantiles.csv", output="h", law=law, probability=0.95))
+        value(page_file, "today/quantiles.csv", output="h", law=law, probability=0.95)
         for law in ("independent", "dependent")
     )
-    finding = said(statements, f"Dependence raises the 95% quantile of h from {free} m to {tied} m")
+    finding = said(statements, "Dependence raises the 95% quantile of h from")
+    assert figures_in(finding)[1:3] == pytest.approx([free, tied], abs=0.01)
     assert "about once in 10 years" in finding
     assert "driven by q (" in finding
 
@@ -86,22 +99,24 @@ def test_the_quantile_finding_gives_the_tables_figures_and_the_driver(page_file,
 def test_rankings_groups_and_events_are_told(page_file, statements):
     assert "site" in said(statements, "For h, the ranking is settled: q, then d.")
     assert said(statements, "By groups of inputs, h is driven by flood (100%")
-    probability = chance(value(page_file, "today/events.csv", law="dependent"))
-    assert said(statements, f"deep (h above 3 m) is {probability} per flood")
+    percent = 100 * value(page_file, "today/events.csv", law="dependent")
+    assert figures_in(said(statements, "deep (h above 3 m) is"))[1] == pytest.approx(
+        percent, abs=0.5
+    )
     assert said(statements, "deep is decided mostly by q")
 
 
 def test_what_the_runs_leave_out_is_told(page_file, statements):
     failed = (read_result(page_file.parent / "today/runs.csv")["status"] == "failed").sum()
-    assert "lies near them" in said(statements, f"{failed} of 58 runs failed")
-    assert "Widen the range of q" in said(statements, "lies beyond the ranges")
+    assert any("lies near them" in text for text in statements if f"{failed} of 58 runs" in text)
+    assert "lies beyond the ranges" in said(statements, "Widen the range of q")
     assert "d < q + 0.55" in said(statements, "The constraints reject")
     assert said(statements, "No run moves dry")
     assert said(statements, "On 8 checking runs")
 
 
 def test_studies_are_compared(page_file, statements):
-    assert said(statements, "From today to wetter, the 95% quantile of h rises from")
+    assert said(statements, "From study today to wetter, the 95% quantile of h rises from")
     assert "the law of q" in page_file.read_text(encoding="utf-8")
 
 
@@ -139,7 +154,7 @@ def test_figures_shrink_to_keep_the_page_under_its_limit(page_file, monkeypatch)
     monkeypatch.chdir(page_file.parents[1])
     parts = sorted(page_file.parent.glob("*/figures/report_part.json"))
     before = page_file.read_bytes()
-    assemble(page_file.parent, parts, "smaller")
+    assemble(page_file.parent, parts, Report())
     after = page_file.read_bytes()
     page_file.write_bytes(before)
     assert len(after) <= limit

@@ -1,3 +1,6 @@
+from overbank.report.labels import labels_of
+
+
 rule figures:
     """Draw a study's figures and write its part of the report."""
     input:
@@ -9,6 +12,8 @@ rule figures:
         "logs/{study}/figures.log",
     conda:
         ENVIRONMENT
+    params:
+        labels=lambda wildcards: labels_of(PLAN.studies[wildcards.study], PLAN.plan.config),
     script:
         "../scripts/figures.py"
 
@@ -27,5 +32,6 @@ rule report:
         ENVIRONMENT
     params:
         order=list(PLAN.studies),
+        about=dict(PLAN.plan.config.report),
     script:
         "../scripts/report.py"

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from overbank.config.report import Report
 from overbank.report.assembly import assemble
 from overbank.workflow.script import logged
 
 with logged(snakemake):
     parts = list(map(Path, snakemake.input.parts))
-    assemble(Path(snakemake.output.page).parent, parts, title=Path.cwd().name)
+    assemble(Path(snakemake.output.page).parent, parts, Report(**snakemake.params.about))

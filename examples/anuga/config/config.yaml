@@ -4,6 +4,9 @@
 # The solver is ANUGA: `pip install anuga`. The valley is imaginary, and make_terrain.py wrote it.
 seed: 1
 
+report:
+  title: Flood hazard in the village
+
 model:
   kind: python
   function: "model.py:flood"
@@ -12,14 +15,14 @@ model:
   crs: "EPSG:2154"
 
 inputs:
-  peak: {law: gumbel, location: 70, scale: 25, unit: m³/s} # each year's largest flow
-  manning: {law: uniform, min: 0.03, max: 0.05, unit: s/m^(1/3)}
+  peak: {law: gumbel, location: 70, scale: 25, unit: m³/s, label: yearly peak flow}
+  manning: {law: uniform, min: 0.03, max: 0.05, unit: s/m^(1/3), label: Manning's coefficient}
 
 outputs:
-  bridge: {variable: level, at: [700430, 6600090], unit: m}
-  village: {variable: depth, at: [700360, 6600180], unit: m, min: 0}
-  current: {variable: speed, at: [700430, 6600090], unit: m/s, min: 0}
-  flooded: {variable: area, polygon: all, unit: m², min: 0}
+  bridge: {variable: level, at: [700430, 6600090], unit: m, label: level at the bridge}
+  village: {variable: depth, at: [700360, 6600180], unit: m, min: 0, label: depth in the village}
+  current: {variable: speed, at: [700430, 6600090], unit: m/s, min: 0, label: speed at the bridge}
+  flooded: {variable: area, polygon: all, unit: m², min: 0, label: flooded area}
 
 analysis:
   floods_per_year: 1

@@ -8,12 +8,15 @@
 #       --history-threshold 400 --out floods
 seed: 1
 
+report:
+  title: Flood hazard at the plant
+
 model: {kind: telemac, case: case, steering: valley.cas, run_seconds: 1}
 
 # Probabilities under these laws are per flood, not per year.
 inputs:
-  qmax: {law: gev, min: 12.0, location: 174.08, scale: 44.669, shape: 0.17471, unit: m³/s, draws: floods/draws.csv}
-  d: {law: gamma, scale: 0.29244, shape: 17.735, unit: h, draws: floods/draws.csv}
+  qmax: {law: gev, min: 12.0, location: 174.08, scale: 44.669, shape: 0.17471, unit: m³/s, draws: floods/draws.csv, label: peak flow}
+  d: {law: gamma, scale: 0.29244, shape: 17.735, unit: h, draws: floods/draws.csv, label: flood duration}
 dependence:
   - {pair: [qmax, d], copula: gaussian, parameters: [0.6509], draws: floods/draws.csv}
 analysis:
@@ -21,11 +24,11 @@ analysis:
   return_periods: [100, 1000, 10000] # years
 
 outputs:
-  bridge: {variable: level, statistic: max, at: [4000, 15], unit: m}
-  plant: {variable: depth, statistic: max, at: [3500, 120], unit: m, min: 0}
+  bridge: {variable: level, statistic: max, at: [4000, 15], unit: m, label: level at the bridge}
+  plant: {variable: depth, statistic: max, at: [3500, 120], unit: m, min: 0, label: depth at the plant}
 
 studies:
   today:
     runs: 60
     inputs:
-      ks: {law: uniform, min: 25, max: 35, unit: m^(1/3)/s} # Strickler coefficient
+      ks: {law: uniform, min: 25, max: 35, unit: m^(1/3)/s, label: Strickler coefficient}

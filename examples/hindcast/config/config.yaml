@@ -5,6 +5,9 @@
 # plus survey errors of 3 cm.
 seed: 1
 
+report:
+  title: Friction and breach from high-water marks
+
 model:
   kind: telemac
   case: resources/dyke_breach
@@ -13,15 +16,15 @@ model:
 
 # The laws, copulas included, are what was believed before the survey.
 inputs:
-  ks: {law: uniform, min: 10, max: 20, unit: m^(1/3)/s} # Strickler coefficient
-  cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m} # breach bottom
-  l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m} # its length
-  loc: {law: uniform, min: 2200, max: 2800, unit: m} # its centre
-  cc: {law: uniform, min: 7.2, max: 8, unit: m} # the level that starts it
-  do: {law: uniform, min: 0, max: 4500, unit: s} # the time it takes to open
-  qmax: {law: gumbel, location: 200, scale: 100, min: 250, max: 600, unit: m³/s}
-  tm: {law: lognormal, mean: 2000, sd: 500, min: 900, max: 3600, unit: s}
-  d: {law: lognormal, mean: 6000, sd: 1000, min: 4500, max: 14400, unit: s}
+  ks: {law: uniform, min: 10, max: 20, unit: m^(1/3)/s, label: Strickler coefficient}
+  cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m, label: breach bottom level}
+  l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m, label: breach length}
+  loc: {law: uniform, min: 2200, max: 2800, unit: m, label: breach position}
+  cc: {law: uniform, min: 7.2, max: 8, unit: m, label: level that starts the breach}
+  do: {law: uniform, min: 0, max: 4500, unit: s, label: breach opening time}
+  qmax: {law: gumbel, location: 200, scale: 100, min: 250, max: 600, unit: m³/s, label: peak flow}
+  tm: {law: lognormal, mean: 2000, sd: 500, min: 900, max: 3600, unit: s, label: time to peak}
+  d: {law: lognormal, mean: 6000, sd: 1000, min: 4500, max: 14400, unit: s, label: flood duration}
 
 dependence:
   - {pair: [loc, cc], copula: gaussian, parameters: [-0.96]}
@@ -29,7 +32,7 @@ dependence:
 
 outputs:
   mark: {variable: level, statistic: max, points: marks.csv, unit: m} # one output a row
-  breached: {regime: true, listing: CREATION OF BREACH}
+  breached: {regime: true, listing: CREATION OF BREACH, label: breach}
   breach_margin:
     margin_of: breached
     function: resources/dyke_breach/margin.py:above_control_level

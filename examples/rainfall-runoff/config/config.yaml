@@ -4,6 +4,9 @@
 # record.csv is synthetic: make_record.py holds the true values.
 seed: 1
 
+report:
+  title: GR4J calibrated on a river's flows
+
 model:
   kind: python
   function: "model.py:evaluate"
@@ -11,13 +14,13 @@ model:
   constants: {record: *record, date: &date Date, rain: Ptot, evaporation: Evap}
 
 inputs:
-  X1: {law: loguniform, min: 20, max: 2500, unit: mm} # capacity of the production store
-  X2: {law: uniform, min: -8, max: 5, unit: mm/day} # exchange with groundwater
-  X3: {law: loguniform, min: 5, max: 600, unit: mm} # capacity of the routing store
-  X4: {law: uniform, min: 0.5, max: 10, unit: day} # time base of the unit hydrograph
+  X1: {law: loguniform, min: 20, max: 2500, unit: mm, label: production store capacity}
+  X2: {law: uniform, min: -8, max: 5, unit: mm/day, label: exchange with groundwater}
+  X3: {law: loguniform, min: 5, max: 600, unit: mm, label: routing store capacity}
+  X4: {law: uniform, min: 0.5, max: 10, unit: day, label: unit hydrograph time base}
 
 outputs:
-  flow: {statistic: series, unit: mm/day, min: 0}
+  flow: {statistic: series, unit: mm/day, min: 0, label: river flow}
 
 studies:
   river:

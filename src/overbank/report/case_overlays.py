@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.tri import Triangulation
 
 from overbank.report.style import BLUE, COLOURS, GREY, PALE, RED
-from overbank.report.words import short
+from overbank.report.words import wrapped
 
 MOST_IN_LEGEND = 20
 MOST_TRIANGLES_SPLIT = 100_000  # beyond this, a triangle is smaller than a pixel or two
@@ -61,7 +61,7 @@ def draw_zones(panel: Axes, grid: Triangulation, zones: Any, values: Mapping[str
     style: dict[str, Any] = {"linewidths": 0, "antialiaseds": False, "rasterized": True}
     panel.add_collection(PolyCollection(list(cells), facecolors=colours[of_cell], **style))
     handles = [
-        Patch(color=colours[zones.names.index(name)], label=f"{short(name)}: {short(value)}")
+        Patch(color=colours[zones.names.index(name)], label=wrapped(f"{name}: {value}"))
         for name, value in list(values.items())[:MOST_IN_LEGEND]
     ]
     if (zones.of_node < 0).any():

@@ -1,6 +1,6 @@
 """Kinds of chart that several sections draw."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,27 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from overbank.report.causes import OWN
 from overbank.report.rankings import rank_cells
+from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.style import GREY, INK, LAW_COLOURS, PALE, WIDTH, log_scale, new_figure
-from overbank.report.words import short
+from overbank.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    LAW_COLOURS,
+    LETTER,
+    PALE,
+    WIDTH,
+    log_scale,
+    new_figure,
+    panels,
+)
+from overbank.report.words import wrapped
 
-MOST_ROWS = 15
+MOST_ROWS, MOST_SHARES = 15, 7
 MOST_NAMED_COLUMNS = 40
+ROW_LETTERS = 36  # in a line of a row's name: a label then takes two lines at most
 RANKS_CAPTION = (
     "Colour is an input's share, and a number its rank. A grey cell with a dot is only noise: "
     "its rank means nothing."
@@ -35,19 +49,27 @@ def offsets(count: int, width: float = 0.76) -> np.ndarray:
 
 def name_rows(panel: Axes, names: Sequence[str], shown: bool = True) -> None:
     panel.set_ylim(len(names) - 0.4, -0.6)
-    labels = [short(name) for name in names] if shown else []
-    panel.set_yticks(range(len(labels)), labels)
+    labels = [wrapped(name, ROW_LETTERS) for name in names] if shown else []
+    panel.set_yticks(range(len(labels)), labels, linespacing=0.9)
     panel.tick_params(axis="y", length=0)
 
 
 def name_columns(panel: Axes, names: Sequence[str], inches: float = WIDTH - 1.2) -> None:
-    """Names turn, and then thin out, as they get many."""
-    step = 1 + (len(names) - 1) // MOST_NAMED_COLUMNS
-    labels = ["\n".join(map(short, name.split("\n"))) for name in names[::step]]
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    turned = 0.065 * (longest + 1) * len(labels) > inches
-    labels = [label.replace("\n", ", ") for label in labels] if turned else labels
-    panel.set_xticks(range(0, len(names), step), labels, rotation=90 * turned)
+    """Names wrap, then turn, and then thin out, as they get many. The figure grows to hold them."""
+    step = 1 + int((len(names) - 1) / min(MOST_NAMED_COLUMNS, inches / 0.12))
+    shown = names[::step]
+    letters = int(inches / len(shown) / LETTER) - 1
+    if turned := max(len(word) for name in shown for word in name.split()) > letters:
+        lines = max(1, int(inches / len(shown) / 0.13))
+        flat = [name.replace("\n", ", ") for name in shown]
+        labels = [wrapped(name, max(24, 3 * len(name) // (2 * lines))) for name in flat]
+        deep = LETTER * max(len(line) for label in labels for line in label.splitlines())
+    else:
+        labels = ["\n".join(wrapped(part, letters) for part in n.splitlines()) for n in shown]
+        deep = 0.11 * max(label.count("\n") + 1 for label in labels)
+    panel.set_xticks(range(0, len(names), step), labels, rotation=90 if turned else 0)
+    if figure := panel.get_figure(root=True):
+        figure.set_figheight(figure.get_figheight() + max(0, deep - 0.25) / 1.5)
     panel.set_xlim(-0.5, len(names) - 0.5)
     panel.tick_params(axis="x", length=0)
 
@@ -63,6 +85,34 @@ def paired_bars(panel: Axes, rows: pd.DataFrame, names: Sequence[str], laws: Seq
     panel.grid(axis="x")
 
 
+def share_bars(
+    results: StudyResults, section: Section, shown: Mapping[str, pd.DataFrame], name: str, of: str
+) -> None:
+    """A panel for each title. Rows have `input`, `value`, `low`, `high`, `noise` and `origin`."""
+    rows = pd.concat(shown.values())
+    inputs = list(rows.groupby("input")["value"].max().nlargest(MOST_SHARES).index)
+    figure, axes = panels(len(shown), 4, 0.45 + 0.21 * len(inputs), True, sharex=True)
+    for panel, (title, own) in zip(axes, shown.items(), strict=True):
+        for at, row in enumerate(own.set_index("input").reindex(inputs).itertuples()):
+            look: dict[str, Any] = {"color": PALE if row.noise else BLUE, "lw": 0}
+            if row.origin != OWN and not row.noise:
+                look = {"facecolor": "white", "edgecolor": BLUE, "hatch": "//////", "lw": 0.5}
+            panel.barh(at, row.value, 0.66, **look)
+            panel.hlines(at, row.low, row.high, color=INK, linewidth=0.8)
+        name_rows(panel, [results.named(n, first=True) for n in inputs], shown=panel is axes[0])
+        panel.xaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
+        panel.set_title(title)
+        panel.grid(axis="x")
+    axes[0].set_xlim(0, min(1.02, max(0.2, 1.05 * rows["high"].max())))
+    drawn = rows[rows["input"].isin(inputs)]
+    caption = f"The leading inputs' shares of the variance {of}, with their intervals."
+    if (drawn["origin"] != OWN)[~drawn["noise"]].any():
+        caption += " A hatched share is, or may be, borrowed from an input that moves with it."
+    if drawn["noise"].any():
+        caption += " A grey one is only noise."
+    section.figure(figure, name, caption)
+
+
 def probability_axis(panel: Axes, rows: pd.DataFrame) -> None:
     """Logarithmic if some probability is small."""
     ends = rows[["value", "low", "high"]].to_numpy(float)
@@ -76,9 +126,11 @@ def probability_axis(panel: Axes, rows: pd.DataFrame) -> None:
     panel.grid(axis="x")
 
 
-def show_ranks(section: Section, rows: pd.DataFrame, by: str, name: str, caption: str) -> None:
+def show_ranks(
+    results: StudyResults, section: Section, rows: pd.DataFrame, by: str, name: str, caption: str
+) -> None:
     """A chart of the rankings in `rows`, one for each value of the column `by`, and its key."""
-    shares, noise, lent = rank_cells(rows, by)
+    shares, noise, lent = rank_cells(rows.assign(input=rows["input"].map(results.named)), by)
     any_lent = (lent.eq(True) & noise.eq(False)).any(axis=None)
     key = f"{RANKS_CAPTION} {LENT_CAPTION}" if any_lent else RANKS_CAPTION
     section.figure(_ranks_chart(shares, noise, lent), name, f"{caption} {key}")
@@ -93,8 +145,9 @@ def _ranks_chart(shares: pd.DataFrame, noise: pd.DataFrame, lent: pd.DataFrame) 
     names = rows.sort_values(ascending=False).index
     shares, noise, ranks = shares.loc[names], noise.loc[names], ranks.loc[names]
     lent = lent.loc[names].eq(True)
-    width = min(WIDTH, 2.6 + 0.8 * shares.shape[1])
-    figure = new_figure(0.9 + 0.21 * max(len(names), 3), width)
+    margins = 1.0 + LETTER * min(ROW_LETTERS, max(map(len, names)))
+    width = min(WIDTH, margins + 1.2 + 0.8 * shares.shape[1])
+    figure = new_figure(0.9 + 0.23 * max(len(names), 3), width)
     panel = figure.subplots()
     edges = np.arange(shares.shape[1] + 1) - 0.5, np.arange(len(names) + 1) - 0.5
     lines: dict[str, Any] = {
@@ -112,7 +165,7 @@ def _ranks_chart(shares: pd.DataFrame, noise: pd.DataFrame, lent: pd.DataFrame) 
             panel.text(column, row, rank, color=colour, ha="center", va="center_baseline", size=7)
     panel.plot(*np.nonzero(noise.to_numpy())[::-1], ".", color=GREY, markersize=1.5)
     name_rows(panel, list(names))
-    name_columns(panel, list(shares.columns), width - 1.4)
+    name_columns(panel, list(shares.columns), width - margins)
     panel.spines[:].set_visible(False)
     figure.colorbar(cells, ax=panel, label="Share", aspect=25, pad=0.02).outline.set_linewidth(0)
     return figure

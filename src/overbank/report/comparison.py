@@ -1,29 +1,31 @@
 """Studies against each other: today's dyke and a raised one, say."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from overbank.config.study import Study
 from overbank.report import phrases
 from overbank.report.charts import name_rows, offsets, probability_axis, show_ranks
-from overbank.report.phrases import chance
+from overbank.report.hazard_comparison import compare_hazards
+from overbank.report.phrases import chances
 from overbank.report.rankings import event_rows, shapley_rows
 from overbank.report.results import DAGGER, StudyResults
 from overbank.report.section import Section
 from overbank.report.style import BLUE, COLOURS, INK, SKY, legend, new_figure, panels
-from overbank.report.words import listed, short
+from overbank.report.words import listed
 
 MOST_OUTPUTS, MOST_EVENTS, MOST_FINDINGS = 4, 8, 6
 
 
-def compare(studies: Sequence[StudyResults], section: Section) -> None:
-    """Under each study's own law, with its dependence."""
+def compare(studies: Sequence[StudyResults], folder: Path, section: Section) -> list[str]:
+    """Under each study's own law. Returns the names of the two studies of the first finding."""
     studies = [results for results in studies if results.has("quantiles.csv")]
     if len(studies) < 2:
-        return
+        return []
     quantiles = _stacked(studies, "output", [results.quantiles for results in studies])
     events = _stacked(studies, "event", [results.events for results in studies])
     shared = set(quantiles["output"])
@@ -31,30 +33,43 @@ def compare(studies: Sequence[StudyResults], section: Section) -> None:
     in_order = dict.fromkeys(name for of in studies for name in of.featured if name in shared)
     outputs = {name: owners[name] for name in list(in_order)[:MOST_OUTPUTS]}
     if not outputs and events.empty:
-        return
+        return []
 
+    pairs = [
+        (min(studies[:at], key=lambda other: len(_changes(other, results))), results)
+        for at, results in enumerate(studies[1:], 1)
+    ]
+    changes = {other.study.name: listed(_changes(base, other), 8) for base, other in pairs}
     lines = [(studies[0].study.name, "–", "–")]
-    for at, results in enumerate(studies[1:], 1):
-        base = min(studies[:at], key=lambda other: len(_changes(other.study, results.study)))
-        changes = _changes(base.study, results.study)
-        lines.append((results.study.name, base.study.name, listed(changes, 8) or "only its runs"))
-        if changes and len(section.findings) < MOST_FINDINGS:
-            _finding(section, base, results, quantiles, events)
+    lines += [
+        (other.study.name, base.study.name, changes[other.study.name] or "only its runs")
+        for base, other in pairs
+    ]
     section.table(
         pd.DataFrame(lines, columns=["Study", "Set against", "What differs"]), "The studies."
     )
-    if outputs:
-        _draw_quantiles(section, quantiles, outputs)
-    if len(events):
-        _draw_events(section, events)
-    effects = _stacked(studies, "output", [shapley_rows(results) for results in studies])
-    _draw_ranks(section, effects, "output", list(outputs), "ranks_by_study")
-    causes = _stacked(studies, "event", [event_rows(results) for results in studies])
-    if len(causes):
-        causes = causes[causes["method"] == "shapley"]
-        _draw_ranks(
-            section, causes, "event", list(causes["event"].unique()), "event_ranks_by_study"
-        )
+    told = compare_hazards(pairs, changes, folder, section)
+    has_hazard = any(base.has("hazard.csv") and other.has("hazard.csv") for base, other in pairs)
+    with section.annex(has_hazard):  # whose subject is not the ordinary floods
+        for base, other in pairs[:MOST_FINDINGS]:
+            what = changes[other.study.name]
+            if what and (finding := _finding(base, other, quantiles, events)):
+                section.finding(finding[0], f"{finding[1]} What differs: {what}.".strip())
+                told = told or [base.study.name, other.study.name]
+        if outputs:
+            _draw_quantiles(section, quantiles, outputs)
+    with section.annex(bool(outputs)):
+        if len(events):
+            _draw_events(studies, section, events)
+    with section.annex():
+        effects = _stacked(studies, "output", [shapley_rows(results) for results in studies])
+        _draw_ranks(studies, section, effects, "output", list(outputs), "ranks_by_study")
+        causes = _stacked(studies, "event", [event_rows(results) for results in studies])
+        if len(causes):
+            causes = causes[causes["method"] == "shapley"]
+            names = list(causes["event"].unique())
+            _draw_ranks(studies, section, causes, "event", names, "event_ranks_by_study")
+    return told
 
 
 def _stacked(studies: Sequence[StudyResults], key: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -70,28 +85,31 @@ def _stacked(studies: Sequence[StudyResults], key: str, tables: list[pd.DataFram
     return rows[rows.groupby(key)["study"].transform("nunique") > 1]
 
 
-def _changes(base: Study, other: Study) -> list[str]:
+def _changes(base: StudyResults, other: StudyResults) -> list[str]:
     def differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
         return [key for key in first | second if first.get(key) != second.get(key)]
 
-    models = [study.model.model_dump() if study.model else {} for study in (base, other)]
-    keys = differing(*models)
+    before, after = (of.study.model_dump(include={"inputs", "dependence"}) for of in (base, other))
+    keys = differing(
+        *(of.study.model.model_dump() if of.study.model else {} for of in (base, other))
+    )
     changes = ["the model"] if "kind" in keys else [f"the model's {key}" for key in keys]
-    changes += [f"the law of {name}" for name in differing(base.inputs, other.inputs)]
-    changes += ["the dependence"] * (base.dependence != other.dependence)
+    for name in differing(before["inputs"], after["inputs"]):
+        old, new = (laws["inputs"].get(name, {}) for laws in (before, after))
+        if differing(old, new) == ["times"] and not old["times"]:
+            changes.append(f"{other.named(name)} multiplied by {new['times']:g}")
+        else:
+            changes.append(f"the law of {other.named(name)}")
+    changes += ["the dependence"] if before["dependence"] != after["dependence"] else []
     return changes + [
-        f"{name} {'fixed' if name in other.fixed else 'varying'}"
-        for name in differing(base.fixed, other.fixed)
+        f"{other.named(name)} {'fixed' if name in other.study.fixed else 'varying'}"
+        for name in differing(base.study.fixed, other.study.fixed)
     ]
 
 
 def _finding(
-    section: Section,
-    base: StudyResults,
-    other: StudyResults,
-    quantiles: pd.DataFrame,
-    events: pd.DataFrame,
-) -> None:
+    base: StudyResults, other: StudyResults, quantiles: pd.DataFrame, events: pd.DataFrame
+) -> tuple[str, str] | None:
     names, probability = [base.study.name, other.study.name], phrases.headline_probability(base)
 
     def both(rows: pd.DataFrame) -> list[Any]:
@@ -103,17 +121,18 @@ def _finding(
         at = (quantiles["output"] == output) & (quantiles["probability"] == probability)
         if pair := both(quantiles[at]):
             what = phrases.quantile_name(base, output, probability)
-            clauses = [_clause(f"the {what}", pair, [base.quantity(output, r.value) for r in pair])]
+            clauses = [
+                _clause(f"the {what}", pair, [base.with_interval(output, r)[0] for r in pair])
+            ]
             break
     for event in events["event"].unique()[:2]:
         if pair := both(events[events["event"] == event]):
-            values = [chance(row.value) for row in pair]
-            clauses.append(_clause(f"the probability of {event}", pair, values))
-    if clauses:
-        section.finding(
-            f"From {names[0]} to {names[1]}, {clauses[0]}.",
-            " ".join(f"T{clause[1:]}." for clause in clauses[1:]),
-        )
+            values = [chances(row)[0] for row in pair]
+            clauses.append(_clause(f"the probability of {base.event(event)}", pair, values))
+    if not clauses:
+        return None
+    others = " ".join(f"T{clause[1:]}." for clause in clauses[1:])
+    return f"From study {names[0]} to {names[1]}, {clauses[0]}.", others
 
 
 def _clause(what: str, pair: list[Any], values: list[str]) -> str:
@@ -125,7 +144,7 @@ def _clause(what: str, pair: list[Any], values: list[str]) -> str:
 def _draw_quantiles(section: Section, rows: pd.DataFrame, outputs: dict[str, StudyResults]) -> None:
     names = list(rows["study"].unique())
     probability = phrases.headline_probability(next(iter(outputs.values())))
-    figure, axes = panels(len(outputs), 2, 0.65 + 0.24 * len(names))
+    figure, axes = panels(len(outputs), 2, 0.5 + 0.24 * len(names))
     for panel, (output, owner) in zip(axes, outputs.items(), strict=True):
         own = rows[rows["output"] == output]
         values = own.pivot(index="study", columns="probability", values="value").reindex(names)
@@ -146,7 +165,11 @@ def _draw_quantiles(section: Section, rows: pd.DataFrame, outputs: dict[str, Stu
     section.figure(figure, "quantiles_by_study", "The outputs in each study, under its own law.")
 
 
-def _draw_events(section: Section, rows: pd.DataFrame) -> None:
+def _event_label(studies: Sequence[StudyResults], name: str) -> str:
+    return next(of for of in studies if name in of.study.events).event(name, first=True)
+
+
+def _draw_events(studies: Sequence[StudyResults], section: Section, rows: pd.DataFrame) -> None:
     events, names = list(rows["event"].unique()[:MOST_EVENTS]), rows["study"].unique()[:8]
     figure = new_figure(0.9 + (0.12 + 0.12 * len(names)) * len(events))
     panel = figure.subplots()
@@ -154,10 +177,10 @@ def _draw_events(section: Section, rows: pd.DataFrame) -> None:
         own = rows[rows["study"] == name].set_index("event").reindex(events)
         at, doubted = np.arange(len(events)) + offset, own["reliable"].eq(False).to_numpy()
         panel.hlines(at, own["low"], own["high"], colour, linewidth=1.5)
-        panel.plot(own["value"], at, "o", color=colour, markersize=4.5, label=short(name))
+        panel.plot(own["value"], at, "o", color=colour, markersize=4.5, label=name)
         panel.plot(own["value"][doubted], at[doubted], "o", color="white", markersize=2.5)
     probability_axis(panel, rows)
-    name_rows(panel, events)
+    name_rows(panel, [_event_label(studies, event) for event in events])
     legend(figure, [panel])
     section.figure(
         figure,
@@ -167,14 +190,20 @@ def _draw_events(section: Section, rows: pd.DataFrame) -> None:
 
 
 def _draw_ranks(
-    section: Section, rows: pd.DataFrame, key: str, names: list[str], file: str
+    studies: Sequence[StudyResults],
+    section: Section,
+    rows: pd.DataFrame,
+    key: str,
+    names: list[str],
+    file: str,
 ) -> None:
     parts = [rows[rows[key] == name] for name in names[:MOST_OUTPUTS]]
     if not parts or (rows := pd.concat(parts)).empty or rows["input"].nunique() < 2:
         return
-    rows = rows.assign(column=rows[key] + "\n" + rows["study"])
+    called = studies[0].named if key == "output" else partial(_event_label, studies)
+    rows = rows.assign(column=rows[key].map(called) + "\n" + rows["study"])
     caption = (
         f"The inputs of each {key} ranked by Shapley effect, study by study; a white cell is an "
         "input that does not vary there."
     )
-    show_ranks(section, rows, "column", file, caption)
+    show_ranks(studies[0], section, rows, "column", file, caption)

@@ -15,15 +15,17 @@ from matplotlib.figure import Figure
 from overbank.config.study import Study
 from overbank.errors import OverbankError, nearest
 from overbank.report.results import StudyResults
-from overbank.report.section import Section
+from overbank.report.section import Cover, Section
 from overbank.report.sections import distribution_figures
+from overbank.report.style import settle
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 
 # The figures that need nothing but tables, by the module of report/sections that draws them.
 FIGURES = {
+    "hazard": ("hazard",),
     "accuracy": ("predicted",),
     "distributions": ("histograms", "boxes", "cdfs", "return_levels"),
-    "sensitivity": ("indices", "groups", "ranks_by_output"),
+    "sensitivity": ("drivers", "indices", "groups", "ranks_by_output"),
     "events": ("events",),
     "importance": ("methods", "ranks_by_event"),
 }
@@ -37,10 +39,13 @@ class ResultsInMemory(StudyResults):
         samples: Mapping[str, pd.DataFrame],
         surrogate: KrigingSurrogate,
     ) -> None:
-        """`tables` go by the names of their files without .csv, and `samples` by law."""
+        """`tables` go by the names of their files without .csv, and `samples` by law.
+
+        The hazard curves need no samples.
+        """
         self._tables = {f"{name}.csv": table for name, table in tables.items()}
         super().__init__(study, Path(), [*self._tables, "samples.nc", "surrogate.nc"])
-        self.samples = {law: samples[law] for law in self.laws}
+        self.samples = {law: samples[law] for law in self.laws if samples}
         self.surrogate = surrogate
 
     def table(self, name: str, text: Sequence[str] = ()) -> pd.DataFrame:
@@ -52,7 +57,7 @@ class ResultsInMemory(StudyResults):
 class _KeepsFigures(Section):
     drawn: dict[str, Figure] = field(default_factory=dict)
 
-    def figure(self, figure: Figure, name: str, caption: str) -> None:
+    def figure(self, figure: Figure, name: str, caption: str, cover: Cover | None = None) -> None:
         self.drawn[name] = figure
 
 
@@ -71,6 +76,7 @@ def draw_figure(name: str, results: StudyResults) -> Figure:
             raise OverbankError(
                 f"these results have no figure '{name}'. docs/python.md says what each one needs."
             )
+        settle(figure)
         figure.draw_without_rendering()  # ticks take their style when they are first drawn
     # Without this, a notebook shows a figure only once pyplot has been used.
     figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]

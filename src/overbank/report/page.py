@@ -21,7 +21,7 @@ _PLACE = itemgetter("place")
 
 
 def chapter(title: str, summary: str, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The contents of sections under one heading, with what they send to the first page."""
+    """The contents of sections under one heading, with all their warnings and findings."""
     gathered = {
         kind: sorted((item for section in sections for item in section[kind]), key=_PLACE)
         for kind in ("warnings", "findings")
@@ -35,8 +35,12 @@ def write_page(
     subtitle: str,
     chapters: Sequence[dict[str, Any]],
     glossary: Mapping[str, str],
+    cover: Mapping[str, Any] | None = None,
 ) -> None:
-    """Figures shrink inside the page if it would be too large; their own files stay sharp."""
+    """With no `cover`, the page opens with every warning and finding, as a short one should.
+
+    Figures shrink inside the page if it would be too large; their own files stay sharp.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("overbank.report"),
         autoescape=True,
@@ -46,17 +50,37 @@ def write_page(
     )
     environment.filters["link"] = lambda file: quote(os.path.relpath(file, path.parent))
     values = {"title": title, "subtitle": subtitle, "chapters": chapters, "glossary": glossary}
-    warnings = [item | {"chapter": part["title"]} for part in chapters for item in part["warnings"]]
-    values |= {"warnings": sorted(warnings, key=_PLACE)}
+    values |= {"body": _part(chapters, False, bool(cover)), "annex": _part(chapters, True, True)}
     sections = [section for part in chapters for section in part["sections"]]
+    sections += [cover] if cover else []
     stems = [block["stem"] for part in sections for block in part["blocks"] if "stem" in block]
+    template = environment.get_template("page.html")
     for scale in (1, *SCALES):
         images = {stem: _embedded(Path(f"{stem}.png"), scale) for stem in stems}
-        page = environment.get_template("page.html").render(images=images, **values).encode()
+        page = template.render(images=images, cover=cover, **values).encode()
         if len(page) <= MAX_BYTES:
             break
     with atomic(path) as draft:
         draft.write_bytes(page)
+
+
+def _part(
+    chapters: Sequence[dict[str, Any]], annex: bool, with_statements: bool
+) -> list[dict[str, Any]]:
+    """The chapters with only what is in the annex, or before it. Empty ones are left out."""
+    kinds = ("warnings", "findings", "blocks") if with_statements else ("blocks",)
+    kept = []
+    for whole in chapters:
+        sections = []
+        for section in whole["sections"]:
+            own = {
+                kind: [item for item in section[kind] if item["annex"] == annex] for kind in kinds
+            }
+            if any(own.values()):
+                sections.append(section | {"warnings": [], "findings": []} | own)
+        if sections:
+            kept.append(whole | {"sections": sections})
+    return kept
 
 
 def _embedded(png: Path, scale: float) -> str:

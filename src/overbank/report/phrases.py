@@ -1,14 +1,16 @@
 """Results in plain words, where several sections say the same kind of thing."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from overbank.config.analysis import Event
-from overbank.report.results import DAGGER, StudyResults
+from overbank.report.results import DAGGER, StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.words import listed, number, percent, with_unit
+from overbank.report.words import capitalised, listed, number, percent, to_width, with_unit
 
 HEADLINE_PROBABILITY = 0.95
 MOST_CAUTIONS = 3
@@ -22,10 +24,38 @@ def headline_probability(results: StudyResults) -> float:
     return min(results.study.analysis.probabilities, key=lambda p: abs(p - HEADLINE_PROBABILITY))
 
 
+def how_often(probability: float) -> str:
+    """The floods that pass a quantile: '1 flood in 20', or '30% of floods'."""
+    floods = 1 / (1 - probability)
+    if math.isclose(floods, round(floods)):
+        return f"1 flood in {number(round(floods), 1)}"
+    return f"{level(1 - probability)} of floods"
+
+
+def spread_over(values: Sequence[float], most: int) -> list[float]:
+    """At most so many of the values, evenly chosen, with the first and the last."""
+    places = np.linspace(0, len(values) - 1, most).round().astype(int)
+    return [values[at] for at in np.unique(places)]
+
+
+def shares(results: StudyResults, rows: pd.DataFrame, of_what: str = "") -> str:
+    """'peak flow (48% of the variance) and duration (22%)', from `input` and `value`."""
+    return listed(
+        f"{results.named(row.input)} ({row.value:.0%}{'' if at else of_what})"
+        for at, row in enumerate(rows.itertuples())
+    )
+
+
+def perhaps_borrowed(results: StudyResults, rows: pd.DataFrame) -> str:
+    if rows.empty:
+        return ""
+    return f"It also goes with {shares(results, rows)}, which may only move with those causes."
+
+
 def quantile_name(results: StudyResults, output: str, probability: float) -> str:
     """'95% depth at P7', or '95% quantile of y'."""
-    if variable := results.variable(output):
-        return f"{level(probability)} {variable} at {output}"
+    if measure := results.measure(output):
+        return f"{level(probability)} {measure}"
     return f"{level(probability)} quantile of {output}"
 
 
@@ -48,24 +78,41 @@ def chance(probability: float) -> str:
     return percent(probability)
 
 
+def chances(row: Any) -> list[str]:
+    """The value, low and high of a probability, to the digits that its interval allows."""
+    ends = row.value, row.low, row.high
+    if not 0.001 <= row.low < row.high < 0.999:
+        return list(map(chance, ends))
+    return [f"{to_width(100 * end, 100 * row.low, 100 * row.high)}%" for end in ends]
+
+
 def years(period: float) -> str:
     return f"{number(float(f'{period:.2g}'), 2)} years" if math.isfinite(period) else "–"
 
 
-def estimate(row: Any, say: Any = number) -> str:
-    """A table's cell: the value, marked if it must not be used, over its interval."""
-    if math.isnan(row.value):
-        return "–"
-    mark = "" if row.reliable else f" {DAGGER}"
-    return f"{say(row.value)}{mark}\n{say(row.low)} to {say(row.high)}"
+def estimate(row: Any, said: Sequence[str]) -> str:
+    """A table's cell: the value as it is `said`, marked if it must not be used, over its ends."""
+    return (
+        "–"
+        if math.isnan(row.value)
+        else f"{marked(said[0], not row.reliable)}\n{said[1]} to {said[2]}"
+    )
 
 
 def condition(results: StudyResults, event: Event) -> str:
     if event.equals is not None:
         label = f"{event.equals:g}" if isinstance(event.equals, float) else event.equals
-        return f"{event.output} is {label}"
+        return f"{results.named(event.output)} is {label}"
     side, value = ("above", event.above) if event.below is None else ("below", event.below)
-    return f"{event.output} {side} {with_unit(f'{value:g}', results.unit(event.output))}"
+    limit = with_unit(f"{value:g}", results.unit(event.output))
+    return f"{results.named(event.output)} {side} {limit}"
+
+
+def causes_of(rows: pd.DataFrame) -> list[str]:
+    """Why these rows are unreliable. The same cause, with another figure in it, is said once."""
+    causes = rows["caution"].dropna().astype(str).str.split("; ").explode()
+    causes = causes[~causes.str.replace(r"[\d.]+", "", regex=True).duplicated()]
+    return [f"{capitalised(cause)}." for cause in causes]
 
 
 def warn_of_cautions(
@@ -78,16 +125,16 @@ def warn_of_cautions(
     )
     rows = rows[~outputs.isin(results.too_poor)]
     if len(rows):
-        causes = rows["caution"].dropna().str.split("; ").explode()
-        # The same cause, with another figure in it, is said once.
-        causes = causes[~causes.str.replace(r"[\d.]+", "", regex=True).duplicated()]
-        sentences = [f"{cause[0].upper()}{cause[1:]}." for cause in causes[:MOST_CAUTIONS]]
+        causes = causes_of(rows)
+        sentences = causes[:MOST_CAUTIONS]
         if len(causes) > MOST_CAUTIONS:
             sentences.append("The caution column of the CSV file gives the other causes.")
         only_free = len(results.laws) > 1 and (rows["law"] == "independent").all()
         whose = " with independent inputs" if only_free else ""
+        names = listed(map(results.event if key == "event" else results.named, rows[key].unique()))
+        # Page one prints no unreliable figure, and says for itself which ones it lacks.
         section.warning(
-            f"For {listed(rows[key].unique())}{whose}, do not use the {what} marked {DAGGER}.",
+            f"For {names}{whose}, do not use the {what} marked {DAGGER}.",
             " ".join(sentences),
-            foremost=bool(causes.str.contains("poor").any()),
+            minor=True,
         )

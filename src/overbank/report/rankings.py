@@ -5,6 +5,7 @@ Sentences, tables and charts all read these rows, so that none names what anothe
 
 import pandas as pd
 
+from overbank.report import phrases
 from overbank.report.causes import (
     BORROWED,
     NEGLIGIBLE,
@@ -15,7 +16,6 @@ from overbank.report.causes import (
     partners,
 )
 from overbank.report.results import StudyResults
-from overbank.report.words import listed
 
 MOST_DRIVERS = 4
 WORTH_NAMING = 0.05  # a share that a reader would notice in the charts
@@ -77,27 +77,25 @@ def leading(rows: pd.DataFrame) -> pd.DataFrame:
     return wanted.groupby("origin").head(MOST_DRIVERS)
 
 
-def _with_shares(rows: pd.DataFrame, say_of_what: bool) -> str:
-    shares = [f"{share:.0%}" for share in rows["value"]]
-    if say_of_what:
-        shares[0] += " of the variance"
-    return listed(f"{name} ({share})" for name, share in zip(rows["input"], shares, strict=True))
-
-
-def drivers(output: str, rows: pd.DataFrame) -> list[str]:
+def drivers(results: StudyResults, output: str, rows: pd.DataFrame) -> list[str]:
     """Sentences such as 'P7 is driven by qmax (48% of the variance) and d (22%).'"""
-    told, sentences = leading(rows), []
+    told, subject = leading(rows), results.the(output, first=True)
+    sentences: list[str] = []
+
+    def with_shares(rows: pd.DataFrame) -> str:
+        return phrases.shares(results, rows, "" if sentences else " of the variance")
+
     own, borrowed, unsure = (told[told["origin"] == kind] for kind in (OWN, BORROWED, UNSURE))
     if len(own):
-        sentences.append(f"{output} is driven by {_with_shares(own, True)}.")
+        sentences.append(f"{subject} is driven by {with_shares(own)}.")
     if len(borrowed):
         sentences.append(
-            f"{output} hardly responds to {_with_shares(borrowed, not sentences)}, whose share is "
+            f"{subject} hardly responds to {with_shares(borrowed)}, whose share is "
             f"borrowed from inputs that move with {'it' if len(borrowed) == 1 else 'them'}."
         )
     if len(unsure):
         sentences.append(
-            f"{output} goes with {_with_shares(unsure, not sentences)}, but the runs cannot tell "
+            f"{subject} goes with {with_shares(unsure)}, but the runs cannot tell "
             "a cause there from an input that only moves with one."
         )
     return sentences

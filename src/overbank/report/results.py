@@ -1,10 +1,12 @@
 """A study's result files, as the sections of the report read them."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ import xarray as xr
 
 from overbank.analysis.support import MIN_REGIME_SKILL
 from overbank.config.study import Study
-from overbank.report.words import axis_label, number, with_unit
+from overbank.report.words import axis_label, capitalised, counted, number, to_width, with_unit
 from overbank.spatial.variables import MAIN, standard_name
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.tables import read_result
@@ -25,6 +27,17 @@ DAGGER = "†"  # marks a figure that must not be used
 
 def marked(text: str, doubted: bool) -> str:
     return f"{text} {DAGGER}" if doubted else text
+
+
+def _telling_labels(blocks: Mapping[str, Any]) -> dict[str, str]:
+    """A label that several share, as the points of one file do, is followed by each one's name."""
+    labels = {name: " ".join(block.label.split()) for name, block in blocks.items()}
+    uses = Counter(label or name for name, label in labels.items())
+    return {
+        name: f"{label} ({name})" if uses[label] > 1 else label
+        for name, label in labels.items()
+        if label
+    }
 
 
 @dataclass
@@ -51,6 +64,30 @@ class StudyResults:
     @cached_property
     def quantiles(self) -> pd.DataFrame:
         return self.table("quantiles.csv", ["output", "caution"])
+
+    @cached_property
+    def hazard(self) -> pd.DataFrame:
+        return self.table("hazard.csv", ["output", "caution"])
+
+    @cached_property
+    def coarse(self) -> pd.DataFrame:
+        return self.table("coarse.csv", ["output"])
+
+    @cached_property
+    def effort(self) -> str:
+        """'220 runs', or '12 fine and 200 coarse runs'; blank if the model was called directly."""
+        if self.has("coarse_runs.csv"):
+            coarse = len(self.table("coarse_runs.csv"))
+            return f"{len(self.runs)} fine and {counted(coarse, 'coarse run')}"
+        return counted(len(self.runs), "run") if len(self.runs) else ""
+
+    @property
+    def has_law_error(self) -> bool:
+        """Whether the laws state an error of their own, which the intervals then carry."""
+        study = self.study
+        laws: list[Any] = [*(study.inputs[name] for name in self.inputs), *study.dependence]
+        stated = any(law.draws or law.errors for law in laws)
+        return stated or bool(study.analysis.floods_per_year_error)
 
     @cached_property
     def indices(self) -> pd.DataFrame:
@@ -128,6 +165,10 @@ class StudyResults:
         runs = self.finished
         return [name for name in self.outputs if len(runs) and runs[name].nunique() == 1]
 
+    @cached_property
+    def varying(self) -> list[str]:
+        return [name for name in self.outputs if name not in self.constant]
+
     @property
     def many_outputs(self) -> bool:
         return len(self.outputs) > MOST_IN_DETAIL
@@ -135,7 +176,7 @@ class StudyResults:
     @cached_property
     def featured(self) -> list[str]:
         """The outputs shown one by one: those of events, then others from highest to lowest."""
-        moving = [name for name in self.outputs if name not in self.constant] or self.outputs
+        moving = self.varying or self.outputs
         if not self.many_outputs or self.finished.empty:
             return moving[:MOST_IN_DETAIL]
         telling = [name for name in moving if not self.is_doubted(name)] or moving
@@ -147,12 +188,13 @@ class StudyResults:
 
     @cached_property
     def flags(self) -> pd.DataFrame:
-        """The `output`, `law`, `reliable` and `caution` of every quantile, index and event."""
+        """The `output`, `law`, `reliable` and `caution` of every level, index and event."""
         events = self.events
         if len(events):
             events = events.assign(output=[self.study.events[e].output for e in events["event"]])
         columns = ["output", "law", "reliable", "caution"]
-        tables = [table[columns] for table in (self.quantiles, self.indices, events) if len(table)]
+        every = self.quantiles, self.hazard, self.indices, events
+        tables = [table[columns] for table in every if len(table)]
         return pd.concat(tables or [pd.DataFrame(columns=columns)]).astype({"reliable": bool})
 
     @cached_property
@@ -198,8 +240,7 @@ class StudyResults:
     @property
     def nothing_supported(self) -> bool:
         """Whether every output that moves is doubted, which leaves little trust in the runs."""
-        moving = [name for name in self.outputs if name not in self.constant]
-        return bool(moving) and all(map(self.is_doubted, moving))
+        return bool(self.varying) and all(map(self.is_doubted, self.varying))
 
     def is_doubted(self, name: str) -> bool:
         return name in self.doubted or name in self.too_poor
@@ -207,9 +248,36 @@ class StudyResults:
     def unit(self, name: str) -> str:
         return (self.study.inputs.get(name) or self.study.outputs[name]).unit
 
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return _telling_labels(self.study.inputs | self.study.outputs)
+
+    def named(self, name: str, first: bool = False) -> str:
+        """What the report calls an input or an output: its label, or else its name.
+
+        A label that comes `first` in a sentence gets a capital. A name never changes case.
+        """
+        label = self._labels.get(name)
+        return name if label is None else capitalised(label) if first else label
+
+    def event(self, name: str, first: bool = False) -> str:
+        """Likewise for an event, which may have the name of an output."""
+        label = _telling_labels(self.study.events).get(name)
+        return name if label is None else capitalised(label) if first else label
+
+    def measure(self, output: str) -> str:
+        """The output's label, or 'depth at P7'; blank if only its name tells what it is."""
+        variable = self.variable(output)
+        return self._labels.get(output) or (variable and f"{variable} at {output}")
+
+    def the(self, output: str, first: bool = False) -> str:
+        """'the depth at P7', or a bare name."""
+        measure = self.measure(output).removeprefix("the ")
+        return f"{'The' if first else 'the'} {measure}" if measure else output
+
     def label(self, name: str) -> str:
         """For an axis or a panel."""
-        return marked(axis_label(name, self.unit(name)), self.is_doubted(name))
+        return marked(self.row_label(name), self.is_doubted(name))
 
     def variable(self, output: str) -> str:
         """'depth', 'level' or 'speed' for the maximum of one at a point; otherwise blank."""
@@ -226,9 +294,24 @@ class StudyResults:
         name = f"Maximum {variable}" if variable and not others else "Output"
         return axis_label(name, self.unit(outputs[0]))
 
-    def row_label(self, name: str) -> str:
-        """For a table, where a long name has room."""
-        return f"{name} ({self.unit(name)})" if self.unit(name) else name
+    def row_label(self, name: str, first: bool = True) -> str:
+        return axis_label(self.named(name, first), self.unit(name))
+
+    def digits(self, name: str, value: float, row: Any) -> str:
+        """The value, to the digits that the interval of the `row` of a result table allows."""
+        if row.high > row.low:
+            return to_width(value, row.low, row.high)
+        return self.rounded(name, value)
+
+    def with_interval(self, name: str, row: Any) -> list[str]:
+        """The row's value, low and high, each with the unit."""
+        ends = row.value, row.low, row.high
+        return [with_unit(self.digits(name, end, row), self.unit(name)) for end in ends]
+
+    def estimate(self, name: str, row: Any) -> str:
+        """A table's cell: the value, marked if it must not be used, over its interval."""
+        value, low, high = (self.digits(name, end, row) for end in (row.value, row.low, row.high))
+        return f"{marked(value, not row.reliable)}\n{low} to {high}"
 
     def quantity(self, name: str, value: float, digits: int | None = None) -> str:
         text = number(value, digits) if digits else self.rounded(name, value)

@@ -8,27 +8,37 @@ from typing import Any
 
 from overbank.config.study import Study
 from overbank.files import read_json, write_json
+from overbank.report.labels import labels_of, with_labels
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 
-PART_FORMAT = 1
+PART_FORMAT = 2
+Part = tuple[StudyResults, dict[str, Any]]  # with the content of its sections, by name
 
 # The modules of report/sections, in the order of the page, with their titles.
 SECTIONS = {
     "case": "The case",
     "sweep": "One input at a time",
-    "inputs": "Inputs and runs",
-    "coverage": "What the runs leave out",
-    "peaks": "Maxima that are no flood's peak",
-    "accuracy": "Accuracy of the surrogate",
+    "hazard_maps": "Flood maps",
+    "hazard": "Hazard curves",
+    "design_floods": "Design floods",
+    "hazard_drivers": "What decides the rare floods",
+    "profiles": "Long profiles",
     "calibration": "Calibration",
-    "distributions": "Distributions",
-    "sensitivity": "Sensitivity",
+    "maps": "Maps over all floods",
+    "distributions": "How high it can go",
+    "sensitivity": "What drives it",
     "events": "Events",
     "importance": "Causes of the events",
-    "maps": "Flood maps",
     "maps_series": "The flood over time",
+    "inputs": "Inputs and runs",
+    "coarse": "Coarse and fine runs",
+    "accuracy": "Accuracy of the surrogate",
+    "coverage": "What the runs leave out",
+    "peaks": "Maxima that are no flood's peak",
 }
+# These tell of ordinary floods, which are not the subject of a hazard study or of a calibration.
+OF_ORDINARY_FLOODS = ("maps", "distributions", "sensitivity", "maps_series")
 
 
 def write_part(results: StudyResults, path: Path) -> None:
@@ -36,8 +46,9 @@ def write_part(results: StudyResults, path: Path) -> None:
     figures = results.folder / "figures"
     shutil.rmtree(figures, ignore_errors=True)
     sections = {}
+    has_other_subject = results.has("hazard.csv") or results.has("posterior.csv")
     for name, title in SECTIONS.items():
-        section = Section(title, figures)
+        section = Section(title, figures, in_annex=has_other_subject and name in OF_ORDINARY_FLOODS)
         importlib.import_module(f"overbank.report.sections.{name}").build(results, section)
         if any(block["kind"] == "figure" for block in section.blocks):
             print(f"{results.study.name}: drew the section '{title}'", file=sys.stderr)
@@ -46,6 +57,7 @@ def write_part(results: StudyResults, path: Path) -> None:
     part = {
         "format": PART_FORMAT,
         "study": results.study.model_dump(mode="json", exclude_unset=True) | {"design": design},
+        "labels": labels_of(results.study),
         "folder": str(results.folder),
         "files": list(results.files),
         "sections": sections,
@@ -53,8 +65,7 @@ def write_part(results: StudyResults, path: Path) -> None:
     write_json(path, part)
 
 
-def read_part(path: Path) -> tuple[StudyResults, dict[str, Any]]:
-    """The study's results, and the content of its sections by name."""
+def read_part(path: Path) -> Part:
     part = read_json(path)
-    study = Study.model_validate(part["study"])
+    study = with_labels(Study.model_validate(part["study"]), part["labels"])
     return StudyResults(study, Path(part["folder"]), part["files"]), part["sections"]

@@ -9,12 +9,17 @@ from typing import Any, Final
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from overbank.report.words import wrapped
 
 WIDTH = 7.2  # inches
 DPI = 200
+LETTER = 0.062  # inches: the mean width of one in a legend or on a tick
 STEPS = [1, 2, 5, 10]  # between ticks
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -69,16 +74,18 @@ def new_figure(height: float = 3.0, width: float = WIDTH) -> Figure:
     """An empty figure; sizes are in inches."""
     mpl.rcParams.update(STYLE)
     warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the page's text still has it
-    return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+    figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+    FigureCanvasAgg(figure)  # which measures its texts
+    return figure
 
 
 def panels(
-    count: int, columns: int = 4, height: float = 1.9, **shared: Any
+    count: int, columns: int = 4, height: float = 1.9, full_width: bool = False, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels in even rows, each `height` inches high. Takes sharex, sharey."""
     rows = math.ceil(count / columns)
     columns = math.ceil(count / rows)
-    figure = new_figure(rows * height + 0.3, WIDTH if columns > 1 else 0.62 * WIDTH)
+    figure = new_figure(rows * height + 0.3, WIDTH if columns > 1 or full_width else 0.62 * WIDTH)
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()
@@ -104,24 +111,53 @@ def legend(figure: Figure, axes: Sequence[Axes], marker_scale: float = 1) -> Non
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
     if entries:
-        columns = min(len(entries), 5 if figure.get_figwidth() == WIDTH else 3)
+        labels = [wrapped(label, 45) for label in entries]
+        longest = max(len(line) for label in labels for line in label.splitlines())
+        fitting = max(1, int(figure.get_figwidth() / (LETTER * longest + 0.45)))
+        rows = math.ceil(len(labels) / fitting)
+        columns = math.ceil(len(labels) / rows)
+        figure.set_figheight(figure.get_figheight() + 0.16 * (rows - 1))
         place: Final = "outside upper center"
-        figure.legend(entries.values(), entries, loc=place, ncols=columns, markerscale=marker_scale)
+        figure.legend(entries.values(), labels, loc=place, ncols=columns, markerscale=marker_scale)
 
 
 def log_scale(panel: Axes, which: str) -> None:
     """Make the 'x' or 'y' axis logarithmic. Use this: the default labels need math text."""
     panel.set(**{f"{which}scale": "log"})
     axis: Axis = getattr(panel, f"{which}axis")
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}".replace(",", "\u202f")))
     axis.set_minor_locator(NullLocator())
+
+
+def settle(figure: Figure) -> None:
+    """Lay the figure out for good, with each title and axis label wrapped to its panel."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        for _ in range(2):  # more lines leave the panels less room
+            if sum(map(_wrap_labels, figure.axes)):
+                engine.execute(figure)
+        figure.set_layout_engine(None)
+
+
+def _wrap_labels(panel: Axes) -> int:
+    """How many had to be wrapped."""
+    room = panel.get_window_extent().size + 0.1 * DPI
+    title = panel.get_title("left")
+    texts = [child for child in panel.get_children() if isinstance(child, Text)]
+    labels = [(text, 0) for text in texts if title and text.get_text() == title]
+    count = 0
+    for label, along in (*labels, (panel.xaxis.label, 0), (panel.yaxis.label, 1)):
+        whole, width = label.get_text().replace("\n", " "), len(label.get_text())
+        while width > 12 and label.get_window_extent().size[along] > room[along]:
+            width = int(0.85 * width)
+            label.set_text(wrapped(whole, width, 130))
+            count += 1
+    return count
 
 
 def save_figure(figure: Figure, stem: Path) -> None:
     """Write STEM.png and STEM.pdf. Give dense artists `rasterized=True` to keep the PDF small."""
     stem.parent.mkdir(parents=True, exist_ok=True)
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)  # once, where savefig would do it for each format
-        figure.set_layout_engine(None)
+    settle(figure)  # once, where savefig would do it for each format
     figure.savefig(f"{stem}.png", dpi=DPI)
     figure.savefig(f"{stem}.pdf", dpi=300, metadata={"CreationDate": None})

@@ -1,7 +1,8 @@
 """Numbers and lists as the report says them."""
 
 import math
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Sequence
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -22,6 +23,38 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z,.{decimals}f}".replace(",", "\u202f").replace("-", "−")
 
 
+def to_width(value: float, low: float, high: float) -> str:
+    """The value, to the digit that the interval from `low` to `high` can still tell.
+
+    The interval then spans 4 to 40 of the last digit: one of 4 to 40 cm gives centimetres. A value
+    keeps at least two significant digits, and at most six.
+    """
+    size = max(abs(low), abs(high))
+    if not (math.isfinite(value + low + high) and 1e-4 <= size < 1e9):
+        return number(value)
+    first = math.floor(math.log10(size))
+    last = math.floor(math.log10(max((high - low) / 4, size * 1e-9)))
+    if high <= low:
+        return number(value, max(3, min(6, first + 3)))
+    decimals = -max(min(last, first - 1), first - 5)
+    return fixed(round(value, decimals), max(decimals, 0)) if value else "0"
+
+
+def in_years(periods: Sequence[float], as_span: bool = False) -> str:
+    """'100 and 1 000 years', or as a span '100 to 1 000 years'."""
+    figures = [f"{period:,.7g}".replace(",", "\u202f") for period in periods]
+    return f"{' to '.join(figures) if as_span else listed(figures)}\u00a0years"
+
+
+def period_name(period: float) -> str:
+    return in_years([period]).replace("\u00a0years", "-year")
+
+
+def capitalised(label: str) -> str:
+    """For the start of a sentence. A first word such as pH stays as it is."""
+    return label[0].upper() + label[1:] if label.split()[0].islower() else label
+
+
 def percent(share: float) -> str:
     """Two digits, and never 0% or 100% for a share that is not."""
     if 0.99 < share < 1:
@@ -34,12 +67,14 @@ def with_unit(text: str, unit: str) -> str:
 
 
 def axis_label(name: str, unit: str) -> str:
-    return f"{short(name)} ({short(unit)})" if unit else short(name)
+    return f"{name} ({unit})" if unit else name
 
 
-def short(name: str, length: int = 24) -> str:
-    """A name that fits in a figure. Its end stays, since that often tells names apart."""
-    return name if len(name) <= length else f"{name[: length - 9]}…{name[-8:]}"
+def wrapped(name: str, width: int = 24, longest: int = 90) -> str:
+    """A name in lines of at most `width`. One far longer than any label loses its middle."""
+    if len(name) > longest:
+        name = f"{name[: longest - 21]}…{name[-20:]}"
+    return textwrap.fill(name, width)
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:

@@ -10,7 +10,7 @@ from overbank.report.phrases import level
 from overbank.report.results import DAGGER, FEWEST_CHECKS, StudyResults
 from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, RED, dots, legend, new_figure, panels
-from overbank.report.words import counted, fixed, listed, number, percent, short
+from overbank.report.words import counted, fixed, listed, number, percent
 
 METHODS = {"loo": "leave-one-out", "kfold": "k-fold", "law": "under the law"}
 # What each Q² was measured on.
@@ -27,28 +27,29 @@ def build(results: StudyResults, section: Section) -> None:
         return
     scores = results.validation[results.validation["method"].isin(METHODS)]
     predictions = results.table("predictions.csv", ["run", "output"])
-    section.text(
-        "Every probability in this study comes from a surrogate fitted to the runs. Here it is "
-        "asked for runs that it was not given. Q² is the share of their variance that it "
-        f"predicts: 1 is perfect. {results.surrogate.description}"
-    )
-    q2 = pd.Series(results.surrogate.q2, dtype=float).dropna()
-    for regime in q2.index.intersection(results.regimes):
-        section.text(
-            f"It tells {regime} with a Brier skill score of {fixed(q2[regime])}, where 0 is a "
-            "guess from the frequencies and 1 is perfect."
-        )
     _judge(results, section)
-    if len(predictions) and results.outputs:
-        _draw_predictions(results, section, predictions)
-    if results.many_outputs:
-        lowest = results.lowest_q2["q2"]
-        _draw_scores(results, section, lowest[lowest.index.isin(results.outputs)])
-    if len(scores):
-        caption = "Errors on runs left out of the fit."
-        if (scores["method"] == "law").any():
-            caption += " Under the law, each run counts by how likely its inputs are."
-        section.table(_score_table(results, scores), caption)
+    with section.annex():
+        section.text(
+            "Every probability in this study comes from a surrogate fitted to the runs. Here it is "
+            "asked for runs that it was not given. Q² is the share of their variance that it "
+            f"predicts: 1 is perfect. {results.surrogate.description}"
+        )
+        q2 = pd.Series(results.surrogate.q2, dtype=float).dropna()
+        for regime in q2.index.intersection(results.regimes):
+            section.text(
+                f"It tells {results.named(regime)} with a Brier skill score of "
+                f"{fixed(q2[regime])}, where 0 is a guess from the frequencies and 1 is perfect."
+            )
+        if len(predictions) and results.outputs:
+            _draw_predictions(results, section, predictions)
+        if results.many_outputs:
+            lowest = results.lowest_q2["q2"]
+            _draw_scores(results, section, lowest[lowest.index.isin(results.outputs)])
+        if len(scores):
+            caption = "Errors on runs left out of the fit."
+            if (scores["method"] == "law").any():
+                caption += " Under the law, each run counts by how likely its inputs are."
+            section.table(_score_table(results, scores), caption)
     if len(predictions) and len(checks := predictions[predictions["method"] == "check"]):
         _compare_checks(results, section, checks, scores)
 
@@ -59,19 +60,19 @@ def _judge(results: StudyResults, section: Section) -> None:
     if poor := results.too_poor:
         section.warning(
             "The surrogate is too poor to conclude anything about "
-            f"{listed(f'{name} ({_score(results, name)})' for name in poor)}.",
+            f"{listed(f'{results.named(name)} ({_score(results, name)})' for name in poor)}.",
             f"Do not use the figures marked {DAGGER}. Raise the study's runs, try an adaptive "
             "design, or declare a regime output if the model jumps.",
             foremost=True,
         )
     elif doubted := _doubted_despite_scores(results):
         section.text(
-            f"These scores hold only where the runs lie. They do not vouch for {listed(doubted)}: "
-            f"the first page says why the results marked {DAGGER} must not be used."
+            "The surrogate's scores, in the annex, hold only where the runs lie. They do not vouch "
+            f"for the results of {listed(map(results.named, doubted))} that are marked {DAGGER}."
         )
     elif len(lowest := lowest[lowest.index.isin(results.outputs)]):
         name, q2, method = lowest.index[0], lowest["q2"].iloc[0], lowest["method"].iloc[0]
-        whose = f"Q² of {name}, its worst output," if len(lowest) > 1 else "Q²"
+        whose = f"Q² of {results.named(name)}, its worst output," if len(lowest) > 1 else "Q²"
         section.finding(
             f"The surrogate predicts {np.clip(q2, 0, 0.999):.1%} of the variance of unseen runs",
             f"({whose} on {TESTED_ON[method]}).",
@@ -130,7 +131,7 @@ def _draw_scores(results: StudyResults, section: Section, q2: pd.Series) -> None
     panel.axhline(max(0, results.study.analysis.min_q2), color=RED, linestyle="--", linewidth=0.7)
     panel.set(xlabel="Outputs, from the worst predicted to the best", ylabel="Q²")
     panel.grid(axis="y")
-    worst = listed(short(name) for name in q2.index[:3])
+    worst = listed(map(results.named, q2.index[:3]))
     section.figure(
         figure, "q2", f"Each output's worst Q², too poor below the line. The lowest are {worst}."
     )
@@ -172,26 +173,29 @@ def _compare_checks(
             f"Within the surrogate's {level(interval)} interval": means["inside"].map(percent),
         }
     )
-    section.table(
-        table.rename(index=results.row_label).reset_index(names="Output"),
-        f"The surrogate against {counted(count, 'checking run')}, drawn from the input law and "
-        "never used in the fit. Large misses on them widen its intervals.",
-    )
+    with section.annex():
+        section.table(
+            table.rename(index=results.row_label).reset_index(names="Output"),
+            f"The surrogate against {counted(count, 'checking run')}, drawn from the input law and "
+            "never used in the fit. Large misses on them widen its intervals.",
+        )
     expected = scores.groupby("output")["rmse"].max()
     matters = rmse > 0.05 * by_output["simulated"].std()
     worse = rmse.index[matters & (rmse > WORSE_ON_CHECKS * expected.reindex(rmse.index))]
     if len(worse) and count >= FEWEST_CHECKS:
         section.warning(
-            f"Checking runs find larger errors than cross-validation, for {listed(worse)}.",
-            f"Its error on {worse[0]} is {results.quantity(worse[0], rmse[worse[0]])} where the "
-            "inputs are likely. Trust that figure over the cross-validated one, and add runs there "
-            "with an adaptive design.",
+            "Checking runs find larger errors than cross-validation, for "
+            f"{listed(map(results.named, worse))}.",
+            f"The error on {results.the(worse[0])} is {results.quantity(worse[0], rmse[worse[0]])} "
+            "where the inputs are likely. Trust that figure over the cross-validated one, and add "
+            "runs there with an adaptive design.",
+            minor=worse.intersection(results.featured).empty,
         )
     name = next((name for name in results.featured if name in rmse), rmse.index[0])
     if results.is_doubted(name) or name in _doubted_despite_scores(results):
         return
     section.finding(
-        f"On {counted(count, 'checking run')}, the surrogate's error on {name} is "
+        f"On {counted(count, 'checking run')}, the surrogate's error on {results.the(name)} is "
         f"{results.quantity(name, rmse[name], 2)} (RMSE).",
         f"Its {level(interval)} intervals hold {percent(means['inside'][name])} of those runs.",
         minor=True,

@@ -9,10 +9,10 @@ from overbank.calibration.discrepancy.allowance import HIDDEN_OVER_SHOWN
 from overbank.calibration.mcmc.chains import MAX_R_HAT, MIN_ESS
 from overbank.config.study import Study
 from overbank.report import phrases
-from overbank.report.results import DAGGER, StudyResults
-from overbank.report.section import Section
+from overbank.report.results import DAGGER, StudyResults, marked
+from overbank.report.section import Cover, Section
 from overbank.report.sections import calibration_figures as figures
-from overbank.report.words import counted, fixed, listed, number, percent, with_unit
+from overbank.report.words import counted, fixed, listed, number, percent, to_width, with_unit
 
 # These thresholds are judgements.
 TIED = 0.9  # the rank correlation above which the data hardly tell two inputs apart
@@ -43,28 +43,30 @@ def build(results: StudyResults, section: Section) -> None:
     draws, prior = _draws_in(tree["posterior"]), _draws_in(tree["prior"])
     fit = results.table("fit.csv", ["output", "time"])
     caution = _caution(study, table, fit, draws, prior)
-    _findings(study, table, draws, len(fit), bool(caution), section)
+    _findings(results, table, draws, len(fit), bool(caution), section)
     if results.has("quantiles.csv"):
         section.finding(
-            "What follows is under the input laws, before the observations.",
+            "This study's probabilities are under the input laws, before the observations.",
             "To forecast from the posterior, make it the law of another study.",
+            minor=True,
         )
-    _doubts(caution, fit, tree.attrs, section)
+    _doubts(results, caution, fit, tree.attrs, section)
     level = phrases.level(study.analysis.interval)
-    section.text(
-        f"The input laws are the prior. {_method(tree)} The largest R-hat is "
-        f"{fixed(table['r_hat'].max(), 3)} and the smallest effective sample "
-        f"{fixed(table['ess_bulk'].min(), 0)}. "
-        + (
-            "The model was replaced by a surrogate, whose error is counted in the likelihood."
-            if results.has("runs.csv")
-            else "The model itself was called."
+    with section.annex():
+        section.text(
+            f"The input laws are the prior. {_method(tree)} The largest R-hat is "
+            f"{fixed(table['r_hat'].max(), 3)} and the smallest effective sample "
+            f"{fixed(table['ess_bulk'].min(), 0)}. "
+            + (
+                "The model was replaced by a surrogate, whose error is counted in the likelihood."
+                if results.has("runs.csv")
+                else "The model itself was called."
+            )
         )
-    )
     if allowed := ALLOWANCES.get(tree.attrs.get("allowance", "none")):
         section.text(allowed)
     section.table(
-        _estimates(study, table, draws, bool(caution)),
+        _estimates(results, table, draws, bool(caution)),
         f"The posterior, with {level} credible intervals. The best fit is the one draw that "
         "explains the observations best, so its values go together."
         + (f" {DAGGER} marks a value that is unreliable." if caution else ""),
@@ -73,7 +75,9 @@ def build(results: StudyResults, section: Section) -> None:
     section.figure(
         figures.margins(study, draws, prior, order),
         "calibration_margins",
-        "Prior and posterior of each input. Where they match, the observations say nothing.",
+        "What was believed of each input before the observations (the prior), and after (the "
+        "posterior). Where the two match, the observations say nothing.",
+        None if caution else Cover.POSTERIOR,
     )
     if len(numbers := [name for name in order if name not in study.choices]) > 1:
         section.figure(
@@ -89,10 +93,14 @@ def build(results: StudyResults, section: Section) -> None:
             figures.single_values(study, single),
             "calibration_values",
             f"The fit to single values. {caption}",
+            Cover.OTHER,
         )
     if len(series := fit[fit["time"].notna()]):
         section.figure(
-            figures.series(study, series), "calibration_series", f"The fit over time. {caption}"
+            figures.series(study, series),
+            "calibration_series",
+            f"The fit over time. {caption}",
+            Cover.OTHER,
         )
     if len(errors := draws.drop(columns=table.index).columns):
         quantiles = (
@@ -142,46 +150,46 @@ def _summary(study: Study, name: str, row: pd.Series, draws: pd.DataFrame) -> tu
         share = (draws[name] == study.choices[name].index(row["mode"])).mean()
         return row["mode"], f"probability {percent(share)}"
     values = float(row["mode"]), row["low"], row["high"]
-    mode, low, high = (_to_precision(value, row["sd"]) for value in values)
+    mode, low, high = (to_width(value, *values[1:]) for value in values)
     return with_unit(mode, study.inputs[name].unit), f"{low} to {high}"
 
 
-def _to_precision(value: float, sd: float) -> str:
-    """The value, rounded at the second significant digit of its standard deviation."""
-    if not 1e-6 < sd < 1e9:
-        return number(value, 6)
-    return fixed(value, max(0, 1 - int(np.floor(np.log10(sd)))))
-
-
 def _findings(
-    study: Study,
+    results: StudyResults,
     table: pd.DataFrame,
     draws: pd.DataFrame,
     count: int,
     doubted: bool,
     section: Section,
 ) -> None:
-    determined = table[table["determined"]]
+    study, determined = results.study, table[table["determined"]]
+    if doubted:
+        section.finding(
+            "The observations give no reliable value of the inputs.",
+            f"The table of the posterior has what they suggest, marked {DAGGER}.",
+        )
+        return
     if len(determined):
         said = [
-            "{} at {} ({})".format(name, *_summary(study, str(name), row, draws))
+            "{} at {} ({})".format(
+                results.named(str(name)), *_summary(study, str(name), row, draws)
+            )
             for name, row in determined.iterrows()
         ]
         section.finding(
-            f"The observations suggest {listed(said)}, but not reliably."
-            if doubted
-            else f"The observations put {listed(said)}.",
+            f"The observations put {listed(said)}.",
             f"Most probable values and {phrases.level(study.analysis.interval)} credible "
             f"intervals, from {counted(count, 'observation')}.",
         )
     if len(blind := table.index[~table["determined"]]):
         section.finding(
-            f"The observations cannot determine {listed(blind)}.",
+            f"The observations cannot determine {listed(map(results.named, blind))}.",
             "The posterior is nearly the prior there: those values are assumed, not inferred.",
         )
     numbers = [name for name in table.index if name not in study.choices]
     tied = figures.thinned(draws[numbers]).corr("spearman").stack().abs()
-    if pairs := [f"{a} with {b}" for a, b in tied[tied > TIED].index if a < b]:
+    close = (map(results.named, pair) for pair in tied[tied > TIED].index if pair[0] < pair[1])
+    if pairs := [" with ".join(pair) for pair in close]:
         section.finding(
             f"The posterior ties {listed(pairs)}.",
             "Each makes up for the other: use them together, as in posterior_samples.csv.",
@@ -210,14 +218,16 @@ def _exceeds_stated_errors(scores: pd.Series) -> bool:
     return bool(len(scores) and chdtrc(len(scores), (scores**2).sum()) < UNLIKELY)
 
 
-def _doubts(caution: str, fit: pd.DataFrame, facts: dict, section: Section) -> None:
+def _doubts(
+    results: StudyResults, caution: str, fit: pd.DataFrame, facts: dict, section: Section
+) -> None:
     """Warn of an unreliable posterior, of understated errors, and of a model that gave NaN."""
     scores = fit["score"].dropna()
     misfit = ""
     if _exceeds_stated_errors(scores):
         misfit = (
             f"Misfits are {number(np.sqrt((scores**2).mean()), 2)} times their stated errors, "
-            f"worst at {fit['output'][scores.abs().idxmax()]}: check those rows."
+            f"worst at {results.named(fit['output'][scores.abs().idxmax()])}: check those rows."
         )
     allowance = facts.get("allowance", "none")
     if caution:
@@ -244,13 +254,16 @@ def _doubts(caution: str, fit: pd.DataFrame, facts: dict, section: Section) -> N
 
 
 def _estimates(
-    study: Study, table: pd.DataFrame, draws: pd.DataFrame, doubted: bool
+    results: StudyResults, table: pd.DataFrame, draws: pd.DataFrame, doubted: bool
 ) -> pd.DataFrame:
+    study = results.study
     rows = [
         [
-            f"{name} {DAGGER}" if doubted else name,
+            marked(results.named(str(name), first=True), doubted),
             *_summary(study, str(name), row, draws),
-            row["best"] if name in study.choices else _to_precision(float(row["best"]), row["sd"]),
+            row["best"]
+            if name in study.choices
+            else to_width(float(row["best"]), row["low"], row["high"]),
             "yes" if row["determined"] else "no",
             fixed(row["r_hat"], 3),
             fixed(row["ess_bulk"], 0),

@@ -1,5 +1,6 @@
 """The figures of a calibration, for the report and for the Python API."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from overbank.config.study import Study
+from overbank.report.charts import name_columns
+from overbank.report.results import StudyResults
 from overbank.report.style import BLUE, GREY, INK, PALE, SKY, WIDTH, legend, new_figure, panels
-from overbank.report.words import axis_label, fixed, short
+from overbank.report.words import axis_label, fixed, wrapped
 
-MOST_MARGINS, MOST_PAIRED, MOST_SERIES, MOST_UNITS, MOST_NAMED = 16, 6, 4, 3, 40
+MOST_MARGINS, MOST_PAIRED, MOST_SERIES, MOST_UNITS = 16, 6, 4, 3
 DOTS = 2000  # the most draws in a cloud of points
 ZOOM_BELOW = 0.08  # a posterior this much narrower than its prior would be one spike
+
+
+def _names(study: Study) -> StudyResults:
+    """For its labels alone: the Python API has no files."""
+    return StudyResults(study, Path(), [])
 
 
 def determined_first(summary: pd.DataFrame) -> list[str]:
@@ -29,11 +37,11 @@ def thinned(draws: pd.DataFrame) -> pd.DataFrame:
 
 def margins(study: Study, draws: pd.DataFrame, prior: pd.DataFrame, names: list[str]) -> Figure:
     """A histogram of each input's posterior, over that of its prior."""
-    figure, axes = panels(len(names[:MOST_MARGINS]), 4, 1.6)
+    figure, axes = panels(len(names[:MOST_MARGINS]), 4, 1.6, full_width=True)
     for panel, name in zip(axes, names, strict=False):
         if labels := study.choices.get(name):
             edges = np.arange(len(labels) + 1) - 0.5
-            panel.set_xticks(range(len(labels)), [short(label, 10) for label in labels])
+            panel.set_xticks(range(len(labels)), [wrapped(label, 10) for label in labels])
         else:
             after, before = (table[name].quantile([0.001, 0.999]) for table in (draws, prior))
             low, high = min(after.min(), before.min()), max(after.max(), before.max())
@@ -60,7 +68,7 @@ def margins(study: Study, draws: pd.DataFrame, prior: pd.DataFrame, names: list[
             lw=0,
             label="posterior",
         )
-        panel.set(xlabel=axis_label(name, study.inputs[name].unit), yticks=[])
+        panel.set(xlabel=_names(study).row_label(name), yticks=[])
         panel.spines["left"].set_visible(False)
     legend(figure, axes)
     return figure
@@ -87,8 +95,8 @@ def pairs(study: Study, draws: pd.DataFrame, names: list[str]) -> Figure:
             fixed(correlation[row + 1, column]), loc="right", fontweight="normal", fontsize=7, pad=1
         )
         panel.set(
-            xlabel=axis_label(across, study.inputs[across].unit),
-            ylabel=axis_label(up, study.inputs[up].unit),
+            xlabel=_names(study).row_label(across),
+            ylabel=_names(study).row_label(up),
         )
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_major_locator(MaxNLocator(3))
@@ -120,10 +128,8 @@ def single_values(study: Study, fit: pd.DataFrame) -> Figure:
             panel.plot(at, rows["simulated"] - base, "_", color=BLUE, label="simulated")
             panel.plot(at, rows["observed"] - base, ".", color=INK, ms=4, label="observed")
             panel.set(ylabel=axis_label(what, str(unit)), xlim=(-0.6, len(rows) - 0.4))
-        named = slice(None, None, 1 + len(rows) * len(units) // MOST_NAMED)
-        labels = [short(name, 16) for name in rows["output"][named]]
-        crowded = len("".join(labels)) * len(units) > 80
-        axes[1].set_xticks(at[named], labels, rotation=90 if crowded else 0)
+        labels = list(map(_names(study).named, rows["output"]))
+        name_columns(axes[1], labels, (WIDTH - 0.7 * len(units)) / len(units))
     legend(figure, list(grid.flat))
     return figure
 
@@ -140,7 +146,7 @@ def series(study: Study, fit: pd.DataFrame) -> Figure:
         else:
             panel.set_xlabel("time")
         draw_band(panel, rows.set_index(times), "band")
-        panel.set_ylabel(axis_label(str(name), study.outputs[str(name)].unit))
+        panel.set_ylabel(_names(study).row_label(str(name)))
     legend(figure, axes)
     return figure
 

@@ -1,10 +1,8 @@
 """The mesh, its bed, and where the outputs are read."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -14,10 +12,11 @@ from overbank.campaign.fields import StoredFields
 from overbank.config.models import SpatialSpec
 from overbank.models.spatial import Overview
 from overbank.report.case_overlays import draw_zones, number_boundaries
+from overbank.report.map_frame import name_places, scale_bar
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.style import INK, RED, WIDTH, new_figure
-from overbank.report.words import counted, short
+from overbank.report.style import INK, RED, WIDTH, new_figure, settle
+from overbank.report.words import counted
 from overbank.spatial.mesh import Mesh
 
 MOST_EDGES_DRAWN = 30_000
@@ -27,15 +26,18 @@ MOST_NAMES = 20
 def build(results: StudyResults, section: Section) -> None:
     if not isinstance(results.study.model, SpatialSpec):
         return
-    mesh, outputs = StoredFields(results.study).mesh(), results.study.outputs
+    from overbank.spatial.rasters import metres_per_unit  # it is slow to import
+
+    fields, outputs = StoredFields(results.study), results.study.outputs
+    mesh, metres = fields.mesh(), metres_per_unit(fields.ground())
     places: dict[tuple[float, float], str] = {}
     for name in (*results.featured, *results.outputs, *(n for n in outputs if outputs[n].series)):
         if at := outputs[name].at:
             places.setdefault(at, name)
     named = list(places.values()) if len(places) <= MOST_NAMES else results.featured
     polygons = [output.polygon for output in outputs.values() if isinstance(output.polygon, list)]
-    labels = {at: name if name in named else "" for at, name in places.items()}
-    figure = draw_case(mesh, labels, polygons)
+    labels = {at: results.named(n, first=True) if n in named else "" for at, n in places.items()}
+    figure = draw_case(mesh, labels, polygons, metres=metres)
     marks = ", with the points where outputs are read" if places else ""
     section.figure(figure, "case", f"The bed and the mesh ({counted(len(mesh.x), 'node')}){marks}.")
 
@@ -45,11 +47,15 @@ def draw_case(
     places: dict[tuple[float, float], str],
     polygons: list[Any],
     overview: Overview | None = None,
+    metres: np.ndarray | None = None,
 ) -> Figure:
     """The whole mesh, and below it a closer view if the points lie in a small part.
 
     With an `overview`, the open boundaries are numbered, and a last panel shows the friction zones.
+    `metres` is the length of a unit of x and of y, where that is not one.
     """
+    metres = np.ones(2) if metres is None else metres
+    unit = " (m)" if np.allclose(metres, 1) else ""
     corners = np.array([[mesh.x.min(), mesh.y.min()], [mesh.x.max(), mesh.y.max()]])
     views = [corners]
     if len(places) > 1:
@@ -60,10 +66,10 @@ def draw_case(
     beds = len(views)
     if overview and overview.zones:
         views.append(corners)
-    sizes = [np.ptp(view, axis=0) for view in views]
-    heights = [min((WIDTH - 1.5) * tall / wide, 4.4 / len(views) + 0.6) for wide, tall in sizes]
+    sizes = [np.ptp(view, axis=0) * metres for view in views]
+    heights = [min((WIDTH - 1.5) * tall / wide, 3.4 / len(views) + 0.6) for wide, tall in sizes]
     figure = new_figure(
-        max(1.6, sum(heights) + 0.45 * len(views) + 0.1 + 0.7 * (len(views) - beds))
+        max(1.6, sum(heights) + 0.62 * len(views) + 0.1 + 0.7 * (len(views) - beds))
     )
     every = figure.subplots(len(views), squeeze=False, height_ratios=heights)[:, 0]
     axes = every[:beds]
@@ -78,17 +84,21 @@ def draw_case(
             panel.fill(*np.transpose(polygon), fill=False, edgecolor=RED, linewidth=0.9)
         _mark(panel, places, named=panel is axes[-1])
     for panel, view in zip(every, views, strict=True):
-        panel.set(xlim=view[:, 0], ylim=view[:, 1], aspect="equal", ylabel="y (m)")
+        panel.set(xlim=view[:, 0], ylim=view[:, 1], aspect=metres[1] / metres[0], ylabel=f"y{unit}")
+        scale_bar(panel, metres[0], "lower right", (1, 1), 4)
         panel.locator_params(axis="y", nbins=4)
-    every[-1].set_xlabel("x (m)")
+    every[-1].set_xlabel(f"x{unit}")
     if overview and overview.zones:
         draw_zones(every[-1], grid, overview.zones, overview.zone_values)
         every[-1].set_anchor("E")  # as the colour bar leaves the panels above
     figure.colorbar(bed, ax=axes, label="Bed level (m)", shrink=0.8, pad=0.02)
-    figure.draw_without_rendering()
+    settle(figure)
+    for panel in every:
+        panel.apply_aspect()
     if overview:
         number_boundaries(axes[0], grid, overview.boundaries)
-    _name(axes[-1], places)
+    named = [(name, at) for at, name in places.items() if name]
+    name_places(axes[-1], dict(named[:MOST_NAMES]))
     return figure
 
 
@@ -96,18 +106,3 @@ def _mark(panel: Axes, places: dict[tuple[float, float], str], named: bool) -> N
     if places:
         size = 5 if named and len(places) <= MOST_NAMES else 3
         panel.plot(*np.transpose(list(places)), "o", color=INK, ms=size, mec="white", mew=0.6)
-
-
-def _name(panel: Axes, places: dict[tuple[float, float], str]) -> None:
-    """Each name goes to the first free corner of its point, and is left out if there is none."""
-    halo = [patheffects.withStroke(linewidth=2, foreground="white")]
-    style: dict[str, Any] = {"textcoords": "offset points", "weight": "bold", "path_effects": halo}
-    taken = [tick.get_window_extent() for tick in panel.get_xticklabels()]
-    for at, name in places.items():
-        for ha, va in product(("left", "right"), ("bottom", "top")) if name else ():
-            offset = 3 if ha == "left" else -3, 3 if va == "bottom" else -3
-            label = panel.annotate(short(name), at, offset, ha=ha, va=va, in_layout=False, **style)
-            if not (box := label.get_window_extent()).count_overlaps(taken):
-                taken.append(box)
-                break
-            label.remove()

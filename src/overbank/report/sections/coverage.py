@@ -31,7 +31,8 @@ def build(results: StudyResults, section: Section) -> None:
         table.columns = (
             [f"{law.capitalize()} inputs" for law in shares.index] if len(shares) > 1 else ["Share"]
         )
-        section.table(table.reset_index(names="Probability"), "Parts of the input law.")
+        with section.annex():
+            section.table(table.reset_index(names="Probability"), "Parts of the input law.")
     _outside(results, section, shares["outside_ranges"])
     if constraints := results.study.constraints:
         section.finding(
@@ -53,7 +54,8 @@ def _outside(results: StudyResults, section: Section, by_law: pd.Series) -> None
     by_input = by_input[by_input > share / 20].sort_values(ascending=False)
     headline = f"{_of_the_law(by_law)} lies beyond the ranges of the runs."
     detail = "The surrogate extrapolates there. Widen the range of "
-    detail += listed(f"{name} ({percent(part)})" for name, part in by_input.items()) or "the inputs"
+    parts = (f"{results.named(str(name))} ({percent(part)})" for name, part in by_input.items())
+    detail += listed(parts) or "the inputs"
     if share >= WORTH_A_WARNING:
         section.warning(headline, f"{detail}.")
     else:
@@ -77,19 +79,24 @@ def _failures(results: StudyResults, section: Section, near: pd.Series | None) -
     if near is not None:
         detail += f" About {_of_the_law(near)} lies near them, where no run guides the surrogate."
     headline = f"{failed.sum()} of {counted(len(runs), 'run')} failed."
-    section.warning(headline, detail)
-    section.text(f"{headline} {detail} The command 'overbank status' gives their logs.")
-    if len(chances):
-        _draw_failures(section, values[chances.index[:MOST_ROWS]], failed)
-    reasons = runs.loc[failed, "reason"].fillna("–").str[:300].value_counts().head(10)
-    section.table(reasons.rename("Runs").rename_axis("Cause").reset_index(), "Why runs failed.")
+    section.warning(headline, detail, minor=near is not None and near.max() < WORTH_A_FINDING)
+    with section.annex():
+        if len(chances):
+            telling_first = values[chances.index[:MOST_ROWS]].rename(columns=results.named)
+            _draw_failures(section, telling_first, failed)
+        reasons = runs.loc[failed, "reason"].fillna("–").str[:300].value_counts().head(10)
+        section.table(
+            reasons.rename("Runs").rename_axis("Cause").reset_index(),
+            "Why runs failed. The command 'overbank status' gives their logs.",
+        )
 
 
 def _extent(results: StudyResults, name: str, values: pd.Series) -> str:
+    label = results.named(name)
     if name in results.study.choices:
-        return f"{name} = {' or '.join(values.unique())}"
+        return f"{label} = {' or '.join(values.unique())}"
     low, high = (results.quantity(name, end) for end in (values.min(), values.max()))
-    return f"{name} = {low}" if low == high else f"{name} between {low} and {high}"
+    return f"{label} = {low}" if low == high else f"{label} between {low} and {high}"
 
 
 def _draw_failures(section: Section, values: pd.DataFrame, failed: np.ndarray) -> None:

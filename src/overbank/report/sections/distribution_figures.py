@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from overbank.report.charts import law_style, name_columns, offsets
-from overbank.report.phrases import headline_probability, level
+from overbank.report.phrases import headline_probability, how_often
 from overbank.report.results import DAGGER, StudyResults, marked
-from overbank.report.section import Section
+from overbank.report.section import Cover, Section
 from overbank.report.style import INK, LAW_COLOURS, WIDTH, legend, log_scale, new_figure, panels
 
 BINS = 45
@@ -17,7 +17,7 @@ FEWEST_BEYOND = 16  # draws beyond the last point of a return-level curve
 
 
 def _panels(names: list[str]) -> tuple[Figure, list[Axes]]:
-    return panels(len(names), 2 if len(names) < 5 else 3, 1.7 if len(names) > 2 else 2.3)
+    return panels(len(names), 2 if len(names) < 5 else 3, 1.45 if len(names) > 2 else 2.3, True)
 
 
 def _view(results: StudyResults, name: str) -> tuple[float, float]:
@@ -57,7 +57,9 @@ def histograms(results: StudyResults, section: Section, names: list[str]) -> Non
     section.figure(
         figure,
         "histograms",
-        f"Histograms. A dashed line marks the {level(probability)} quantile, where it is reliable.",
+        "How often each value occurs, over all floods. A dashed line marks the one that is passed "
+        f"in {how_often(probability)}, where it is reliable.",
+        None if results.many_outputs else Cover.DISTRIBUTION,
     )
 
 
@@ -86,7 +88,7 @@ def boxes(results: StudyResults, section: Section, names: list[str]) -> None:
                 at, levels[4], "o", ms=min(4, 1.8 * thick), mew=0, **law_style(law, results.laws)
             )
             panel.plot(at, levels[2], "_", color=INK, markersize=thick, markeredgewidth=1.2)
-        name_columns(panel, [marked(name, name in doubted) for name in group], room)
+        name_columns(panel, [marked(results.named(n), n in doubted) for n in group], room)
         panel.set_ylabel(results.shared_label(group))
         panel.grid(axis="y")
     legend(figure, list(axes), marker_scale=2)
@@ -95,6 +97,7 @@ def boxes(results: StudyResults, section: Section, names: list[str]) -> None:
         "boxes",
         "Box plots. A box holds the middle half of the floods, around the median; its whiskers "
         "reach the 5% quantile and, at the dot, the 95% one.",
+        Cover.DISTRIBUTION if results.many_outputs else None,
     )
 
 

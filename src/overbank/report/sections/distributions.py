@@ -1,7 +1,5 @@
 """How high each output can go, and what dependence changes in that."""
 
-from functools import partial
-
 import pandas as pd
 
 from overbank.report import phrases
@@ -26,37 +24,44 @@ def _quantiles(results: StudyResults, section: Section) -> None:
     state_quantiles(results, section)
     if results.many_outputs:
         section.text(
-            f"Of the {len(results.outputs)} outputs, {listed(results.featured)} are drawn in "
-            "detail. The box plots and the table hold the rest."
+            f"Of the {len(results.outputs)} outputs, these are drawn in detail: "
+            f"{listed(map(results.named, results.featured))}. The box plots and the annex hold the rest."
         )
-    varying = [name for name in results.outputs if name not in results.constant]
-    if drawn := [name for name in results.featured if name in varying]:
+    if drawn := [name for name in results.featured if name in results.varying]:
         figures.histograms(results, section, drawn)
-        figures.boxes(results, section, results.outputs if results.many_outputs else varying)
-        figures.cdfs(results, section, drawn)
-        if results.study.analysis.floods_per_year:
-            figures.return_levels(results, section, drawn)
+        with section.annex(not results.many_outputs):
+            every = results.outputs if results.many_outputs else results.varying
+            figures.boxes(results, section, every)
+        with section.annex():
+            figures.cdfs(results, section, drawn)
+            if results.study.analysis.floods_per_year and not results.has("hazard.csv"):
+                figures.return_levels(results, section, drawn)
+    interval = phrases.level(results.study.analysis.interval)
+    shown = results.featured if results.many_outputs else results.outputs
     section.table(
-        _table(results),
-        f"Quantiles per flood, with their {phrases.level(results.study.analysis.interval)} "
-        "intervals.",
+        _table(results, shown, ["dependent"]),
+        f"Quantiles per flood, with their {interval} intervals.",
     )
+    if results.many_outputs or len(results.laws) > 1:
+        with section.annex():
+            section.table(
+                _table(results, results.outputs, results.laws),
+                f"All the quantiles per flood, with their {interval} intervals.",
+            )
 
 
-def _table(results: StudyResults) -> pd.DataFrame:
+def _table(results: StudyResults, outputs: list[str], laws: list[str]) -> pd.DataFrame:
     cells: dict[tuple[str, str], dict[str, str]] = {
-        (name, law): {"Output": results.row_label(name)}
-        | ({"Inputs": law} if len(results.laws) > 1 else {})
-        for name in results.outputs
-        for law in results.laws
+        (name, law): {"Output": results.row_label(name)} | ({"Inputs": law} if laws[1:] else {})
+        for name in outputs
+        for law in laws
     }
     for row in results.quantiles.itertuples():
         if (row.output, row.law) in cells:
             heading = phrases.level(row.probability)
             if results.study.analysis.floods_per_year and row.return_period >= 1:
                 heading += f" ({phrases.years(row.return_period)})"
-            say = partial(results.rounded, row.output)
-            cells[row.output, row.law][heading] = phrases.estimate(row, say)
+            cells[row.output, row.law][heading] = results.estimate(row.output, row)
     return pd.DataFrame(cells.values())
 
 
@@ -69,8 +74,10 @@ def _regime_shares(results: StudyResults, section: Section, regime: str) -> None
     )
     doubted = results.is_doubted(regime) or results.nothing_supported
     table = shares.fillna(0).sort_index().map(lambda share: marked(percent(share), doubted))
-    table = table.rename_axis(regime).reset_index()
+    table = table.rename_axis(results.named(regime, first=True)).reset_index()
     if not any(event.output == regime for event in results.study.events.values()):
         section.table(
-            table, f"Share of floods by {regime}. Declare an event to get it with an interval."
+            table,
+            f"Share of floods by {results.named(regime)}. Declare an event to get it with an "
+            "interval.",
         )

@@ -7,9 +7,9 @@ import pandas as pd
 
 from overbank.report import phrases
 from overbank.report.charts import law_style, name_rows, offsets, probability_axis
-from overbank.report.phrases import chance, years
+from overbank.report.phrases import chances, years
 from overbank.report.results import StudyResults, marked
-from overbank.report.section import Section
+from overbank.report.section import Cover, Section
 from overbank.report.style import LAW_COLOURS, legend, new_figure
 
 MOST_FINDINGS, MOST_DRAWN = 4, 30
@@ -26,7 +26,8 @@ def build(results: StudyResults, section: Section) -> None:
     usable = [name for name in names if rows[name, "dependent"].reliable]
     for name in usable[:MOST_FINDINGS]:
         _finding(results, section, rows[name, "independent"], rows[name, "dependent"])
-    _draw(results, section, names[:MOST_DRAWN])
+    with section.annex(bool(results.outputs)):
+        _draw(results, section, names[:MOST_DRAWN])
     section.table(
         pd.DataFrame(_line(results, name, rows) for name in names),
         "Probabilities per flood, with their intervals.",
@@ -34,13 +35,16 @@ def build(results: StudyResults, section: Section) -> None:
 
 
 def _finding(results: StudyResults, section: Section, free: Any, stated: Any) -> None:
-    what = f"{stated.event} ({phrases.condition(results, results.study.events[stated.event])})"
-    notes = [phrases.interval(results, chance(stated.low), chance(stated.high))]
+    event, what = results.study.events[stated.event], results.event(stated.event)
+    if not event.label:
+        what += f" ({phrases.condition(results, event)})"
+    value, low, high = chances(stated)
+    notes = [phrases.interval(results, low, high)]
     if results.study.analysis.floods_per_year and stated.value:
         notes.append(f"about once in {years(stated.return_period)}")
     if len(results.laws) > 1 and free.reliable:
-        notes.append(f"{chance(free.value)} with independent inputs")
-    value = chance(stated.value) if stated.value else f"under {chance(stated.high)}"
+        notes.append(f"{chances(free)[0]} with independent inputs")
+    value = value if stated.value else f"under {high}"
     section.finding(f"The probability of {what} is {value} per flood", f"({'; '.join(notes)}).")
 
 
@@ -56,17 +60,21 @@ def _draw(results: StudyResults, section: Section, names: list[str]) -> None:
         doubted = ~rows["reliable"].to_numpy(bool)
         panel.plot(rows["value"][doubted], at[doubted], "o", color="white", markersize=2.5)
     probability_axis(panel, events)
-    name_rows(panel, [marked(name, name in results.doubted_events) for name in names])
+    doubts = results.doubted_events
+    name_rows(panel, [marked(results.event(name, first=True), name in doubts) for name in names])
     legend(figure, [panel])
     caption = "The probability of each event, with its interval. A hollow dot is not reliable."
-    section.figure(figure, "events", caption)
+    section.figure(figure, "events", caption, Cover.OTHER)
 
 
 def _line(results: StudyResults, name: str, rows: dict[tuple[str, str], Any]) -> dict[str, Any]:
-    line = {"Event": name, "When": phrases.condition(results, results.study.events[name])}
+    line = {
+        "Event": results.event(name, first=True),
+        "When": phrases.condition(results, results.study.events[name]),
+    }
     for law in results.laws:
         heading = f"{law.capitalize()} inputs" if len(results.laws) > 1 else "Probability"
-        line[heading] = phrases.estimate(rows[name, law], chance)
+        line[heading] = phrases.estimate(rows[name, law], chances(rows[name, law]))
     stated = rows[name, "dependent"]
     if results.study.analysis.floods_per_year:
         ends = (years(stated.return_period_low), years(stated.return_period_high))

@@ -1,19 +1,19 @@
 """What makes each event happen, by four methods set against each other."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from overbank.report.causes import OWN
 from overbank.report.charts import show_ranks
+from overbank.report.map_frame import Places, name_places
 from overbank.report.rankings import WORTH_NAMING, event_rows, rank_cells, stated
 from overbank.report.results import StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.style import BLUE, GREY, in_rows, legend, panels
-from overbank.report.words import fixed, listed, short
+from overbank.report.style import BLUE, GREY, in_rows, legend, panels, settle
+from overbank.report.words import fixed, listed
 
 METHODS = {"shapley": "Shapley", "boosting": "Boosting", "forest": "Forest", "svm": "Linear SVM"}
-MOST_IN_DETAIL, MOST_PARTS, MOST_LABELS, TOP = 3, 4, 4, 3
+MOST_IN_DETAIL, MOST_PARTS, MOST_LABELS, TOP = 3, 4, 3, 3
 
 
 def _by_method(rows: pd.DataFrame) -> pd.DataFrame:
@@ -24,32 +24,51 @@ def build(results: StudyResults, section: Section) -> None:
     scores = results.table("importance_scores.csv", ["event", "caution", "settings"])
     if len(results.inputs) < 2 or scores.empty:
         return
+    rows = event_rows(results)
+    rows = _by_method(rows) if len(rows) else rows
+    events = [name for name in results.study.events if name in set(rows.get("event", ()))]
+    for event in events[:MOST_IN_DETAIL]:
+        if event not in results.doubted_events:
+            own = _of_event(rows, event)
+            _finding(results, section, event, own.assign(input=own["input"].map(results.named)))
+    with section.annex():
+        _details(results, section, rows, events, scores)
+
+
+def _of_event(rows: pd.DataFrame, event: str) -> pd.DataFrame:
+    own = rows[rows["event"] == event]
+    return own.assign(method=own["method"].map(METHODS))
+
+
+def _details(
+    results: StudyResults,
+    section: Section,
+    rows: pd.DataFrame,
+    events: list[str],
+    scores: pd.DataFrame,
+) -> None:
     section.text(
         "Shapley effects share out the variance of the event itself, under the input law. The "
         "three classifiers learn from the runs, wherever those lie, and know nothing of the law. "
         "An input that all four put first is a likely cause; where they differ, one may miss a "
         "curve or the law may avoid the region."
     )
-    rows = event_rows(results)
-    rows = _by_method(rows) if len(rows) else rows
-    events = [name for name in results.study.events if name in set(rows.get("event", ()))]
     for index, event in enumerate(events[:MOST_IN_DETAIL], 1):
-        own = rows[rows["event"] == event]
-        own = own.assign(method=own["method"].map(METHODS))
-        doubted = event in results.doubted_events
-        if not doubted:
-            _finding(section, event, own)
-        caption = f"The inputs of {marked(event, doubted)}, ranked by each method."
-        show_ranks(section, own, "method", f"event_{index}_ranks", caption)
-    _draw_against(section, rows, events[:MOST_IN_DETAIL])
+        name = marked(results.event(event), event in results.doubted_events)
+        caption = f"The inputs of {name}, ranked by each method."
+        own = _of_event(rows, event)
+        show_ranks(results, section, own, "method", f"event_{index}_ranks", caption)
+    _draw_against(results, section, rows, events[:MOST_IN_DETAIL])
     if len(events) > 1:
         method = "shapley" if (rows["method"] == "shapley").any() else rows["method"].iloc[0]
         caption = f"The {METHODS[method]} rankings, event by event."
-        show_ranks(section, rows[rows["method"] == method], "event", "ranks_by_event", caption)
+        own = rows[rows["method"] == method]
+        own = own.assign(event=own["event"].map(results.event))
+        show_ranks(results, section, own, "event", "ranks_by_event", caption)
     _parts(results, section)
     table = pd.DataFrame(
         {
-            "Event": scores["event"],
+            "Event": scores["event"].map(results.event),
             "Classifier": scores["method"].map(METHODS),
             "AUC": scores["auc"].map(fixed),
             "Balanced accuracy": scores["balanced_accuracy"].map(fixed),
@@ -60,9 +79,9 @@ def build(results: StudyResults, section: Section) -> None:
     section.table(table, "Cross-validated scores: 0.5 is chance, and 1 is perfect.")
 
 
-def _finding(section: Section, event: str, rows: pd.DataFrame) -> None:
+def _finding(results: StudyResults, section: Section, name: str, rows: pd.DataFrame) -> None:
     """By the first method that tells any input from noise. It names no input that it greys out."""
-    told = rows[~rows["noise"]]
+    told, event = rows[~rows["noise"]], results.event(name)
     if told.empty:
         section.finding(f"No input stands out from noise as a cause of {event}.", minor=True)
         return
@@ -74,11 +93,11 @@ def _finding(section: Section, event: str, rows: pd.DataFrame) -> None:
         headline = f"Among the runs, {event} is best told by {listed(causes['input'])}"
         details.append("No Shapley effect stands out from noise, so this may not hold for the law.")
     elif causes.empty:
-        headline = f"{event} goes with {listed(lent['input'])}"
+        headline = f"{results.event(name, first=True)} goes with {listed(lent['input'])}"
         details.append("The runs cannot tell a cause from an input that only moves with one.")
     else:
         verb = "is decided mostly by" if causes["value"].sum() > 0.5 else "depends in part on"
-        headline = f"{event} {verb} {listed(causes['input'])}"
+        headline = f"{results.event(name, first=True)} {verb} {listed(causes['input'])}"
         if len(lent := lent[lent["value"] > WORTH_NAMING]):
             details.append(
                 f"The share of {listed(lent['input'])} may be borrowed from other inputs, through "
@@ -103,7 +122,9 @@ def _agreement(rows: pd.DataFrame, leader: str) -> str:
     return f"{count} {methods} methods put {leader} first."
 
 
-def _draw_against(section: Section, rows: pd.DataFrame, events: list[str]) -> None:
+def _draw_against(
+    results: StudyResults, section: Section, rows: pd.DataFrame, events: list[str]
+) -> None:
     others = [method for method in METHODS if method != "shapley"]
     events = [
         event for event in events if rows.loc[rows["event"] == event, "method"].nunique() == 4
@@ -111,14 +132,19 @@ def _draw_against(section: Section, rows: pd.DataFrame, events: list[str]) -> No
     if not events:
         return
     figure, axes = panels(len(events) * len(others), len(others), 2.0)
+    places = []
     for line, event in zip(in_rows(axes, len(others)), events, strict=True):
         shares, noise, _ = rank_cells(rows[rows["event"] == event], "method")
+        shares, noise = (table.rename(index=results.named) for table in (shares, noise))
         for panel, method in zip(line, others, strict=True):
             pair = ["shapley", method]
-            _scatter(panel, shares[pair], noise[pair].any(axis=1))
+            places.append(_scatter(panel, shares[pair], noise[pair].any(axis=1)))
             panel.set(xlabel=METHODS["shapley"], ylabel=METHODS[method])
-        line[0].set_title(short(event))
+        line[0].set_title(results.event(event, first=True))
     legend(figure, axes)
+    settle(figure)
+    for panel, named in zip(axes, places, strict=True):
+        name_places(panel, named)
     section.figure(
         figure,
         "methods",
@@ -127,7 +153,8 @@ def _draw_against(section: Section, rows: pd.DataFrame, events: list[str]) -> No
     )
 
 
-def _scatter(panel: Axes, shares: pd.DataFrame, noise: pd.Series) -> None:
+def _scatter(panel: Axes, shares: pd.DataFrame, noise: pd.Series) -> Places:
+    """Returns the points that are worth a name."""
     told = shares[~noise]
     panel.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
     panel.plot(
@@ -135,13 +162,9 @@ def _scatter(panel: Axes, shares: pd.DataFrame, noise: pd.Series) -> None:
     )
     panel.plot(*told.to_numpy().T, "o", color=BLUE, ms=4, label="told from noise in both")
     top = 1.25 * max(0.05, shares.max().max())
-    placed: list[np.ndarray] = []
-    for name in told.max(axis=1).nlargest(MOST_LABELS).index:
-        at = told.loc[name].to_numpy(float)
-        if all((np.abs(at - other) > top * np.array([0.18, 0.07])).any() for other in placed):
-            panel.annotate(short(name, 14), at, (3, 3), textcoords="offset points", size=7)
-            placed.append(at)
     panel.set(xlim=(-0.04 * top, top), ylim=(-0.04 * top, top))
+    leading = told.loc[told.max(axis=1).nlargest(MOST_LABELS).index]
+    return dict(zip(leading.index, leading.to_numpy().tolist(), strict=True))
 
 
 def _parts(results: StudyResults, section: Section) -> None:
@@ -160,4 +183,4 @@ def _parts(results: StudyResults, section: Section) -> None:
             "averaging their results after it."
         )
         own = own.assign(noise=own["noise"] | (doubted & (own["method"] == "shapley")))
-        show_ranks(section, own, "way", f"parts_{index}", caption)
+        show_ranks(results, section, own, "way", f"parts_{index}", caption)

@@ -1,6 +1,6 @@
 """The input laws, and the runs set against the inputs."""
 
-from itertools import combinations
+from itertools import combinations, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from overbank.report.charts import law_style
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.style import BLUE, GREEN, GREY, INK, PURPLE, RED, dots, in_rows, legend, panels
-from overbank.report.words import counted, fixed, listed, number, short
+from overbank.report.words import counted, fixed, listed, number, with_unit, wrapped
 
 MOST_PAIRS, MOST_COLUMNS, MOST_DOTS = 8, 5, 1200
 REGIME_COLOURS = [GREY, RED, GREEN, PURPLE, BLUE]
@@ -23,25 +23,37 @@ def build(results: StudyResults, section: Section) -> None:
     study = results.study
     if isinstance(study.design, Sweep):
         return
-    held = [f"{name} = {_value(value)}" for name, value in study.fixed.items()]
-    if held:
+    if held := [_held(results, name, value) for name, value in study.fixed.items()]:
         section.text(f"Held fixed: {listed(held, 60)}.")
     rows = [
-        (results.row_label(name), _law(study.inputs[name]), _span(results, name))
+        (results.row_label(name), name, _law(study.inputs[name]), _span(results, name))
         for name in results.inputs
     ]
-    section.table(pd.DataFrame(rows, columns=["Input", "Law", "Range"]), "The inputs that vary.")
-    edges = [edge for edge in study.dependence if set(edge.members) - study.fixed.keys()]
-    if edges:
-        section.text(f"Dependence: {'; '.join(map(_copula, edges[:30]))}{'…' * (len(edges) > 30)}.")
-    if results.has("samples.nc") and len(results.laws) > 1:
-        _draw_pairs(results, section)
-    if not (results.outputs or results.regimes):  # series have figures of their own
-        return
-    if results.has("surrogate.nc"):
-        _draw_runs(results, section)
-    elif len(results.finished):
-        _list_runs(results, section)
+    table = pd.DataFrame(rows, columns=["Input", "In the files", "Law", "Range of the runs"])
+    if not any(study.inputs[name].label for name in results.inputs):
+        table = table.drop(columns="In the files")
+    with section.annex():
+        section.table(table, "The inputs that vary.")
+        edges = [edge for edge in study.dependence if set(edge.members) - study.fixed.keys()]
+        if edges:
+            told = "; ".join(_copula(results, edge) for edge in edges[:30])
+            section.text(f"Dependence: {told}{'…' if len(edges) > 30 else '.'}")
+        if results.has("samples.nc") and len(results.laws) > 1:
+            _draw_pairs(results, section)
+        # Series have figures of their own.
+        if (results.outputs or results.regimes) and results.has("surrogate.nc"):
+            _draw_runs(results, section)
+    if (
+        (results.outputs or results.regimes)
+        and not results.has("surrogate.nc")
+        and len(results.finished)
+    ):
+        with section.annex(bool(study.observed)):
+            _list_runs(results, section)
+
+
+def _held(results: StudyResults, name: str, value: object) -> str:
+    return f"{results.named(name)} = {with_unit(_value(value), results.unit(name))}"
 
 
 def _value(value: object) -> str:
@@ -49,13 +61,21 @@ def _value(value: object) -> str:
 
 
 def _law(spec: Input) -> str:
-    keys = spec.model_dump(exclude_none=True, exclude={"law", "unit", "range"})
+    """'gumbel: location 800, scale 200 ± 15; times 1.2', over a line on the law's own error."""
+    apart = {"law", "unit", "range", "data", "points", "times", "draws", "errors"}
+    errors = spec.errors or {}
     parts = [
         f"{key} {listed(map(_value, value)) if isinstance(value, list) else _value(value)}"
-        for key, value in keys.items()
-        if key not in ("data", "points")
+        + (f" ± {_value(errors[key])}" if key in errors else "")
+        for key, value in spec.model_dump(exclude_none=True, exclude=apart).items()
     ]
-    return f"{spec.law}: {', '.join(parts)}" if parts else spec.law
+    text = f"{spec.law}: {', '.join(parts)}" if parts else spec.law
+    if spec.times:
+        text += f"; multiplied by {_value(spec.times)}"
+        text += f" ± {_value(errors['times'])}" if "times" in errors else ""
+    if spec.draws:
+        return f"{text}\nwith the error of its fit, from {spec.draws}"
+    return f"{text}\n± is a standard error" if errors else text
 
 
 def _span(results: StudyResults, name: str) -> str:
@@ -64,11 +84,17 @@ def _span(results: StudyResults, name: str) -> str:
     return " to ".join(f"{end:.5g}" for end in results.study.ranges[name])
 
 
-def _copula(edge: Dependence) -> str:
-    given = f" given {listed(edge.given)}" if edge.given else ""
+def _copula(results: StudyResults, edge: Dependence) -> str:
+    given = f" given {listed(map(results.named, edge.given))}" if edge.given else ""
     turned = f" rotated {edge.rotation}°" if edge.rotation else ""
-    parameters = f" ({', '.join(map(_value, edge.parameters))})" if edge.parameters else ""
-    return f"{listed(edge.pair or edge.group or ())}{given}, {edge.copula}{turned}{parameters}"
+    values = [
+        f"{_value(value)} ± {_value(error)}" if error else _value(value)
+        for value, error in zip_longest(edge.parameters or (), edge.errors or ())
+    ]
+    values += ["with the error of its fit"] if edge.draws else []
+    parameters = f" ({', '.join(values)})" if values else ""
+    members = listed(map(results.named, edge.pair or edge.group or ()))
+    return f"{members}{given}, {edge.copula}{turned}{parameters}"
 
 
 def _draw_pairs(results: StudyResults, section: Section) -> None:
@@ -105,7 +131,7 @@ def _draw_runs(results: StudyResults, section: Section) -> None:
     else:
         weight = _separation(runs, results.inputs, outputs[0])
     leading = weight.reindex(results.inputs).astype(float).fillna(0).nlargest(MOST_COLUMNS).index
-    height = 1.25 if len(outputs) > 1 else 1.9
+    height = 1.35 if len(outputs) > 1 else 1.9
     figure, axes = panels(
         len(outputs) * len(leading), len(leading), height, sharex="col", sharey="row"
     )
@@ -120,8 +146,11 @@ def _draw_runs(results: StudyResults, section: Section) -> None:
                 panel.plot(x, y, "o", color=INK, **style)
             labels = sorted(runs[regime].unique()) if regime else ()
             for label, colour in zip(labels, REGIME_COLOURS, strict=False):
-                own, text = (runs[regime] == label).to_numpy(), f"{regime} = {label}"
-                panel.plot(x[own], y[own], "o", color=colour, label=short(text, 32), **style)
+                own, text = (
+                    (runs[regime] == label).to_numpy(),
+                    f"{results.named(str(regime))} = {label}",
+                )
+                panel.plot(x[own], y[own], "o", color=colour, label=text, **style)
         row[0].set_ylabel(results.label(output))
     for panel, name in zip(axes[-len(leading) :], leading, strict=True):
         panel.set_xlabel(results.label(name))
@@ -146,7 +175,7 @@ def _placed(panel: Axes, axis: str, values: pd.Series) -> np.ndarray:
         return values.to_numpy(float)
     codes, labels = pd.factorize(values, sort=True)
     turn = 90 * (axis == "x" and sum(map(len, labels)) > 14)
-    names = [short(label, 14) for label in labels]
+    names = [wrapped(label, 18) for label in labels]
     getattr(panel, f"set_{axis}ticks")(range(len(labels)), names, rotation=turn)
     return codes + np.random.default_rng(ord(axis)).uniform(-0.25, 0.25, len(codes))
 
@@ -158,7 +187,8 @@ def _list_runs(results: StudyResults, section: Section) -> None:
     if results.study.observed:
         return
     spans = [
-        f"{name} from {number(runs[name].min())} to {results.quantity(name, runs[name].max())}"
+        f"{results.named(name)} from {number(runs[name].min())} "
+        f"to {results.quantity(name, runs[name].max())}"
         for name in results.featured[:4]
     ]
     section.finding(

@@ -4,11 +4,14 @@ import json
 
 import numpy as np
 import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
 
 from overbank.report import phrases
 from overbank.report.results import StudyResults
-from overbank.report.section import Section
-from overbank.report.sections.maps_file import NEGLIGIBLE, MapFile
+from overbank.report.section import Cover, Section
+from overbank.report.sections.maps_figures import change_scale, water_scale
+from overbank.report.sections.maps_file import MapFile, metres
 from overbank.report.words import counted, fixed, listed, number, percent, with_unit
 from overbank.spatial.banks import water_at
 
@@ -18,6 +21,10 @@ METHODS = {
     "reduced_basis": "subemulators on a reduced basis",
 }
 MOST_DEPTHS = 3
+SMALL, SMALLEST = (
+    0.02,
+    1e-4,
+)  # probabilities: one that needs a logarithmic scale, and that scale's end
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -27,121 +34,147 @@ def build(results: StudyResults, section: Section) -> None:
     if not maps["wet_runs"].any():
         section.text("No run wets any node of the mesh, so there is nothing to map.")
         return
-    error, spread = maps.typical("error_dependent"), maps.typical("sd_dependent")
-    trusted = error <= max((1 - results.study.analysis.min_q2) ** 0.5 * spread, NEGLIGIBLE)
-    if not trusted:
-        section.warning(
-            "Do not use the maps.",
-            f"Their emulator errs by about {_metres(error)}, where the depth varies by "
-            f"{_metres(spread)} from one flood to another. Add runs.",
-        )
-    elif results.nothing_supported:
-        trusted = False
-        section.warning(
-            "Do not use the maps.", "They rest on the same runs, which support no other result."
-        )
-    section.text(
-        "These are maps of the greatest depth during a flood, framed on where it varies most. Grey "
-        "ground is dry, or has nothing to show. The files maps.nc and maps.slf hold every layer "
-        "over the whole mesh."
-    )
-    _probabilities(results, section, maps, trusted)
+    if maps.doubt and not results.has("hazard_maps.nc"):  # or else that section has said it
+        section.warning("Do not use the maps.", maps.doubt)
     _quantiles(results, section, maps)
-    _leaders(results, section, maps, trusted)
-    _errors(section, maps)
-    _agreement(results, section, maps)
+    _probabilities(results, section, maps)
+    _leaders(results, section, maps)
+    with section.annex():
+        section.text(
+            "The maps are of the greatest depth during a flood, and are framed on where it varies "
+            "most. The files maps.nc and maps.slf hold every layer over the whole mesh."
+        )
+        _errors(section, maps)
+        _agreement(results, section, maps)
 
 
 def describe_method(attributes: dict, unit: str) -> str:
     scores = json.loads(attributes["cross_validation"])
     listing = listed(f"{with_unit(number(v), unit)} for {METHODS[k]}" for k, v in scores.items())
-    return (
+    text = (
         f"The method is {METHODS[attributes['method']]}. With each run's regime known, the RMSE "
         f"by cross-validation is {listing}."
     )
-
-
-def _metres(value: float) -> str:
-    return with_unit(number(value, 2), "m")
+    if len(scores) > 1:
+        text += " The choice goes by the mean absolute error, so it need not have the least RMSE."
+    coarse = json.loads(attributes.get("coarse", "{}"))
+    if coarse.get("weight"):
+        alone, both = (
+            with_unit(number(coarse[key], 2), unit) for key in ("fine_alone", "corrected")
+        )
+        text += (
+            f" The coarse runs, once corrected, have a weight of {percent(coarse['weight'])}: "
+            f"their RMSE on the fine runs is {both}, against {alone} for the fine runs alone."
+        )
+    elif coarse:
+        text += " The coarse runs did not help here, and are left out."
+    return text
 
 
 def _hectares(area: float) -> str:
     return with_unit(number(area / 1e4, 2), "ha")
 
 
-def _probabilities(results: StudyResults, section: Section, maps: MapFile, trusted: bool) -> None:
-    over = {law: maps.by("depth", law) for law in results.laws}
-    every = list(over["dependent"])
-    depths = [every[i] for i in np.unique(np.linspace(0, len(every) - 1, MOST_DEPTHS).astype(int))]
-    panels = {maps.titled(f"Over {d:g} m", law): over[law][d] for law in over for d in depths}
-    figure = maps.canvas.scalars(panels, len(depths), "Probability per flood", "viridis_r", 0, 1)
-    section.figure(figure, "map_probabilities", "The probability that the water passes each depth.")
+def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
+    quantiles = maps.by("probability")
+    high, median = (min(quantiles, key=lambda p: abs(p - aim)) for aim in (0.95, 0.5))
+    [top] = maps.where_it_varies(quantiles[high], [0.9])
+    for probability, name in {median: "map_median", high: "map_quantiles"}.items():
+        what = f"depth that is passed in {phrases.how_often(probability)}"
+        is_for_cover = probability == high and not (maps.doubt or maps.canvas.is_strip)
+        with section.annex(probability != high):
+            section.figure(
+                maps.canvas.scalars(
+                    quantiles[probability], f"The {what}", "Depth (m)", water_scale(1.2 * top)
+                ),
+                name,
+                f"The {what} (its {phrases.level(probability)} quantile), place by place: no "
+                "single flood need look like this. Grey ground stays dry.",
+                Cover.DEPTH_MAP if is_for_cover else None,
+            )
     if len(results.laws) > 1:
-        panels = {f"Over {d:g} m": maps.by("depth", "difference")[d] for d in depths}
-        _difference(section, maps, panels, "probabilities", "Change in probability")
+        what = f"the {phrases.level(high)} quantile"
+        change = maps.by("probability", "difference")[high]
+        _difference(section, maps, change, what, "quantiles", "Change (m)")
+
+
+def _probability_scale(maps: MapFile, chances: np.ndarray) -> ScalarMappable:
+    """Logarithmic if a tenth of the ground that may flood has a small probability."""
+    ground = maps.areas * (chances > 0)
+    if ground @ (chances < SMALL) <= 0.1 * ground.sum():
+        return ScalarMappable(Normalize(0, 1), "viridis_r")
+    lowest = 10 ** np.floor(np.log10(max(chances[chances > 0].min(), SMALLEST)))
+    return ScalarMappable(LogNorm(lowest, 1), "viridis_r")
+
+
+def _probabilities(results: StudyResults, section: Section, maps: MapFile) -> None:
+    over = {law: maps.by("depth", law) for law in results.laws}
+    depths = phrases.spread_over(list(over["dependent"]), MOST_DEPTHS)
+    main = depths[len(depths) // 2]
+    for index, depth in enumerate(sorted(depths, key=lambda depth: depth != main), 1):
+        chances = over["dependent"][depth]
+        scale = _probability_scale(maps, chances)
+        title = f"The probability of more than {depth:g} m of water"
+        with section.annex(depth != main):
+            section.figure(
+                maps.canvas.scalars(chances, title, "Probability per flood", scale),
+                "map_probabilities" if depth == main else f"map_probabilities_{index}",
+                f"The probability that one flood passes a depth of {depth:g} m"
+                + (", on a logarithmic scale." if isinstance(scale.norm, LogNorm) else "."),
+            )
+    if len(results.laws) > 1:
+        what, change = f"the probability of {main:g} m", maps.by("depth", "difference")[main]
+        _difference(section, maps, change, what, "probabilities", "Change in probability")
 
     areas = {law: {d: maps.areas @ chance for d, chance in over[law].items()} for law in over}
-    table = {"Depth (m)": [f"{d:g}" for d in every]}
-    table |= {
-        maps.titled("Mean area (ha)", law): [number(a / 1e4) for a in areas[law].values()]
-        for law in over
-    }
-    section.table(
-        pd.DataFrame(table), "The area under more than each depth, on average over floods."
-    )
-    if trusted:
-        depth = depths[len(depths) // 2]
-        free = _hectares(areas[results.laws[0]][depth])
+    table = {"Depth (m)": [f"{depth:g}" for depth in over["dependent"]]}
+    for law, own in areas.items():
+        heading = f"Mean area (ha), {law}" if len(areas) > 1 else "Mean area (ha)"
+        table[heading] = [number(area / 1e4) for area in own.values()]
+    with section.annex():
+        caption = "The area under more than each depth, on average over floods."
+        section.table(pd.DataFrame(table), caption)
+    if not maps.doubt:
+        free = _hectares(areas[results.laws[0]][main])
         compared = f" Independent inputs would give {free}." if len(results.laws) > 1 else ""
         section.finding(
-            f"A flood puts {_hectares(areas['dependent'][depth])} under more than {depth:g} m of "
+            f"A flood puts {_hectares(areas['dependent'][main])} under more than {main:g} m of "
             "water, on average.",
             f"That counts the river, in a mesh of {_hectares(maps.areas.sum())}.{compared}",
             minor=True,
         )
 
 
-def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
-    quantiles = {law: maps.by("probability", law) for law in results.laws}
-    nearest = (min(quantiles["dependent"], key=lambda p: abs(p - aim)) for aim in (0.05, 0.5, 0.95))
-    levels = {p: f"{phrases.level(p)} quantile" for p in nearest}
-    panels = {maps.titled(levels[p], law): quantiles[law][p] for law in quantiles for p in levels}
-    [top] = maps.where_it_varies(quantiles["dependent"][max(levels)], [0.9])
-    figure = maps.canvas.scalars(panels, len(levels), "Depth (m)", "YlGnBu", 0, 1.2 * top)
-    section.figure(
-        figure,
-        "map_quantiles",
-        "Quantiles of the depth, node by node: no single flood need look like one of these maps.",
-    )
-    if len(results.laws) > 1:
-        panels = {levels[p]: maps.by("probability", "difference")[p] for p in levels}
-        _difference(section, maps, panels, "quantiles", "Change (m)")
+def _difference(
+    section: Section, maps: MapFile, change: np.ndarray, what: str, name: str, label: str
+) -> None:
+    top = 1.4 * max(0.05, *maps.where_it_varies(np.abs(change), [0.98]))
+    with section.annex():
+        section.figure(
+            maps.canvas.scalars(
+                change, f"What dependence does to {what}", label, change_scale(top)
+            ),
+            f"map_{name}_difference",
+            f"Dependent less independent inputs: dependence raises {what} where the map is red.",
+        )
 
 
-def _difference(section: Section, maps: MapFile, panels: dict, what: str, label: str) -> None:
-    top = 1.4 * max(0.05, *(maps.where_it_varies(np.abs(v), [0.98])[0] for v in panels.values()))
-    section.figure(
-        maps.canvas.scalars(panels, len(panels), label, "RdBu_r", -top, top),
-        f"map_{what}_difference",
-        f"What dependence does to these {what}: it raises them where the map is red.",
-    )
-
-
-def _leaders(results: StudyResults, section: Section, maps: MapFile, trusted: bool) -> None:
-    panels = {f"{law.capitalize()} inputs": maps[f"leading_input_{law}"] for law in results.laws}
-    if np.isnan(leader := maps["leading_input_dependent"]).all():
+def _leaders(results: StudyResults, section: Section, maps: MapFile) -> None:
+    if np.isnan(leader := maps["leading_input_dependent"]).all() or len(results.inputs) < 2:
         return
-    panels = panels if len(panels) > 1 else {"": leader}
+    names = [results.named(name, first=True) for name in results.inputs]
     caption = "The input with the largest Shapley effect on the depth at each node."
-    if len(panels) > 1:
+    if len(results.laws) > 1:
         caption += " With dependent inputs, an effect may be borrowed from another input."
-    section.figure(maps.canvas.leaders(panels, results.inputs), "map_leading_input", caption)
     led = pd.Series(maps.areas).groupby(leader).sum()
-    if trusted:
+    with section.annex(led.max() > 0.9 * led.sum()):  # one sentence then says as much
+        figure = maps.canvas.leaders(leader, "The leading input", names)
+        section.figure(figure, "map_leading_input", caption)
+    if not maps.doubt:
         ground = maps.areas * (leader == led.idxmax())
         kept = ground @ (maps[f"leading_input_{results.laws[0]}"] == leader) / ground.sum()
         section.finding(
-            f"{results.inputs[int(led.idxmax()) - 1]} has the largest share of the depth's "
+            f"{names[int(led.idxmax()) - 1]} has the largest share of the depth's "
             f"variance over {percent(led.max() / led.sum())} of the ground where it varies.",
             ""
             if kept > 0.5
@@ -151,17 +184,20 @@ def _leaders(results: StudyResults, section: Section, maps: MapFile, trusted: bo
 
 
 def _errors(section: Section, maps: MapFile) -> None:
-    panels, checks = {"Expected error": maps["error_dependent"]}, maps.data.attrs["check_runs"]
-    told = f"Over wet ground it is {_metres(maps.typical('error_dependent'))}"
-    if checks:
-        panels[f"Error against {counted(checks, 'checking run')}"] = maps["check_error"]
-        told += f", and the checking runs found {_metres(maps.typical('check_error'))}"
-    top = max(np.quantile(values, 0.99) for values in panels.values())
-    section.figure(
-        maps.canvas.scalars(panels, len(panels), "RMSE (m)", "YlOrBr", 0, top),
-        "map_error",
-        f"The emulator's error on the depth of one flood, doubt on its regime included. {told}.",
-    )
+    layers = {"error": ("The expected error", maps["error_dependent"])}
+    if checks := maps.data.attrs["check_runs"]:
+        title = f"The error against {counted(checks, 'checking run')}"
+        layers["check_error"] = title, maps["check_error"]
+    top = max(np.quantile(values, 0.99) for _, values in layers.values())
+    scale = ScalarMappable(Normalize(0, top or 1), "YlOrBr")
+    for name, (title, values) in layers.items():
+        typical = maps.typical("error_dependent" if name == "error" else name)
+        section.figure(
+            maps.canvas.scalars(values, title, "RMSE (m)", scale),
+            f"map_{name}",
+            "The emulator's error on the depth of one flood, doubt on its regime included. Over "
+            f"wet ground it is {metres(typical)}.",
+        )
     section.text(describe_method(maps.data.attrs, "m"))
 
 
@@ -173,11 +209,11 @@ def _agreement(results: StudyResults, section: Section, maps: MapFile) -> None:
     wet_depth = maps.data.attrs["wet_depth"]
     inside = table["map"].between(table["low"] - wet_depth, table["high"] + wet_depth)
     shown = {
-        "Output": table["output"],
+        "Output": table["output"].map(results.named),
         "Inputs": table["law"],
         "Quantile": table["probability"].map(phrases.level),
         "Map (m)": table["map"].map(fixed),
-        "Point (m)": [phrases.estimate(row, fixed) for row in table.itertuples()],
+        "Point (m)": [results.estimate(row.output, row) for row in table.itertuples()],
         "Agree": np.where(inside, "yes", "no"),
     }
     caption = (

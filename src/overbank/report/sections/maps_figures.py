@@ -1,110 +1,121 @@
-"""Layers of maps.nc, drawn side by side."""
+"""Values at a mesh's nodes, and rasters, drawn as maps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import patheffects
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.transforms import IdentityTransform
 
-from overbank.report.style import COLOURS, INK, PALE, WIDTH, new_figure
-from overbank.report.words import short
+from overbank.report.map_frame import FLATTEST, MapFrame, Places, name_places, padded
+from overbank.report.style import COLOURS, INK
+from overbank.report.words import wrapped
 from overbank.spatial.mesh import Mesh, opposite_areas
 
-PIXELS = 800  # along the longer side
-MOST_HEIGHT = 7.5  # inches
-# Each panel's title, and its values at the nodes.
-Panels = Mapping[str, np.ndarray]
+PIXELS = 1100  # across a map
+GROUND = "#d9d5cc", "#f1efea"  # dry ground, from its lowest to its highest
+Extent = tuple[float, float, float, float]  # west, east, south and north
 
 
 class Canvas:
-    """Finds each pixel's triangle once, so that a panel costs the same on a mesh of any size."""
+    """Finds each pixel's triangle once, so that a map costs the same on a mesh of any size."""
 
-    def __init__(self, mesh: Mesh, shown: np.ndarray, places: Mapping[str, Any]) -> None:
+    def __init__(self, mesh: Mesh, shown: np.ndarray, places: Places, metres: np.ndarray) -> None:
         """The view holds the `shown` nodes, if any, and the named places."""
         corners = np.column_stack([mesh.x, mesh.y])[mesh.triangles]
         held = corners[shown[mesh.triangles].any(axis=1) | ~shown.any()].reshape(-1, 2)
         held = np.vstack([held, *places.values()])
-        room = 0.03 * np.ptp(held, axis=0).max()
-        low, size = held.min(axis=0) - room, np.ptp(held, axis=0) + 2 * room
-        self._places, self._aspect = places, size[1] / size[0]
-        self._extent = (low[0], low[0] + size[0], low[1], low[1] + size[1])
-        pixels = np.ceil(PIXELS * size / size.max())
+        room = 0.02 * (np.ptp(held, axis=0) * metres).max() / metres
+        view = np.array([held.min(axis=0) - room, held.max(axis=0) + room])
+        wide, tall = np.ptp(view, axis=0) * metres
+        self.is_strip = tall < FLATTEST * wide  # too thin to be worth page one
+        self._view, self._places, self._metres = padded(view, metres), places, metres
+        low, size = self._view[0], np.ptp(self._view, axis=0)
+        self.extent = cast(Extent, tuple(self._view.T.ravel()))
+        pixels = np.ceil(PIXELS * size * metres / (size * metres)[0])
         corners = (corners - low) / size * pixels
         found = _triangle_of_each_pixel(corners, pixels)
-        self._outside, self._nodes = found < 0, mesh.triangles[found]
-        centres = np.dstack(list(np.indices(found.shape)[::-1])) + 0.5
-        opposite = opposite_areas(*np.moveaxis(corners[found] - centres[:, :, None], 3, 0))
-        weights = (opposite * np.sign(opposite.sum(axis=2, keepdims=True))).clip(1e-12)
-        self._weights = weights / weights.sum(axis=2, keepdims=True)
+        self._inside = found >= 0
+        found = found[self._inside]
+        self._nodes, centres = mesh.triangles[found], np.argwhere(self._inside)[:, ::-1] + 0.5
+        opposite = opposite_areas(*np.moveaxis(corners[found] - centres[:, None], 2, 0))
+        weights = (opposite * np.sign(opposite.sum(axis=1, keepdims=True))).clip(1e-12)
+        self._weights = weights / weights.sum(axis=1, keepdims=True)
+        relief = LinearSegmentedColormap.from_list("ground", GROUND)
+        self._ground = ScalarMappable(cmap=relief).to_rgba(self._picture(mesh.bed), bytes=True)
 
-    def scalars(
-        self, panels: Panels, columns: int, label: str, colours: str, low: float, high: float
+    def scalars(self, values: np.ndarray, title: str, label: str, scale: ScalarMappable) -> Figure:
+        """Zero is left as dry ground."""
+        picture = np.ma.masked_equal(self._picture(values), 0)
+        return self.raster(picture, self.extent, title, label, scale)
+
+    def raster(
+        self,
+        picture: np.ma.MaskedArray,
+        extent: Extent,
+        title: str,
+        label: str,
+        scale: ScalarMappable,
     ) -> Figure:
-        """Zero is left pale, as dry ground."""
-        figure, axes = self._axes(panels, columns)
-        scale = Normalize(low, high if high > low else low + 1)
-        for panel, values in zip(axes, panels.values(), strict=True):
-            picture = np.vecdot(values[self._nodes], self._weights)
-            drawn = self._draw(
-                panel, picture, picture == 0, cmap=mpl.colormaps[colours], norm=scale
-            )
-        beyond = any(np.abs(values).max() > scale.vmax for values in panels.values())
-        extend = ("both" if low < 0 else "max") if beyond else "neither"
-        figure.colorbar(drawn, ax=axes, label=label, pad=0.02, aspect=30, extend=extend)
-        return figure
+        """The picture's first row is its southernmost."""
+        frame = self._frame(scale.to_rgba(picture, bytes=True), extent, title)
+        seen = picture.compressed()
+        under, over = (seen < scale.norm.vmin).any(), (seen > scale.norm.vmax).any()
+        ends = {(True, True): "both", (True, False): "min", (False, True): "max"}
+        frame.colour_bar(scale, label, ends.get((under, over), "neither"))
+        return frame.figure
 
-    def leaders(self, panels: Panels, names: Sequence[str]) -> Figure:
+    def leaders(self, values: np.ndarray, title: str, names: Sequence[str]) -> Figure:
         """The values number `names` from 1. The rarest leaders share the last colour."""
-        figure, axes = self._axes(panels, len(panels))
-        nearest = np.take_along_axis(self._nodes, self._weights.argmax(axis=2)[..., None], 2)[
-            ..., 0
-        ]
-        pictures = np.nan_to_num([values[nearest] for values in panels.values()]).astype(int)
-        pictures *= ~self._outside
-        counts = np.bincount(pictures.ravel(), minlength=len(names) + 1)[1:]
+        nearest = np.take_along_axis(self._nodes, self._weights.argmax(axis=1)[:, None], 1)[:, 0]
+        picture = np.zeros(self._inside.shape, int)
+        picture[self._inside] = np.nan_to_num(values[nearest])
+        counts = np.bincount(picture.ravel(), minlength=len(names) + 1)[1:]
         order = np.argsort(-counts, kind="stable")
         ranks = np.append(0, np.argsort(order).clip(max=len(COLOURS) - 1))
-        style = {"cmap": ListedColormap(COLOURS), "vmin": -0.5, "vmax": len(COLOURS) - 0.5}
-        for panel, picture in zip(axes, pictures, strict=True):
-            self._draw(panel, ranks[picture], picture == 0, interpolation="nearest", **style)
-        leading = [short(names[index]) for index in order[: np.count_nonzero(counts)]]
+        colours = ListedColormap(COLOURS)(
+            np.ma.masked_where(picture == 0, ranks[picture]), bytes=True
+        )
+        leading = [names[index] for index in order[: np.count_nonzero(counts)]]
         if len(leading) > len(COLOURS):
             leading[len(COLOURS) - 1 :] = ["others"]
-        patches = [Patch(color=colour) for colour in COLOURS[: len(leading)]]
-        figure.legend(patches, leading, loc="outside right center", title="Leading input")
-        return figure
+        leading = [wrapped(name, 75, 75) for name in leading]
+        columns = max(1, 75 // (7 + max(map(len, leading), default=0)))
+        frame = self._frame(colours, self.extent, title, -(-len(leading) // columns))
+        frame.key(dict(zip(leading, COLOURS, strict=False)), columns)
+        return frame.figure
 
-    def _axes(self, panels: Panels, columns: int) -> tuple[Figure, list[Axes]]:
-        columns = 1 if self._aspect < 0.22 and len(panels) <= 6 else columns
-        rows = -(-len(panels) // columns)
-        tall = min(self._aspect * (WIDTH - 1.4) / columns, MOST_HEIGHT / rows - 0.3, 4)
-        figure = new_figure(max(rows * (tall + 0.27) + 0.4, 1.5))
-        grid = figure.subplots(rows, columns, squeeze=False, sharex=True, sharey=True)
-        for panel, title in zip(grid.flat, panels, strict=True):
-            panel.set(title=title, xlabel="x (m)", ylabel="y (m)")
-            panel.locator_params(nbins=3)
-            panel.label_outer()
-        return figure, list(grid.flat)
+    def _picture(self, values: np.ndarray) -> np.ma.MaskedArray:
+        picture = np.zeros(self._inside.shape, np.float32)
+        picture[self._inside] = np.vecdot(values[self._nodes], self._weights)
+        return np.ma.masked_array(picture, ~self._inside)
 
-    def _draw(self, panel: Axes, picture: np.ndarray, blank: np.ndarray, **style: Any) -> Any:
-        place: dict[str, Any] = {"extent": self._extent, "origin": "lower"}
-        ground = np.ma.masked_array(np.zeros(picture.shape), self._outside)
-        panel.imshow(ground, cmap=ListedColormap([PALE]), interpolation="nearest", **place)
-        drawn = panel.imshow(np.ma.masked_array(picture, self._outside | blank), **place, **style)
-        halo = [patheffects.withStroke(linewidth=1.6, foreground="white")]
-        for name, at in self._places.items():
-            panel.plot(*at, "o", color=INK, ms=3, mec="white", mew=0.5)
-            above: dict[str, Any] = {"textcoords": "offset points", "ha": "center"}
-            panel.annotate(short(name, 12), at, (0, 3), size=6, path_effects=halo, **above)
-        return drawn
+    def _frame(
+        self, colours: np.ndarray, extent: Extent, title: str, key_lines: int = 2
+    ) -> MapFrame:
+        frame = MapFrame(self._view, self._metres, title, key_lines)
+        style: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none"}
+        frame.panel.imshow(self._ground, extent=self.extent, **style)
+        frame.panel.imshow(colours, extent=extent, **style)
+        for at in self._places.values():
+            frame.panel.plot(*at, "o", color=INK, ms=4.5, mec="white", mew=0.7)
+        name_places(frame.panel, self._places)
+        return frame
+
+
+def water_scale(top: float) -> ScalarMappable:
+    """For depths from 0. It starts clearly blue, so that shallow water never reads as dry land."""
+    blues = ListedColormap(mpl.colormaps["YlGnBu"](np.linspace(0.3, 1, 256)))
+    return ScalarMappable(Normalize(0, top if top > 0 else 1), blues)
+
+
+def change_scale(top: float) -> ScalarMappable:
+    return ScalarMappable(Normalize(-top, top), "RdBu_r")
 
 
 def _triangle_of_each_pixel(corners: np.ndarray, pixels: np.ndarray) -> np.ndarray:

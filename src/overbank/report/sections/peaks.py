@@ -12,6 +12,9 @@ from overbank.report.section import Section
 from overbank.report.words import counted, listed
 
 MOST_NAMES = 5
+# A caution bears on page one if it is on this share of all runs, or on TOP_SHARE of the tenth
+# with the highest values. Both are judgements.
+SHARE, TOP_SHARE = 0.05, 0.2
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -25,11 +28,25 @@ def build(results: StudyResults, section: Section) -> None:
         return
     table = pd.DataFrame(rows, columns=["Output", "Cause", "Runs"])
     for caution, own in table.groupby("Cause", sort=False):
-        names = own["Output"].tolist()
+        names = list(map(results.named, own["Output"]))
         others = [counted(len(names) - MOST_NAMES, "other")] if len(names) > MOST_NAMES else []
         section.warning(
             f"Up to {own['Runs'].max()} of {counted(len(results.finished), 'run')} give no flood's "
             f"peak for {listed([*names[:MOST_NAMES], *others])}: {caution}.",
             CURES.get(str(caution), "").replace("`", ""),
+            minor=own["Runs"].max() < SHARE * len(results.finished)
+            and not any(_among_highest(results, name, str(caution)) for name in own["Output"]),
         )
-    section.table(table, "These runs are kept in every result. runs.csv marks them under reason.")
+    with section.annex():
+        section.table(
+            table.assign(Output=table["Output"].map(results.named)),
+            "These runs are kept in every result. runs.csv marks them under reason.",
+        )
+
+
+def _among_highest(results: StudyResults, output: str, caution: str) -> bool:
+    """Whether the runs that decide the output's upper tail often have this caution."""
+    if output not in results.featured:
+        return False
+    highest = results.finished.nlargest(1 + len(results.finished) // 10, output)
+    return count_cautions(highest["reason"])[output, caution] >= TOP_SHARE * len(highest)

@@ -1,6 +1,5 @@
 """The quantiles in plain words: their values, what dependence does to them, what drives them."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -22,9 +21,7 @@ def state_quantiles(results: StudyResults, section: Section) -> None:
         (row.output, row.law): row
         for row in quantiles[quantiles["probability"] == probability].itertuples()
     }
-    constant = results.constant
-    varying = [name for name in results.outputs if name not in constant]
-    usable = [name for name in varying if rows[name, "dependent"].reliable]
+    usable = [name for name in results.varying if rows[name, "dependent"].reliable]
     told = [name for name in results.featured if name in usable]
     if results.many_outputs and usable:
         _overview(results, section, rows, usable)
@@ -39,23 +36,28 @@ def state_quantiles(results: StudyResults, section: Section) -> None:
     for (verb, *_), (first, *others) in alike.items():
         headline, detail = _finding(results, rows[first, "independent"], rows[first, "dependent"])
         if len(results.inputs) > 1:
-            detail = " ".join([detail, *drivers(first, effects[effects["output"] == first])])
+            detail = " ".join(
+                [detail, *drivers(results, first, effects[effects["output"] == first])]
+            )
         if others:
-            before = {
-                name: results.rounded(name, rows[name, "independent"].value) for name in others
-            }
             values = (
-                f"{name} ({f'{before[name]} to ' if verb else ''}"
-                f"{results.quantity(name, rows[name, 'dependent'].value)})"
+                f"{results.named(name)} ({_change(results, rows, name, bool(verb))})"
                 for name in others
             )
             detail += f" Much the same holds for {listed(values)}."
         section.finding(headline, detail)
     if told and len(results.laws) > 1:
         _larger_shift(results, section, told[0])
-    if constant:
-        values = (f"{n} ({results.quantity(n, results.finished[n].iloc[0])})" for n in constant)
+    if constant := results.constant:
+        first_run = results.finished.iloc[0]
+        values = (f"{results.named(n)} ({results.quantity(n, first_run[n])})" for n in constant)
         section.finding(f"No run moves {listed(values, 4)}.", minor=True)
+
+
+def _change(results: StudyResults, rows: Any, name: str, with_independent: bool) -> str:
+    stated, free = rows[name, "dependent"], rows[name, "independent"]
+    value = results.with_interval(name, stated)[0]
+    return f"{results.digits(name, free.value, stated)} to {value}" if with_independent else value
 
 
 def _story(effects: pd.DataFrame) -> tuple[Any, ...]:
@@ -65,18 +67,20 @@ def _story(effects: pd.DataFrame) -> tuple[Any, ...]:
 
 
 def _finding(results: StudyResults, free: Any, stated: Any) -> tuple[str, str]:
-    name, say = stated.output, partial(results.quantity, stated.output)
+    name = stated.output
+    value, _, high = results.with_interval(name, stated)
+    without = results.with_interval(name, free)[0]
     what = phrases.quantile_name(results, name, stated.probability)
-    low = results.rounded(name, stated.low)
-    notes = [phrases.interval(results, low, say(stated.high))]
+    low = results.digits(name, stated.low, stated)
+    notes = [phrases.interval(results, low, high)]
     if results.study.analysis.floods_per_year:
         notes.append(f"exceeded about once in {phrases.years(stated.return_period)}")
     if len(results.laws) > 1 and (verb := phrases.direction(free, stated)):
-        headline = f"Dependence {verb} the {what} from {say(free.value)} to {say(stated.value)}"
+        headline = f"Dependence {verb} the {what} from {without} to {value}"
     else:
-        headline = f"The {what} is {say(stated.value)}"
+        headline = f"The {what} is {value}"
         if len(results.laws) > 1 and free.reliable:
-            notes.append(f"not clearly different with independent inputs, {say(free.value)}")
+            notes.append(f"not clearly different with independent inputs, {without}")
     return headline, f"({'; '.join(notes)})."
 
 
@@ -91,7 +95,7 @@ def _larger_shift(results: StudyResults, section: Section, output: str) -> None:
     at = shift.idxmax()
     verb = phrases.direction(free.loc[at], tied.loc[at])
     if verb and shift[at] > 3 * headline:
-        before, after = (results.quantity(output, table["value"][at]) for table in (free, tied))
+        before, after = (results.with_interval(output, of.loc[at])[0] for of in (free, tied))
         section.finding(
             f"Dependence matters more for the {phrases.quantile_name(results, output, at)},",
             f"which it {verb} from {before} to {after}.",
@@ -103,7 +107,8 @@ def _overview(results: StudyResults, section: Section, rows: Any, usable: list[s
     unit, names = max(results.by_unit(usable), key=lambda group: len(group[1]))
     values = pd.Series({name: rows[name, "dependent"].value for name in names})
     low, high = (
-        f"{results.quantity(n, values[n])} ({n})" for n in (values.idxmin(), values.idxmax())
+        f"{results.with_interval(n, rows[n, 'dependent'])[0]} ({results.named(n)})"
+        for n in (values.idxmin(), values.idxmax())
     )
     headline = (
         f"Over {len(names)} outputs{f' in {unit}' if unit else ''} where it is reliable, the "
@@ -117,7 +122,7 @@ def _overview(results: StudyResults, section: Section, rows: Any, usable: list[s
         verbs, most = list(moves.values()), max(change, key=change.__getitem__)
         told = [f"{v} it for {verbs.count(v)}" for v in ("raises", "lowers") if v in verbs]
         detail = (
-            f"Dependence {' and '.join(told)} of them; it moves {most} most, by "
+            f"Dependence {' and '.join(told)} of them; it moves {results.named(most)} most, by "
             f"{results.quantity(most, change[most], 2)}."
         )
     elif len(results.laws) > 1 and compared == names:

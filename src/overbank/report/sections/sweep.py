@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 
 from overbank.config.designs import Sweep
 from overbank.report.results import StudyResults
-from overbank.report.section import Section
+from overbank.report.section import Cover, Section
 from overbank.report.style import COLOURS, GREY, legend, panels
-from overbank.report.words import listed, short
+from overbank.report.words import listed
 
 MOST_PANELS = 12
 MOST_UNITS = 3
@@ -40,27 +40,36 @@ def build(results: StudyResults, section: Section) -> None:
         _draw(results, section, curves, held, swings)
         table = swings.loc[results.featured].T.rename(columns=results.row_label)
         table.insert(0, "Held at", [results.quantity(name, held[name]) for name in curves])
-        section.table(
-            table.reset_index(names="Input"),
-            "Largest minus smallest output along the sweep of each input.",
-        )
+        with section.annex():
+            section.table(
+                table.rename(index=results.named).reset_index(names="Input"),
+                "Largest minus smallest output along the sweep of each input.",
+            )
     for regime in results.regimes:
         if changes := _regime_changes(results, curves, regime):
-            section.finding(f"{regime} changes", f"{listed(changes, 4)}.")
-            section.text(f"{regime} changes {listed(changes, 60)}.")
+            subject = f"{results.named(regime, first=True)} changes"
+            section.finding(subject, f"{listed(changes, 4)}.")
+            if len(changes) > 5:
+                with section.annex():
+                    section.text(f"{subject} {listed(changes, 60)}.")
 
 
 def _swing_findings(results: StudyResults, section: Section, swings: pd.DataFrame) -> None:
     output = results.featured[0]
     ranked = swings.loc[output].sort_values(ascending=False)
-    moves = [f"{name} ({results.quantity(output, swing)})" for name, swing in ranked.items()]
+    moves = [
+        f"{results.named(name)} ({results.quantity(output, swing)})"
+        for name, swing in ranked.items()
+    ]
     if moves := moves[: min(4, (ranked > 0).sum())]:
         detail = f"Next: {listed(moves[1:])}." if moves[1:] else ""
         if (idle := swings.columns[(swings == 0).all()]).size:
-            detail += f" No output moves with {listed(idle)}."
-        section.finding(f"One input at a time, {output} moves most with {moves[0]}.", detail)
+            detail += f" No output moves with {listed(map(results.named, idle))}."
+        section.finding(
+            f"One input at a time, {results.the(output)} moves most with {moves[0]}.", detail
+        )
     else:
-        section.finding(f"{output} does not move along any sweep.")
+        section.finding(f"{results.the(output, first=True)} does not move along any sweep.")
 
 
 def _regime_changes(
@@ -70,7 +79,7 @@ def _regime_changes(
     for name, curve in curves.items():
         labels, values = curve[regime].to_numpy(), curve[name].to_numpy()
         changes += [
-            f"from {labels[at]} to {labels[at + 1]} as {name} goes from "
+            f"from {labels[at]} to {labels[at + 1]} as {results.named(name)} goes from "
             f"{results.rounded(name, values[at])} to {results.quantity(name, values[at + 1])}"
             for at in np.flatnonzero(labels[1:] != labels[:-1])[:2]
         ]
@@ -87,9 +96,9 @@ def _draw(
     for index, (_, outputs) in enumerate(results.by_unit(results.featured)[:MOST_UNITS]):
         largest = swings.loc[outputs].max().nlargest(MOST_PANELS).index
         names = [name for name in curves if name in largest]
-        figure, axes = panels(len(names), 3 if len(names) < 10 else 4, 1.6, sharey=True)
+        figure, axes = panels(len(names), 3 if len(names) < 10 else 4, 1.4, sharey=True)
         for panel, name in zip(axes, names, strict=True):
-            _curves(panel, curves[name], name, outputs)
+            _curves(results, panel, curves[name], name, outputs)
             panel.axvline(held[name], color=GREY, linestyle=":", linewidth=0.9, label="held value")
             panel.set_xlabel(results.label(name))
             panel.grid(axis="y")
@@ -99,10 +108,15 @@ def _draw(
         section.figure(
             figure,
             f"sweep_{index + 1}" if index else "sweep",
-            f"{listed(outputs)} along the sweep of each input. Each dot is a run.{chosen}",
+            f"What each input does when it moves alone. Each dot is a run.{chosen}",
+            Cover.OTHER,
         )
 
 
-def _curves(panel: Axes, curve: pd.DataFrame, name: str, outputs: list[str]) -> None:
+def _curves(
+    results: StudyResults, panel: Axes, curve: pd.DataFrame, name: str, outputs: list[str]
+) -> None:
     for output, colour in zip(outputs, COLOURS, strict=False):
-        panel.plot(curve[name], curve[output], ".-", color=colour, ms=3, lw=1, label=short(output))
+        panel.plot(
+            curve[name], curve[output], ".-", color=colour, ms=3, lw=1, label=results.named(output)
+        )

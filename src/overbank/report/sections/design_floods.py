@@ -1,0 +1,116 @@
+"""The likeliest flood that gives each return level, and what a direct run of it gave."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from overbank.report.results import StudyResults, marked
+from overbank.report.section import Section
+from overbank.report.words import counted, listed, percent, period_name, with_unit
+
+MOST_INPUTS = 6
+FAR_OFF = 0.1  # of the hazard curve's rise up to that level; a judgement
+
+
+def floods_of(results: StudyResults) -> pd.DataFrame:
+    """Those of the featured outputs, with the `low`, `high` and `reliable` of their level."""
+    rows = results.table("design_floods.csv", ["output", "run", "reason", *results.study.choices])
+    if rows.empty:
+        return rows
+    levels = results.hazard[results.hazard["law"] == "dependent"]
+    levels = levels.set_index(["output", "return_period"])[["low", "high", "reliable"]]
+    rows = rows[rows["output"].isin(results.featured)]
+    # An input may have one of those names, so they are kept apart.
+    found = levels.reindex(pd.MultiIndex.from_frame(rows[["output", "return_period"]]))
+    return rows.assign(**{"the level": list(found.itertuples(index=False))})
+
+
+def build(results: StudyResults, section: Section) -> None:
+    if (floods := floods_of(results)).empty:
+        return
+    _several(results, section, floods)
+    _misses(results, section, floods)
+    inputs = _most_telling(results)
+    table = pd.DataFrame(_line(results, flood, inputs) for _, flood in floods.iterrows())
+    table["Output"] = table["Output"].mask(table["Output"].duplicated(), "")
+    if not floods.duplicated(["output", "return_period"]).any():
+        table = table.drop(columns="Share")
+    caption = (
+        "A design flood is the likeliest set of inputs that gives one output's return level: the "
+        "one aimed at. A direct run of the model gave the simulated one."
+    )
+    if len(inputs) < len(results.inputs):
+        caption += " design_floods.csv has the other inputs."
+    section.table(table, caption, folded=len(table) > 30)
+    if len(unrun := floods[floods["simulated"].isna()]):
+        reasons = unrun.get("reason", pd.Series(dtype=str)).dropna().str[:200].unique()
+        why = f" ({'; '.join(reasons[:2])})" if len(reasons) else ""
+        section.text(f"No direct run confirms {len(unrun)} of these {len(floods)} floods{why}.")
+
+
+def checked_by_a_run(results: StudyResults, level: Any) -> str:
+    """For page one: what the model itself gave for the likeliest flood of a row of hazard.csv."""
+    if (floods := floods_of(results)).empty:
+        return ""
+    name = level["output"]
+    own = floods[(floods["output"] == name) & (floods["return_period"] == level["return_period"])]
+    if own.empty or math.isnan(simulated := own["simulated"].iloc[0]):
+        return ""
+    value = with_unit(results.digits(name, simulated, level), results.unit(name))
+    return f"As a check, the likeliest such flood was run in the model, and gave {value}."
+
+
+def _what(results: StudyResults, output: str, period: float) -> str:
+    return f"the {period_name(period)} {results.measure(output) or output}"
+
+
+def _several(results: StudyResults, section: Section, floods: pd.DataFrame) -> None:
+    reliable = floods[[level.reliable for level in floods["the level"]]]
+    counts = reliable.groupby(["output", "return_period"], sort=False).size()
+    if said := [_what(results, *key) for key in counts.index[counts > 1]]:
+        section.finding(
+            f"Quite different floods give {listed(said, 3)}.",
+            "The table has each kind, with its share of the floods near that level. A design "
+            "should be tested against all of them.",
+        )
+
+
+def _misses(results: StudyResults, section: Section, floods: pd.DataFrame) -> None:
+    curves = results.table("hazard_curve.csv", ["output"])
+    start = curves[curves["law"] == "dependent"].groupby("output")["value"].first()
+    missed = [
+        _what(results, flood["output"], flood["return_period"])
+        for _, flood in floods.dropna(subset="simulated").iterrows()
+        if (level := flood["the level"]).reliable
+        and not level.low <= flood["simulated"] <= level.high
+        and abs(flood["simulated"] - flood["aimed"])
+        > FAR_OFF * abs(flood["aimed"] - start[flood["output"]])
+    ]
+    if missed:
+        section.warning(
+            f"A direct run falls outside the interval of {listed(dict.fromkeys(missed), 2)}.",
+            f"The surrogate is wrong at {counted(len(missed), 'design flood')}. Add runs.",
+        )
+
+
+def _most_telling(results: StudyResults) -> list[str]:
+    """The inputs that the table has room for, in the user's order."""
+    effects = results.table("hazard_importance.csv", ["output", "input"])
+    if effects.empty:
+        return results.inputs[:MOST_INPUTS]
+    leading = effects.groupby("input")["value"].max().reindex(results.inputs).fillna(0)
+    return [name for name in results.inputs if name in leading.nlargest(MOST_INPUTS)]
+
+
+def _line(results: StudyResults, flood: pd.Series, inputs: list[str]) -> dict[str, str]:
+    name, level = flood["output"], flood["the level"]
+    line = {"Output": results.row_label(name), "Flood": period_name(flood["return_period"])}
+    for key in inputs:
+        is_choice = key in results.study.choices
+        line[results.row_label(key)] = flood[key] if is_choice else results.rounded(key, flood[key])
+    return line | {
+        "Share": percent(flood["share"]),
+        "Aimed": marked(results.digits(name, flood["aimed"], level), not level.reliable),
+        "Simulated": results.digits(name, flood["simulated"], level),
+    }
