@@ -8,7 +8,7 @@ import numpy as np
 import reports
 
 MAX_MB, MAX_FINDINGS, MAX_PAGES = 10, 5, 8
-DYKE = common.WORK / "dyke study é" / "results" / "report.html"  # as a benchmark of it leaves it
+DYKE = common.WORK / "dyke study é" / "results" / "report.html"  # from dyke_study.py
 
 
 def config(count):

@@ -18,6 +18,7 @@ from overbank.campaign.plan import Plan
 from overbank.config.load import load_config
 from overbank.files import digest, write_json
 from overbank.report.assembly import assemble
+from overbank.report.labels import labels_of, with_labels
 from overbank.report.results import StudyResults
 from overbank.report.study import write_part
 from overbank.report.style import settle
@@ -47,7 +48,8 @@ def analyse(folder, config, model):
         plan = Plan()
         provenance = provenance_so_far(plan)
         for planned in plan.studies:
-            study, files = planned.study, result_files(planned)
+            study = with_labels(planned.study, labels_of(planned.study, plan.config))
+            files = result_files(planned)
             results, design = Path("results", study.name), planned.design
             runs = _runs(pd.DataFrame([*design.points, *design.checks]), len(design.checks), model)
             write_table(runs, results / "runs.csv")

@@ -87,10 +87,10 @@ def test_page_one_says_the_levels_how_sure_what_drives_and_what_would_narrow(mad
     )
     assert "between" in sure
     assert "was run in the model" in sure
-    assert f"decided by {FLOW}" in drives
+    assert f"depends most on {FLOW}" in drives
     assert narrow.startswith("Only a longer record")
     assert re.search(
-        r"multiplied by 1.2\), the 1 000-year .* is 0.4\d m higher than in today", compared
+        r"multiplied by 1.2\), the 1 000-year .* is 0.4\d m higher than in study today", compared
     )
 
 

@@ -42,7 +42,7 @@ def test_a_label_changes_no_run_design_or_settings_file(tmp_path):
 def test_a_study_keeps_the_labels_of_the_config_and_tells_twins_apart(tmp_path):
     with contextlib.chdir(make_study(tmp_path, config(label="flow"), FILES)):
         plan = Plan()
-    study = plan.study("main").study
+        study = plan.study("main").study
     results = StudyResults(with_labels(study, labels_of(study, plan.config)), tmp_path, [])
     assert [results.named("a", first=True), results.event("y")] == ["Flow (a)", "flow"]
 
@@ -61,4 +61,4 @@ def test_a_label_redraws_the_figures_and_a_title_only_the_page(tmp_path):
     assert rules(labelled | {"report": {"title": "Second"}}) == {"report", "everything"}
     page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
     assert "<h1>Second</h1>" in page
-    assert "The flow (y) passes" in page
+    assert "The flow (y) exceeds" in page

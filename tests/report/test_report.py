@@ -76,7 +76,7 @@ def test_a_poor_surrogate_is_said_first_and_nothing_is_concluded_from_it(stateme
 
 def test_page_one_answers_for_the_first_reliable_output(page_file):
     cover = reports.statements(page_file, "cover")
-    findings = cover[next(at for at, text in enumerate(cover) if text.startswith("h passes")) :]
+    findings = cover[next(at for at, text in enumerate(cover) if text.startswith("h exceeds")) :]
     assert len(findings) == 5
     level = value(page_file, "today/quantiles.csv", output="h", law="dependent", probability=0.95)
     assert figures_in(findings[0])[:4] == pytest.approx([level, 1, 20, 10], abs=0.01)
@@ -116,8 +116,7 @@ def test_what_the_runs_leave_out_is_told(page_file, statements):
 
 
 def test_studies_are_compared(page_file, statements):
-    assert said(statements, "From study today to wetter, the 95% quantile of h rises from")
-    assert "the law of q" in page_file.read_text(encoding="utf-8")
+    assert said(statements, "today to wetter (the law of q), the 95% quantile of h rises from")
 
 
 def test_the_sweep_names_its_largest_swing(statements):
@@ -142,6 +141,7 @@ def test_the_page_works_offline_on_screen_and_on_paper(page_file):
         assert COST in page.inner_text("main")
         targets = "[...document.links].filter(a => a.hash).map(a => decodeURI(a.hash.slice(1)))"
         assert page.evaluate(f"{targets}.every(id => document.getElementById(id))")
+        assert reports.printed_pages(page)[0] == 1  # with five findings and three warnings
         page.emulate_media(media="print")
         page.set_viewport_size({"width": 680, "height": 1000})  # A4 within its margins
         assert page.evaluate("document.documentElement.scrollWidth") <= 680

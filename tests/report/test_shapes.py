@@ -25,7 +25,7 @@ def test_one_input_has_one_law_and_nothing_to_rank(tmp_path):
         studies={"main": {"runs": 12}},
     )
     assert "The 95% quantile of level is 212.095 m" in page
-    assert "level passes 212.095 m in 1 flood in 20" in page
+    assert "level exceeds 212.095 m in 1 flood out of 20" in page
     assert "ependent" not in page
     assert "ranking" not in page
 

@@ -17,7 +17,7 @@ model:
 # The laws, copulas included, are what was believed before the survey.
 inputs:
   ks: {law: uniform, min: 10, max: 20, unit: m^(1/3)/s, label: Strickler coefficient}
-  cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m, label: breach bottom level}
+  cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m, label: breach bottom}
   l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m, label: breach length}
   loc: {law: uniform, min: 2200, max: 2800, unit: m, label: breach position}
   cc: {law: uniform, min: 7.2, max: 8, unit: m, label: level that starts the breach}

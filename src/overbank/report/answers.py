@@ -62,18 +62,18 @@ def of_quantiles(results: StudyResults, cover: Section) -> None:
         return
     row = own.iloc[0]
     name = row["output"]
-    often = phrases.how_often(probability)
+    value, often = results.with_interval(name, row)[0], phrases.how_often(probability)
     if results.study.analysis.floods_per_year and row["return_period"] >= 1:
         often += f", or about once in {phrases.years(row['return_period'])}"
     cover.finding(
-        f"{results.the(name, first=True)} passes {results.with_interval(name, row)[0]} in {often}.",
+        f"{results.the(name, first=True)} exceeds {value} in {often}.",
         _without_dependence(results, row),
     )
     cover.finding(_how_sure(results, "value", row), " ".join(_what_would_narrow(results, row)))
     _drivers(results, cover, name)
     if results.many_outputs or len(results.varying) > 1:
         rows = rows[rows["probability"].isin([0.5, probability, rows["probability"].max()])]
-        headings = [f"Passed in {phrases.how_often(p)}" for p in rows["probability"]]
+        headings = [f"Exceeded in {phrases.how_often(p)}" for p in rows["probability"]]
         _table(results, cover, rows.assign(heading=headings))
 
 
@@ -123,7 +123,7 @@ def _without_dependence(results: StudyResults, stated: Any) -> str:
     same = (rows["output"] == name) & (rows["probability"] == stated["probability"])
     free = rows[same & (rows["law"] == "independent")].iloc[0]
     if len(results.laws) > 1 and phrases.direction(free, stated):
-        value = results.with_interval(name, free)[0]
+        value = results.side_by_side(name, free, stated)[0]
         return f"Ignoring that the inputs depend on each other would give {value}."
     return ""
 

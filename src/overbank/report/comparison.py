@@ -36,7 +36,7 @@ def compare(studies: Sequence[StudyResults], folder: Path, section: Section) -> 
         return []
 
     pairs = [
-        (min(studies[:at], key=lambda other: len(_changes(other, results))), results)
+        (min(studies[:at], key=lambda other: _distance(other, results)), results)
         for at, results in enumerate(studies[1:], 1)
     ]
     changes = {other.study.name: listed(_changes(base, other), 8) for base, other in pairs}
@@ -53,8 +53,11 @@ def compare(studies: Sequence[StudyResults], folder: Path, section: Section) -> 
     with section.annex(has_hazard):  # whose subject is not the ordinary floods
         for base, other in pairs[:MOST_FINDINGS]:
             what = changes[other.study.name]
-            if what and (finding := _finding(base, other, quantiles, events)):
-                section.finding(finding[0], f"{finding[1]} What differs: {what}.".strip())
+            if what and (clauses := _clauses(base, other, quantiles, events)):
+                section.finding(
+                    f"From study {base.study.name} to {other.study.name} ({what}), {clauses[0]}.",
+                    " ".join(f"T{clause[1:]}." for clause in clauses[1:]),
+                )
                 told = told or [base.study.name, other.study.name]
         if outputs:
             _draw_quantiles(section, quantiles, outputs)
@@ -101,15 +104,21 @@ def _changes(base: StudyResults, other: StudyResults) -> list[str]:
         else:
             changes.append(f"the law of {other.named(name)}")
     changes += ["the dependence"] if before["dependence"] != after["dependence"] else []
-    return changes + [
-        f"{other.named(name)} {'fixed' if name in other.study.fixed else 'varying'}"
-        for name in differing(base.study.fixed, other.study.fixed)
-    ]
+    held = differing(base.study.fixed, other.study.fixed)
+    for state, is_fixed in (("varying", False), ("fixed", True)):
+        if names := [name for name in held if (name in other.study.fixed) == is_fixed]:
+            changes.append(f"{listed(map(other.named, names), 4)} {state}")
+    return changes
 
 
-def _finding(
+def _distance(base: StudyResults, other: StudyResults) -> tuple[int, int]:
+    """The number of changes, and then of inputs that only one of the two holds fixed."""
+    return len(_changes(base, other)), len(base.study.fixed.keys() ^ other.study.fixed.keys())
+
+
+def _clauses(
     base: StudyResults, other: StudyResults, quantiles: pd.DataFrame, events: pd.DataFrame
-) -> tuple[str, str] | None:
+) -> list[str]:
     names, probability = [base.study.name, other.study.name], phrases.headline_probability(base)
 
     def both(rows: pd.DataFrame) -> list[Any]:
@@ -121,18 +130,13 @@ def _finding(
         at = (quantiles["output"] == output) & (quantiles["probability"] == probability)
         if pair := both(quantiles[at]):
             what = phrases.quantile_name(base, output, probability)
-            clauses = [
-                _clause(f"the {what}", pair, [base.with_interval(output, r)[0] for r in pair])
-            ]
+            clauses = [_clause(f"the {what}", pair, base.side_by_side(output, *pair))]
             break
     for event in events["event"].unique()[:2]:
         if pair := both(events[events["event"] == event]):
             values = [chances(row)[0] for row in pair]
             clauses.append(_clause(f"the probability of {base.event(event)}", pair, values))
-    if not clauses:
-        return None
-    others = " ".join(f"T{clause[1:]}." for clause in clauses[1:])
-    return f"From study {names[0]} to {names[1]}, {clauses[0]}.", others
+    return clauses
 
 
 def _clause(what: str, pair: list[Any], values: list[str]) -> str:

@@ -4,6 +4,7 @@ It answers for one study, the leading one. Its figure is moved there from that s
 """
 
 from collections.abc import Sequence
+from enum import IntEnum
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,28 @@ from overbank.report.study import Part
 from overbank.report.words import counted, in_years, listed
 
 MOST_FINDINGS, MOST_WARNINGS, MOST_NAMES = 5, 3, 3
+Quoted = tuple[Sequence[str], dict[str, Any]]  # a finding, after the studies that it quotes
+
+
+class Kind(IntEnum):
+    """Of a study. The first study of the first kind leads."""
+
+    HAZARD = 1
+    FORECAST = 2  # from a posterior
+    CALIBRATION = 3
+    PROBABILITIES = 4
+    RUNS = 5
 
 
 def make_cover(
     parts: Sequence[Part], comparison: Section, compared: Sequence[str], about: Report
 ) -> dict[str, Any]:
     """`compared` names the studies in the first finding of the `comparison`."""
-    lead, sections = min(parts, key=lambda part: _precedence(part[0]))
+    lead, sections = min(parts, key=lambda part: _kind(part[0]))
     cover, quoted = Section("", Path()), {lead.study.name}
-    if lead.has("hazard.csv"):
+    if _kind(lead) == Kind.HAZARD:
         answers.of_hazard(lead, cover)
-    elif lead.has("quantiles.csv") and lead.varying and not lead.has("posterior.csv"):
+    elif _kind(lead) in (Kind.FORECAST, Kind.PROBABILITIES) and lead.varying:
         answers.of_quantiles(lead, cover)
     for studies, finding in _further_findings(parts, lead, cover, comparison, compared):
         if len(cover.findings) < MOST_FINDINGS:
@@ -46,12 +58,15 @@ def make_cover(
     }
 
 
-def _precedence(results: StudyResults) -> list[bool]:
-    """A hazard leads, then a forecast from a posterior, a calibration, and any probabilities."""
-    forecast = any(results.study.inputs[name].study for name in results.inputs)
-    analysed = results.has("quantiles.csv")
-    kinds = results.has("hazard.csv"), forecast and analysed, results.has("posterior.csv"), analysed
-    return [not kind for kind in kinds]
+def _kind(results: StudyResults) -> Kind:
+    if results.has("posterior.csv"):  # any probabilities that it has are under the prior
+        return Kind.CALIBRATION
+    if results.has("hazard.csv"):
+        return Kind.HAZARD
+    if not results.has("quantiles.csv"):
+        return Kind.RUNS
+    is_forecast = any(results.study.inputs[name].study for name in results.inputs)
+    return Kind.FORECAST if is_forecast else Kind.PROBABILITIES
 
 
 def _further_findings(
@@ -60,29 +75,31 @@ def _further_findings(
     cover: Section,
     comparison: Section,
     compared: Sequence[str],
-) -> list[tuple[Sequence[str], dict[str, Any]]]:
-    """Those that may fill the page, the most telling first, with the studies that they quote."""
+) -> list[Quoted]:
+    """Those that may fill the page, the most telling first."""
     name, sections = lead.study.name, next(own for results, own in parts if results is lead)
-    events = [item["headline"] for item in sections["events"]["findings"][:2]]
-    of_events = (
-        {"headline": f"{events[0]}.", "detail": "".join(f"{e}." for e in events[1:])}
-        if events
-        else {}
-    )
-    across = [(compared, finding) for finding in comparison.findings[:1]]
-    across += [
-        ([results.study.name], finding)
-        for results, own in parts
-        for finding in own["calibration"]["findings"][:1]
-        if results is not lead and not own["calibration"]["warnings"]
-    ][:1]
-    if cover.findings:
-        own: list[tuple[Sequence[str], dict[str, Any]]] = [([name], of_events)] if events else []
-        return [*across, *own] if lead.has("hazard.csv") else [*own, *across]
-    # A calibration, a sweep or a study of events alone is best told in its sections' own words.
-    in_order = sorted(sections, key=lambda key: key != "calibration")
-    told = [finding for key in in_order for finding in sections[key]["findings"]]
-    return [*(([name], finding) for finding in sorted(told, key=itemgetter("place"))), *across]
+    calibrations = {
+        of.study.name: own["calibration"] for of, own in parts if of.has("posterior.csv")
+    }
+    across: list[Quoted] = [
+        ([study], finding)
+        for study, section in calibrations.items()
+        for finding in section["findings"][:1]
+        if study != name
+    ]
+    del across[1:]
+    if calibrations.keys().isdisjoint(compared):
+        across += [(compared, finding) for finding in comparison.findings[:1]]
+    if not cover.findings:
+        # A calibration, a sweep or a study of events alone is best told in its sections' words.
+        telling = [calibrations[name]] if name in calibrations else sections.values()
+        told = [finding for section in telling for finding in section["findings"]]
+        return [*(([name], finding) for finding in sorted(told, key=itemgetter("place"))), *across]
+    events = [f"{finding['headline']}." for finding in sections["events"]["findings"][:2]]
+    own: list[Quoted] = []
+    if events:
+        own.append(([name], {"headline": events[0], "detail": "".join(events[1:])}))
+    return [*across, *own] if _kind(lead) == Kind.HAZARD else [*own, *across]
 
 
 def _subject(lead: StudyResults) -> tuple[str, str]:
@@ -91,14 +108,14 @@ def _subject(lead: StudyResults) -> tuple[str, str]:
     shown = lead.varying or lead.regimes or list(study.outputs)
     many = f"the {len(shown)} outputs"
     outputs = listed(map(lead.the, shown)) if len(shown) <= MOST_NAMES else many
-    if lead.has("hazard.csv"):
+    if _kind(lead) == Kind.HAZARD:
         periods = study.analysis.return_periods
         when = in_years(
             periods if len(periods) <= 5 else [periods[0], periods[-1]], len(periods) > 5
         )
         question = f"What should be expected of {outputs} once in {when}, and how sure is that?"
         return "Flood hazard study", question
-    if lead.has("posterior.csv"):
+    if _kind(lead) == Kind.CALIBRATION:
         inputs = listed(map(lead.named, lead.inputs), MOST_NAMES)
         return "Calibration study", f"What do the observations say of {inputs}, and how surely?"
     if isinstance(study.design, Sweep):
@@ -120,7 +137,7 @@ def _take_figure(sections: dict[str, Any]) -> list[dict[str, Any]]:
         (block["cover"], section["blocks"], block)
         for section in sections.values()
         for block in section["blocks"]
-        if block.get("cover")
+        if block.get("cover") and not block["annex"]
     ]
     if not offered:
         return []
@@ -133,7 +150,7 @@ def _warnings(
     parts: Sequence[Part], quoted: set[str], cover: Section
 ) -> tuple[list[dict[str, Any]], int]:
     """The few that page one shows, and how many more bear on it. Each is in its section too."""
-    bearing = [warning | {"studies": []} for warning in cover.warnings]
+    bearing: list[dict[str, Any]] = [warning | {"studies": []} for warning in cover.warnings]
     by_headline: dict[str, dict[str, Any]] = {}
     for results, sections in parts:
         name = results.study.name

@@ -11,7 +11,7 @@ from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.sections.hazard import period_axis
 from overbank.report.style import COLOURS, legend, panels
-from overbank.report.words import in_years, period_name
+from overbank.report.words import in_years
 from overbank.tables import read_result
 
 MOST_OUTPUTS, MOST_FINDINGS, MOST_PERIODS = 4, 6, 6
@@ -26,7 +26,8 @@ def compare_hazards(
     if not (pairs and (path := folder / "hazard_differences.csv").exists()):
         return []
     table = read_result(path, ["study", "baseline", "output"])
-    table, told, lines = table[table["law"] == "dependent"], [], []
+    table, lines = table[table["law"] == "dependent"], []
+    told: list[str] = []
     for base, other in pairs:
         names = [base.study.name, other.study.name]
         rows = table[(table["baseline"] == names[0]) & (table["study"] == names[1])]
@@ -51,16 +52,16 @@ def compare_hazards(
 
 def _finding(base: StudyResults, row: Any, changes: str) -> tuple[str, str]:
     name = row["output"]
-    what = f"the {period_name(row['return_period'])} {base.measure(name) or name}"
+    what = phrases.level_name(base, name, row["return_period"])
     if is_lower := row.high < 0:
         row = row.copy()
         row[["value", "low", "high"]] = -row.value, -row.high, -row.low
     value, low, high = base.with_interval(name, row)
     where = f"In study {row['study']}" + (f" ({changes})" if changes else "")
     if row.low > 0:
-        change = f"is {value} {'lower' if is_lower else 'higher'} than in {row['baseline']}"
+        change = f"is {value} {'lower' if is_lower else 'higher'} than in study {row['baseline']}"
     else:
-        change = f"is not clearly different from that in {row['baseline']}"
+        change = f"is not clearly different from that in study {row['baseline']}"
     return f"{where}, {what} {change}", f"({phrases.interval(base, low, high)})."
 
 

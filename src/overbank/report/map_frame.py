@@ -6,16 +6,15 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, offset_copy
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from overbank.report.style import INK, STEPS, WIDTH, new_figure
+from overbank.report.style import INK, STEPS, WIDTH, label_decades, new_figure
 from overbank.report.words import fixed, wrapped
 
 Places = Mapping[str, Sequence[float]]  # each name's x and y
@@ -64,8 +63,7 @@ class MapFrame:
         bar.set_label(label, labelpad=1.5)
         bar.outline.set_linewidth(0)
         if isinstance(colours.norm, LogNorm):
-            strip.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-            strip.xaxis.set_minor_locator(NullLocator())
+            label_decades(strip.xaxis)
 
     def key(self, colours: Mapping[str, str], columns: int) -> None:
         patches = [Patch(color=colour) for colour in colours.values()]
@@ -100,14 +98,14 @@ def name_places(panel: Axes, places: Places) -> None:
     if not places:
         return
     points = np.array(list(places.values()))
-    halo = [patheffects.withStroke(linewidth=2.2, foreground="white")]
+    plate = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "lw": 0}
     frame, pixels = panel.get_window_extent(), panel.figure.dpi / 72
     spots = panel.transData.transform(points)
     taken = [Bbox([spot - 2.5 * pixels, spot + 2.5 * pixels]) for spot in spots]
     for (name, at), spot in zip(places.items(), spots, strict=True):
-        style: dict[str, Any] = {"size": 7, "path_effects": halo, "in_layout": False, "zorder": 6}
-        label = panel.annotate(wrapped(name, 22), tuple(at), ha="center", va="center", **style)
-        half = label.get_window_extent().size / 2 + pixels
+        style: dict[str, Any] = {"size": 7, "bbox": plate, "in_layout": False, "zorder": 6}
+        label = panel.annotate(wrapped(name, 22), (at[0], at[1]), ha="center", va="center", **style)
+        half = np.array(label.get_window_extent().size) / 2 + 1.5 * pixels
         boxes = [
             Bbox([centre - half, centre + half])
             for reach, way in product(REACHES, product((0, 1, -1), (1, -1, 0)))
@@ -117,7 +115,8 @@ def name_places(panel: Axes, places: Places) -> None:
         box = min(boxes, key=lambda box: box.count_overlaps(taken) + 99 * _leaves(box, frame))
         taken.append(box)
         to_data = panel.transData.inverted().transform
-        label.set_position(to_data(box.get_points().mean(axis=0)))
+        x, y = to_data(box.get_points().mean(axis=0))
+        label.set_position((x, y))
         nearest = np.clip(spot, box.min, box.max)
         if np.abs(nearest - spot).max() > (REACHES[0] + 1) * pixels:
             line = np.transpose([at, to_data(nearest)])
@@ -125,4 +124,4 @@ def name_places(panel: Axes, places: Places) -> None:
 
 
 def _leaves(box: Bbox, frame: Bbox) -> bool:
-    return bool((box.min < frame.min).any() or (box.max > frame.max).any())
+    return not (frame.contains(*box.min) and frame.contains(*box.max))

@@ -10,7 +10,15 @@ import pandas as pd
 from overbank.config.analysis import Event
 from overbank.report.results import DAGGER, StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.words import capitalised, listed, number, percent, to_width, with_unit
+from overbank.report.words import (
+    capitalised,
+    listed,
+    number,
+    percent,
+    period_name,
+    to_width,
+    with_unit,
+)
 
 HEADLINE_PROBABILITY = 0.95
 MOST_CAUTIONS = 3
@@ -25,10 +33,10 @@ def headline_probability(results: StudyResults) -> float:
 
 
 def how_often(probability: float) -> str:
-    """The floods that pass a quantile: '1 flood in 20', or '30% of floods'."""
+    """The floods that pass a quantile: '1 flood out of 20', or '30% of floods'."""
     floods = 1 / (1 - probability)
     if math.isclose(floods, round(floods)):
-        return f"1 flood in {number(round(floods), 1)}"
+        return f"1 flood out of {number(round(floods), 1)}"
     return f"{level(1 - probability)} of floods"
 
 
@@ -49,7 +57,7 @@ def shares(results: StudyResults, rows: pd.DataFrame, of_what: str = "") -> str:
 def perhaps_borrowed(results: StudyResults, rows: pd.DataFrame) -> str:
     if rows.empty:
         return ""
-    return f"It also goes with {shares(results, rows)}, which may only move with those causes."
+    return f"It also goes with {shares(results, rows)}, perhaps only through those causes."
 
 
 def quantile_name(results: StudyResults, output: str, probability: float) -> str:
@@ -57,6 +65,11 @@ def quantile_name(results: StudyResults, output: str, probability: float) -> str
     if measure := results.measure(output):
         return f"{level(probability)} {measure}"
     return f"{level(probability)} quantile of {output}"
+
+
+def level_name(results: StudyResults, output: str, period: float) -> str:
+    """'the 100-year depth at P7', or 'the 100-year y'."""
+    return f"the {period_name(period)} {results.measure(output) or output}"
 
 
 def interval(results: StudyResults, low: str, high: str) -> str:
@@ -81,7 +94,7 @@ def chance(probability: float) -> str:
 def chances(row: Any) -> list[str]:
     """The value, low and high of a probability, to the digits that its interval allows."""
     ends = row.value, row.low, row.high
-    if not 0.001 <= row.low < row.high < 0.999:
+    if not 0.001 <= row.low < row.high < 0.99:
         return list(map(chance, ends))
     return [f"{to_width(100 * end, 100 * row.low, 100 * row.high)}%" for end in ends]
 

@@ -268,12 +268,18 @@ class StudyResults:
     def measure(self, output: str) -> str:
         """The output's label, or 'depth at P7'; blank if only its name tells what it is."""
         variable = self.variable(output)
-        return self._labels.get(output) or (variable and f"{variable} at {output}")
+        label = self._labels.get(output, "").removeprefix("the ")
+        return label or (variable and f"{variable} at {output}")
 
     def the(self, output: str, first: bool = False) -> str:
         """'the depth at P7', or a bare name."""
-        measure = self.measure(output).removeprefix("the ")
+        measure = self.measure(output)
         return f"{'The' if first else 'the'} {measure}" if measure else output
+
+    def place(self, output: str) -> str:
+        """For a point on a map of anything: 'P7' if the output P7 is labelled 'depth at P7'."""
+        label = self.named(output, first=True)
+        return output if label.split()[-1] == output else label
 
     def label(self, name: str) -> str:
         """For an axis or a panel."""
@@ -308,6 +314,11 @@ class StudyResults:
         ends = row.value, row.low, row.high
         return [with_unit(self.digits(name, end, row), self.unit(name)) for end in ends]
 
+    def side_by_side(self, name: str, *rows: Any) -> list[str]:
+        """The values of rows that a sentence compares, to the digits of the widest interval."""
+        widest = max(rows, key=lambda row: row.high - row.low)
+        return [with_unit(self.digits(name, row.value, widest), self.unit(name)) for row in rows]
+
     def estimate(self, name: str, row: Any) -> str:
         """A table's cell: the value, marked if it must not be used, over its interval."""
         value, low, high = (self.digits(name, end, row) for end in (row.value, row.low, row.high))
@@ -334,5 +345,6 @@ class StudyResults:
         groups: dict[tuple[str, str], list[str]] = {}
         for name in outputs:
             alone = not self.unit(name) and not self.many_outputs
-            groups.setdefault((self.unit(name), name * alone), []).append(name)
+            kind = name if alone else self.variable(name)  # a level would flatten a depth
+            groups.setdefault((self.unit(name), kind), []).append(name)
         return [(unit, names) for (unit, _), names in groups.items()]

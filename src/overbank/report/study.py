@@ -19,6 +19,7 @@ Part = tuple[StudyResults, dict[str, Any]]  # with the content of its sections, 
 SECTIONS = {
     "case": "The case",
     "sweep": "One input at a time",
+    "inputs": "Inputs and runs",
     "hazard_maps": "Flood maps",
     "hazard": "Hazard curves",
     "design_floods": "Design floods",
@@ -31,14 +32,17 @@ SECTIONS = {
     "events": "Events",
     "importance": "Causes of the events",
     "maps_series": "The flood over time",
-    "inputs": "Inputs and runs",
     "coarse": "Coarse and fine runs",
     "accuracy": "Accuracy of the surrogate",
     "coverage": "What the runs leave out",
     "peaks": "Maxima that are no flood's peak",
 }
-# These tell of ordinary floods, which are not the subject of a hazard study or of a calibration.
-OF_ORDINARY_FLOODS = ("maps", "distributions", "sensitivity", "maps_series")
+# Sections that go wholly to the annex: of a hazard study, and of a calibration.
+OF_ORDINARY_FLOODS: tuple[str, ...] = ("maps", "distributions", "sensitivity", "maps_series")
+OF_THE_PRIOR = (
+    *("hazard_maps", "hazard", "design_floods", "hazard_drivers", "profiles"),
+    *("events", "importance", *OF_ORDINARY_FLOODS),
+)
 
 
 def write_part(results: StudyResults, path: Path) -> None:
@@ -46,9 +50,10 @@ def write_part(results: StudyResults, path: Path) -> None:
     figures = results.folder / "figures"
     shutil.rmtree(figures, ignore_errors=True)
     sections = {}
-    has_other_subject = results.has("hazard.csv") or results.has("posterior.csv")
+    aside = OF_ORDINARY_FLOODS if results.has("hazard.csv") else ()
+    aside = OF_THE_PRIOR if results.has("posterior.csv") else aside
     for name, title in SECTIONS.items():
-        section = Section(title, figures, in_annex=has_other_subject and name in OF_ORDINARY_FLOODS)
+        section = Section(title, figures, in_annex=name in aside)
         importlib.import_module(f"overbank.report.sections.{name}").build(results, section)
         if any(block["kind"] == "figure" for block in section.blocks):
             print(f"{results.study.name}: drew the section '{title}'", file=sys.stderr)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Final
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -124,35 +125,46 @@ def legend(figure: Figure, axes: Sequence[Axes], marker_scale: float = 1) -> Non
 def log_scale(panel: Axes, which: str) -> None:
     """Make the 'x' or 'y' axis logarithmic. Use this: the default labels need math text."""
     panel.set(**{f"{which}scale": "log"})
-    axis: Axis = getattr(panel, f"{which}axis")
+    label_decades(getattr(panel, f"{which}axis"))
+
+
+def label_decades(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}".replace(",", "\u202f")))
     axis.set_minor_locator(NullLocator())
 
 
 def settle(figure: Figure) -> None:
     """Lay the figure out for good, with each title and axis label wrapped to its panel."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        for _ in range(2):  # more lines leave the panels less room
-            if sum(map(_wrap_labels, figure.axes)):
-                engine.execute(figure)
-        figure.set_layout_engine(None)
+    if not (engine := figure.get_layout_engine()):
+        return
+    engine.execute(figure)
+    for _ in range(2):  # a wrapped label on the left makes the panels narrower
+        added: dict[int, list[float]] = {}  # by row of panels
+        for panel in figure.axes:
+            if (height := _wrap_labels(panel)) is not None:
+                added.setdefault(round(panel.bbox.y0), []).append(height)
+        if added:
+            figure.set_figheight(figure.get_figheight() + sum(map(max, added.values())))
+            engine.execute(figure)
+    figure.set_layout_engine(None)
 
 
-def _wrap_labels(panel: Axes) -> int:
-    """How many had to be wrapped."""
-    room = panel.get_window_extent().size + 0.1 * DPI
+def _wrap_labels(panel: Axes) -> float | None:
+    """The height that this adds, in inches; None if they all fitted."""
+    room = np.array(panel.get_window_extent().size) + 0.1 * DPI
     title = panel.get_title("left")
     texts = [child for child in panel.get_children() if isinstance(child, Text)]
     labels = [(text, 0) for text in texts if title and text.get_text() == title]
-    count = 0
+    added = []
     for label, along in (*labels, (panel.xaxis.label, 0), (panel.yaxis.label, 1)):
-        whole, width = label.get_text().replace("\n", " "), len(label.get_text())
+        whole, before = label.get_text().replace("\n", " "), label.get_window_extent().height
+        width = len(whole)
         while width > 12 and label.get_window_extent().size[along] > room[along]:
             width = int(0.85 * width)
             label.set_text(wrapped(whole, width, 130))
-            count += 1
-    return count
+        if width < len(whole):
+            added.append(0 if along else (label.get_window_extent().height - before) / DPI)
+    return sum(added) if added else None
 
 
 def save_figure(figure: Figure, stem: Path) -> None:

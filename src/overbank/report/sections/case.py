@@ -36,7 +36,7 @@ def build(results: StudyResults, section: Section) -> None:
             places.setdefault(at, name)
     named = list(places.values()) if len(places) <= MOST_NAMES else results.featured
     polygons = [output.polygon for output in outputs.values() if isinstance(output.polygon, list)]
-    labels = {at: results.named(n, first=True) if n in named else "" for at, n in places.items()}
+    labels = {at: results.place(n) if n in named else "" for at, n in places.items()}
     figure = draw_case(mesh, labels, polygons, metres=metres)
     marks = ", with the points where outputs are read" if places else ""
     section.figure(figure, "case", f"The bed and the mesh ({counted(len(mesh.x), 'node')}){marks}.")

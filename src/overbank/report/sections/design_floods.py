@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from overbank.report.phrases import level_name
 from overbank.report.results import StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.words import counted, listed, percent, period_name, with_unit
+from overbank.report.words import counted, listed, percent, period_name
 
 MOST_INPUTS = 6
 FAR_OFF = 0.1  # of the hazard curve's rise up to that level; a judgement
@@ -57,18 +58,14 @@ def checked_by_a_run(results: StudyResults, level: Any) -> str:
     own = floods[(floods["output"] == name) & (floods["return_period"] == level["return_period"])]
     if own.empty or math.isnan(simulated := own["simulated"].iloc[0]):
         return ""
-    value = with_unit(results.digits(name, simulated, level), results.unit(name))
-    return f"As a check, the likeliest such flood was run in the model, and gave {value}."
-
-
-def _what(results: StudyResults, output: str, period: float) -> str:
-    return f"the {period_name(period)} {results.measure(output) or output}"
+    aimed, gave = (results.quantity(name, value) for value in (own["aimed"].iloc[0], simulated))
+    return f"As a check, the likeliest flood for {aimed} was run in the model, and gave {gave}."
 
 
 def _several(results: StudyResults, section: Section, floods: pd.DataFrame) -> None:
     reliable = floods[[level.reliable for level in floods["the level"]]]
     counts = reliable.groupby(["output", "return_period"], sort=False).size()
-    if said := [_what(results, *key) for key in counts.index[counts > 1]]:
+    if said := [level_name(results, *key) for key in counts.index[counts > 1]]:
         section.finding(
             f"Quite different floods give {listed(said, 3)}.",
             "The table has each kind, with its share of the floods near that level. A design "
@@ -80,7 +77,7 @@ def _misses(results: StudyResults, section: Section, floods: pd.DataFrame) -> No
     curves = results.table("hazard_curve.csv", ["output"])
     start = curves[curves["law"] == "dependent"].groupby("output")["value"].first()
     missed = [
-        _what(results, flood["output"], flood["return_period"])
+        level_name(results, flood["output"], flood["return_period"])
         for _, flood in floods.dropna(subset="simulated").iterrows()
         if (level := flood["the level"]).reliable
         and not level.low <= flood["simulated"] <= level.high
@@ -109,8 +106,9 @@ def _line(results: StudyResults, flood: pd.Series, inputs: list[str]) -> dict[st
     for key in inputs:
         is_choice = key in results.study.choices
         line[results.row_label(key)] = flood[key] if is_choice else results.rounded(key, flood[key])
+    # The interval's digits, which the laws' error sets, would hide the surrogate's miss.
     return line | {
         "Share": percent(flood["share"]),
-        "Aimed": marked(results.digits(name, flood["aimed"], level), not level.reliable),
-        "Simulated": results.digits(name, flood["simulated"], level),
+        "Aimed": marked(results.rounded(name, flood["aimed"]), not level.reliable),
+        "Simulated": results.rounded(name, flood["simulated"]),
     }

@@ -57,8 +57,8 @@ def histograms(results: StudyResults, section: Section, names: list[str]) -> Non
     section.figure(
         figure,
         "histograms",
-        "How often each value occurs, over all floods. A dashed line marks the one that is passed "
-        f"in {how_often(probability)}, where it is reliable.",
+        "How often each value occurs, over all floods. A dashed line marks the one that is "
+        f"exceeded in {how_often(probability)}, where it is reliable.",
         None if results.many_outputs else Cover.DISTRIBUTION,
     )
 

@@ -25,7 +25,8 @@ def _quantiles(results: StudyResults, section: Section) -> None:
     if results.many_outputs:
         section.text(
             f"Of the {len(results.outputs)} outputs, these are drawn in detail: "
-            f"{listed(map(results.named, results.featured))}. The box plots and the annex hold the rest."
+            f"{listed(map(results.named, results.featured))}. "
+            "The box plots and the annex hold the rest."
         )
     if drawn := [name for name in results.featured if name in results.varying]:
         figures.histograms(results, section, drawn)
@@ -38,11 +39,11 @@ def _quantiles(results: StudyResults, section: Section) -> None:
                 figures.return_levels(results, section, drawn)
     interval = phrases.level(results.study.analysis.interval)
     shown = results.featured if results.many_outputs else results.outputs
-    section.table(
-        _table(results, shown, ["dependent"]),
-        f"Quantiles per flood, with their {interval} intervals.",
-    )
-    if results.many_outputs or len(results.laws) > 1:
+    has_more = results.many_outputs or len(results.laws) > 1
+    if not (has_more and section.in_annex):
+        caption = f"Quantiles per flood, with their {interval} intervals."
+        section.table(_table(results, shown, ["dependent"]), caption)
+    if has_more:
         with section.annex():
             section.table(
                 _table(results, results.outputs, results.laws),

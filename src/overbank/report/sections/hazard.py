@@ -9,7 +9,7 @@ from overbank.report import phrases
 from overbank.report.results import StudyResults, marked
 from overbank.report.section import Cover, Section
 from overbank.report.style import BLUE, INK, SKY, legend, log_scale, panels
-from overbank.report.words import axis_label, in_years, percent, period_name
+from overbank.report.words import axis_label, in_years, percent
 
 MOST_CURVES, MOST_MARKED = 4, 4
 
@@ -48,9 +48,9 @@ def _dependence(results: StudyResults, section: Section) -> None:
         for period in results.study.analysis.return_periods[::-1]:
             free, stated = (rows[name, law, period] for law in results.laws)
             if verb := phrases.direction(free, stated):
-                before, after = (results.with_interval(name, row)[0] for row in (free, stated))
-                what = f"{period_name(period)} {results.measure(name) or name}"
-                section.finding(f"Dependence {verb} the {what} from {before} to {after}.")
+                before, after = results.side_by_side(name, free, stated)
+                what = phrases.level_name(results, name, period)
+                section.finding(f"Dependence {verb} {what} from {before} to {after}.")
                 return
 
 

@@ -32,14 +32,14 @@ def tail_drivers(results: StudyResults, output: str, period: float) -> tuple[str
     told = leading(rows[(rows["output"] == output) & (rows["return_period"] == period)])
     if told.empty:
         return None
-    passing = f"Whether the {period_name(period)} {results.measure(output) or output} is reached"
+    passing = f"Reaching {phrases.level_name(results, output, period)}"
     if (causes := told[told["origin"] == OWN]).empty:
         return (
             f"{passing} goes with {phrases.shares(results, told, ' of the variance')}.",
             "The runs cannot tell a cause from an input that only moves with one.",
         )
     return (
-        f"{passing} is decided by {phrases.shares(results, causes, ' of the variance')}.",
+        f"{passing} depends most on {phrases.shares(results, causes, ' of the variance')}.",
         phrases.perhaps_borrowed(results, told[told["origin"] != OWN]),
     )
 

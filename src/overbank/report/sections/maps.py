@@ -80,7 +80,7 @@ def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
     high, median = (min(quantiles, key=lambda p: abs(p - aim)) for aim in (0.95, 0.5))
     [top] = maps.where_it_varies(quantiles[high], [0.9])
     for probability, name in {median: "map_median", high: "map_quantiles"}.items():
-        what = f"depth that is passed in {phrases.how_often(probability)}"
+        what = f"depth that is exceeded in {phrases.how_often(probability)}"
         is_for_cover = probability == high and not (maps.doubt or maps.canvas.is_strip)
         with section.annex(probability != high):
             section.figure(

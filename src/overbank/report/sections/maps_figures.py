@@ -67,7 +67,7 @@ class Canvas:
         seen = picture.compressed()
         under, over = (seen < scale.norm.vmin).any(), (seen > scale.norm.vmax).any()
         ends = {(True, True): "both", (True, False): "min", (False, True): "max"}
-        frame.colour_bar(scale, label, ends.get((under, over), "neither"))
+        frame.colour_bar(scale, label, ends.get((bool(under), bool(over)), "neither"))
         return frame.figure
 
     def leaders(self, values: np.ndarray, title: str, names: Sequence[str]) -> Figure:

@@ -24,7 +24,7 @@ def metres(value: float) -> str:
 def featured_places(results: StudyResults) -> Places:
     """Where outputs share a point, the first one names it."""
     points = ((results.study.outputs[name].at, name) for name in results.featured[::-1])
-    return {results.named(name, first=True): at for at, name in dict(points).items() if at}
+    return {results.place(name): at for at, name in dict(points).items() if at}
 
 
 class MapFile:

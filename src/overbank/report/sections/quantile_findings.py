@@ -69,7 +69,7 @@ def _story(effects: pd.DataFrame) -> tuple[Any, ...]:
 def _finding(results: StudyResults, free: Any, stated: Any) -> tuple[str, str]:
     name = stated.output
     value, _, high = results.with_interval(name, stated)
-    without = results.with_interval(name, free)[0]
+    without = results.side_by_side(name, free, stated)[0]
     what = phrases.quantile_name(results, name, stated.probability)
     low = results.digits(name, stated.low, stated)
     notes = [phrases.interval(results, low, high)]
@@ -95,7 +95,7 @@ def _larger_shift(results: StudyResults, section: Section, output: str) -> None:
     at = shift.idxmax()
     verb = phrases.direction(free.loc[at], tied.loc[at])
     if verb and shift[at] > 3 * headline:
-        before, after = (results.with_interval(output, of.loc[at])[0] for of in (free, tied))
+        before, after = results.side_by_side(output, free.loc[at], tied.loc[at])
         section.finding(
             f"Dependence matters more for the {phrases.quantile_name(results, output, at)},",
             f"which it {verb} from {before} to {after}.",
