@@ -1,14 +1,17 @@
 """Studies that lack most of what a report can show."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import reports
+import xarray as xr
 from reports import uniform
 
 from overbank.config.study import Study
+from overbank.models.peaks import RISING
 from overbank.report.results import StudyResults
-from overbank.report.section import Section
-from overbank.report.sections import inputs
+from overbank.report.section import MINOR, Section
+from overbank.report.sections import inputs, maps_series, peaks
 
 
 def page_of(folder, model, **config):
@@ -130,3 +133,44 @@ def test_among_many_outputs_only_the_reliable_ones_are_summed_up(tmp_path):
     assert "too poor to conclude anything about wild" in page
     assert "Over 6 outputs where it is reliable" in page
     assert "a is the leading cause for 6 of the 6 outputs" in page
+
+
+@pytest.mark.parametrize(("cautioned", "is_minor"), [([3, 40, 99], True), ([97, 98, 99], False)])
+def test_a_few_missed_peaks_reach_page_one_only_if_they_are_the_highest(
+    tmp_path, cautioned, is_minor
+):
+    results = StudyResults(Study(outputs={"y": {}}), tmp_path, [])
+    results.finished = pd.DataFrame({"y": np.arange(100.0), "reason": ""})
+    results.finished.loc[cautioned, "reason"] = f"y: {RISING}"
+    section = Section("", tmp_path)
+    peaks.build(results, section)
+    assert [warning["place"] == MINOR for warning in section.warnings] == [is_minor]
+
+
+def test_a_list_with_no_clock_is_drawn_by_step_and_gives_the_finding(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("overbank.report.section.save_figure", lambda it, stem: drawn.append(it))
+    steps, probabilities = np.arange(9001.0), [0.05, 0.25, 0.5, 0.75, 0.95]
+    shape = xr.DataArray(np.sin(np.pi * steps / 9000), {"time": steps})
+    shape = shape.expand_dims(law=["dependent"], point=["flow"])
+    series = xr.Dataset(
+        {
+            "quantiles": shape * xr.DataArray([2.0, 3, 4, 5, 6], {"probability": probabilities}),
+            "shapley": xr.ones_like(shape).expand_dims(input=["a"]),
+            "sd": shape,
+            "error": shape / 100,
+        },
+        {
+            "time_unit": ("point", ["step"]),
+            "quantity": ("point", ["flow"]),
+            "unit": ("point", ["mm"]),
+        },
+        {"method": "subemulators", "cross_validation": '{"subemulators": 0.1}'},
+    )
+    series.to_netcdf(tmp_path / "series.nc")
+    study = Study(inputs=uniform("a"), outputs={"flow": {"statistic": "series", "label": "runoff"}})
+    section = Section("", tmp_path)
+    maps_series.build(StudyResults(study, tmp_path, ["series.nc"]), section)
+    assert section.findings[0]["headline"] == "The median of runoff peaks at 4.0\u00a0mm."
+    [panel] = drawn[0].axes
+    assert (panel.get_xlabel(), panel.lines[0].get_xdata()[-1]) == ("Step", 9000)

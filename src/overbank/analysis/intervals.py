@@ -35,6 +35,8 @@ def path_count(interval: float) -> int:
 
 def bounds(value: np.ndarray, draws: np.ndarray, interval: float) -> tuple[np.ndarray, np.ndarray]:
     """The central interval of `draws` (first axis), widened if need be to hold `value`."""
+    if not np.size(value):  # as for a study with no events
+        return value, value
     tails = [(1 - interval) / 2, (1 + interval) / 2]
     with warnings.catch_warnings(action="ignore"):  # what is undefined in every draw stays NaN
         # Weibull's positions make a further draw fall inside with just the stated probability.

@@ -92,8 +92,9 @@ def _further_findings(
         across += [(compared, finding) for finding in comparison.findings[:1]]
     if not cover.findings:
         # A calibration, a sweep or a study of events alone is best told in its sections' words.
-        telling = [calibrations[name]] if name in calibrations else sections.values()
-        told = [finding for section in telling for finding in section["findings"]]
+        told = [finding for section in sections.values() for finding in section["findings"]]
+        if name in calibrations:  # the rest is about its prior
+            told = [item for item in calibrations[name]["findings"] if item["place"] != MINOR]
         return [*(([name], finding) for finding in sorted(told, key=itemgetter("place"))), *across]
     events = [f"{finding['headline']}." for finding in sections["events"]["findings"][:2]]
     own: list[Quoted] = []

@@ -37,7 +37,9 @@ def thinned(draws: pd.DataFrame) -> pd.DataFrame:
 
 def margins(study: Study, draws: pd.DataFrame, prior: pd.DataFrame, names: list[str]) -> Figure:
     """A histogram of each input's posterior, over that of its prior."""
-    figure, axes = panels(len(names[:MOST_MARGINS]), 4, 1.6, full_width=True)
+    figure, axes = panels(
+        len(names[:MOST_MARGINS]), 4, 2.6 if len(names) < 5 else 1.7, full_width=True
+    )
     for panel, name in zip(axes, names, strict=False):
         if labels := study.choices.get(name):
             edges = np.arange(len(labels) + 1) - 0.5

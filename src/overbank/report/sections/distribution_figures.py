@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from overbank.report.charts import law_style, name_columns, offsets
 from overbank.report.phrases import headline_probability, how_often
-from overbank.report.results import DAGGER, StudyResults, marked
+from overbank.report.results import StudyResults, marked
 from overbank.report.section import Cover, Section
 from overbank.report.style import INK, LAW_COLOURS, WIDTH, legend, log_scale, new_figure, panels
 
@@ -34,8 +34,8 @@ def _quantiles(results: StudyResults, name: str, law: str) -> pd.DataFrame:
 
 def _mark_unreliable(panel: Axes, rows: pd.DataFrame, x: str, y: str, law: str) -> None:
     """A curve may be sound in its body and not in its tail, so each quantile has its own mark."""
-    for at in rows.loc[~rows["reliable"], [x, y]].to_numpy():
-        panel.annotate(DAGGER, at, (2, -9), textcoords="offset points", color=LAW_COLOURS[law])
+    doubted = rows[~rows["reliable"]]
+    panel.plot(doubted[x], doubted[y], "o", color=LAW_COLOURS[law], mfc="white", ms=4)
 
 
 def histograms(results: StudyResults, section: Section, names: list[str]) -> None:
@@ -123,7 +123,8 @@ def cdfs(results: StudyResults, section: Section, names: list[str]) -> None:
     section.figure(
         figure,
         "cdfs",
-        "Empirical distribution functions. Bars are the intervals of the tabulated quantiles.",
+        "Empirical distribution functions. Bars are the intervals of the tabulated quantiles. "
+        "A hollow dot is not reliable.",
     )
 
 
@@ -144,4 +145,8 @@ def return_levels(results: StudyResults, section: Section, names: list[str]) -> 
         panel.grid()
     figure.supxlabel("Return period (years)")
     legend(figure, axes)
-    section.figure(figure, "return_levels", f"Return levels, for {rate:g} floods a year.")
+    section.figure(
+        figure,
+        "return_levels",
+        f"Return levels, for {rate:g} floods a year. A hollow dot is not reliable.",
+    )
