@@ -3,6 +3,7 @@
 These modules give labelled tables. The workflow's steps and the Python API both call them.
 
     validation    the surrogate of a table of runs, and how well it predicts left-out runs
+    coarse        what coarse runs added, and whether the next core-hour should go to them
     uncertainty   quantiles, the probabilities of events, and how much of a law the runs cover
     sensitivity   Sobol' indices and Shapley effects, and the rankings that they settle
     importance    Shapley effects of events, beside the rankings of `classifiers`
