@@ -1,6 +1,7 @@
 """Merewether from end to end on ANUGA: calibration, then rasters for each return period."""
 
 import contextlib
+import json
 import time
 from dataclasses import replace
 
@@ -25,7 +26,8 @@ from overbank.spatial.banks import water_at
 from overbank.spatial.lines import Locator
 from overbank.steps import hazard_maps_rasters
 
-CONFIG, RESULTS = "config/end_to_end.yaml", case.FOLDER / "results"
+CONFIG, RESULTS = "config/maps.yaml", case.FOLDER / "results"
+COARSE_RUNS = 48
 INPUTS, WET = list(case.RANGES), 0.01
 FRICTIONS = INPUTS[1:]
 FLOW = stats.gumbel_r(case.LOCATION, case.SCALE)
@@ -42,6 +44,7 @@ def runs_of(name):
 def peers(new):
     """The usual recipe's depths at the points `new`, without and with the coarse runs."""
     (fine, x, depths), (coarse, coarse_x, coarse_depths) = runs_of("fine"), runs_of("coarse")
+    coarse_x, coarse_depths = coarse_x[:COARSE_RUNS], coarse_depths[:COARSE_RUNS]
     low, high = np.transpose(list(case.RANGES.values()))
     x, coarse_x, new = ((points - low) / (high - low) for points in (x, coarse_x, new))
     corners, weights = Locator(coarse.ground()).locate(fine.mesh().x, fine.mesh().y)
@@ -183,7 +186,7 @@ def agreement(study, ours):
 
 METHOD = (
     "Snakemake calibrates two frictions on the five marks of June 2007, and then maps the 100-, "
-    "1,000- and 10,000-year floods from 14 fine and 84 coarse runs of ANUGA. The flow's law is an "
+    "1,000- and 10,000-year floods from 14 fine and 48 coarse runs of ANUGA. The flow's law is an "
     "assumed Gumbel. There are two references, both from 24 other fine runs: six flows at four pairs "
     "of frictions. Under the calibrated law, they are interpolated, and two further runs give the "
     "error of that; all maps are then drawn on the 1 m terrain by the same code. With the frictions "
@@ -195,8 +198,16 @@ METHOD = (
 )
 
 
+def write_config():
+    studies = case.end_to_end()
+    for study in studies.values():
+        study["coarse"]["runs"] = COARSE_RUNS
+    (case.FOLDER / CONFIG).write_text(json.dumps(case.config(studies), indent=1))
+
+
 def main():
     case.main()
+    write_config()
     targets = (f"results/hazard/{name}" for name in ("gis/extents.gpkg", "hazard.csv"))
     measured(case.FOLDER, "snakemake", *targets, "--cores", 1, "--configfile", CONFIG)
     with contextlib.chdir(case.FOLDER), threadpool_limits(1):

@@ -11,4 +11,7 @@
 | `points`    | tables of named points                                               |
 | `polygons`  | named polygons from GIS files, and the `zones` that they make        |
 | `layers`    | values at the nodes, ready to be written as `ugrid` or `selafin`     |
+| `lines`     | users' lines, and where many points at once lie in a mesh            |
+| `rasters`   | cells over a mesh, written as GeoTIFF, and their outlines: `extents` |
+| `terrain`   | a user's terrain model, on those cells                               |
 """

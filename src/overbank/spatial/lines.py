@@ -12,6 +12,7 @@ from overbank.errors import OverbankError, located
 from overbank.spatial.layers import Ground
 from overbank.spatial.mesh import opposite_areas
 from overbank.spatial.points import read_named_points
+from overbank.spatial.polygons import on_mesh
 
 STATIONS = 200  # along a line, besides its own vertices
 _LAYERS = (".geojson", ".json", ".shp", ".gpkg")
@@ -78,8 +79,6 @@ def read_line(given: str | Sequence[tuple[float, float]], ground: Ground | None)
 def _line_of_layer(path: Path, mesh_crs: str | None) -> np.ndarray:
     import pyogrio
 
-    from overbank.spatial.polygons import _on_mesh
-
     if not path.is_file():
         raise OverbankError("it does not exist. Mend the name, or put the file there.")
     try:
@@ -101,7 +100,7 @@ def _line_of_layer(path: Path, mesh_crs: str | None) -> np.ndarray:
         raise OverbankError(
             "it must hold one line, or pieces that run end to end in one direction."
         )
-    return shapely.get_coordinates(_on_mesh(np.array([line]), meta["crs"], mesh_crs))
+    return shapely.get_coordinates(on_mesh(np.array([line]), meta["crs"], mesh_crs))
 
 
 def stations(line: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -37,7 +37,7 @@ def zones_of_polygons(
         )
     names, shapes, crs = (_layer if path.suffix.lower() in _LAYERS else _table)(path, spec)
     with located(path):
-        shapes = shapely.make_valid(_on_mesh(shapes, spec.crs or crs, mesh_crs))
+        shapes = shapely.make_valid(on_mesh(shapes, spec.crs or crs, mesh_crs))
     # Each piece of a feature competes by its own area, as it would if it were a feature.
     shapes, feature = shapely.get_parts(shapes, return_index=True)
     has_area = shapely.area(shapes) > 0
@@ -65,8 +65,8 @@ def zones_of_polygons(
     return Zones([spelling[key] for key in number_of], of_node, int(overlap.sum()))
 
 
-def _on_mesh(shapes: np.ndarray, crs: str | None, mesh_crs: str | None) -> np.ndarray:
-    """Unless both coordinate systems are known, the polygons are taken to be in the mesh's."""
+def on_mesh(shapes: np.ndarray, crs: str | None, mesh_crs: str | None) -> np.ndarray:
+    """Unless both coordinate systems are known, the shapes are taken to be in the mesh's."""
     if not (crs and mesh_crs):
         return shapes
     try:
@@ -84,7 +84,7 @@ def _on_mesh(shapes: np.ndarray, crs: str | None, mesh_crs: str | None) -> np.nd
     except pyproj.exceptions.ProjError:
         raise OverbankError(
             f"its coordinates cannot be turned from {crs:.40} into {mesh_crs:.40}. Check "
-            "`model.crs` and `model.friction.crs`, which are such as EPSG:2154."
+            "`model.crs` and that of the file (for zones, `model.friction.crs`), such as EPSG:2154."
         ) from None
 
 
