@@ -1,4 +1,5 @@
 # Functions that rules take inputs, settings and threads from.
+from overbank.campaign.flood_maps import baseline, drawing_settings
 
 
 def map_setting(key):
@@ -22,3 +23,18 @@ def runs_to_calibrate_on(wildcards):
     results = PLAN.results(wildcards.study)
     wanted = "runs.csv", "coarse_runs.csv", "surrogate.nc"
     return [path for path in results if Path(path).name in wanted]
+
+
+def drawn_with(keys):
+    """Only these keys and their files, so that the others redraw nothing."""
+    return lambda wildcards: drawing_settings(PLAN.studies[wildcards.study].maps or Maps(), keys)
+
+
+def baseline_maps(wildcards):
+    other = baseline(MAPPED, wildcards.study)
+    return [f"results/{other}/hazard_{name}.nc" for name in ("maps", "map_draws") if other]
+
+
+def difference_map(wildcards):
+    has_one = baseline(MAPPED, wildcards.study)
+    return [f"results/{wildcards.study}/hazard_difference.nc"] if has_one else []

@@ -1,24 +1,9 @@
-from overbank.campaign.flood_maps import baseline, drawing_settings
+from overbank.campaign.flood_maps import baseline
 from overbank.config.maps import ENDS, PROFILE_KEYS, TERRAIN_KEYS, map_name
 
 # All studies share their return periods. Without any, no study has these rules.
 PERIODS = PLAN.plan.config.analysis.return_periods
 FLOOD_MAPPED = one_of(MAPPED if PERIODS else ())
-
-
-def drawn_with(keys):
-    """Only these keys and their files, so that the others redraw nothing."""
-    return lambda wildcards: drawing_settings(PLAN.studies[wildcards.study].maps or Maps(), keys)
-
-
-def baseline_maps(wildcards):
-    other = baseline(MAPPED, wildcards.study)
-    return [f"results/{other}/hazard_{name}.nc" for name in ("maps", "map_draws") if other]
-
-
-def difference_map(wildcards):
-    has_one = baseline(MAPPED, wildcards.study)
-    return [f"results/{wildcards.study}/hazard_difference.nc"] if has_one else []
 
 
 rule hazard_maps:
@@ -43,7 +28,7 @@ rule hazard_maps:
         "../scripts/hazard_maps.py"
 
 
-rule hazard_difference:
+rule map_difference:
     """Those maps less another study's, draw by draw."""
     input:
         settings=settings(),
@@ -53,13 +38,13 @@ rule hazard_difference:
         ugrid="results/{study}/hazard_difference.nc",
         selafin="results/{study}/hazard_difference.slf",
     log:
-        "logs/{study}/hazard_difference.log",
+        "logs/{study}/map_difference.log",
     wildcard_constraints:
         study=one_of(name for name in MAPPED if baseline(MAPPED, name)),
     conda:
         ENVIRONMENT
     script:
-        "../scripts/hazard_difference.py"
+        "../scripts/map_difference.py"
 
 
 rule rasters:

@@ -8,7 +8,9 @@ MAPPED = {
 }
 EMULATED = ("model", "outputs", "ranges", "choices", "coarse")
 # Series need no mesh, but they do need runs in the store: a table has none.
-WITH_SERIES = [plan.study.name for plan in PLAN.plan.studies if plan.study.case and plan.is_analysed]
+WITH_SERIES = [
+    plan.study.name for plan in PLAN.plan.studies if plan.study.case and plan.is_analysed
+]
 
 
 rule map_emulator:
