@@ -111,7 +111,9 @@ def test_the_page_of_keys_agrees_with_the_schema():
     assert with_fresh_tables(page) == page, "run `make reference`"
     assert not re.search(r"\|  \|$", page, re.MULTILINE), "a key has no description"
     with_keys = {name for name, block in blocks().items() if block.model_fields.keys() - {"kind"}}
-    assert set(re.findall(r"<!-- keys: (\w+)", page)) == with_keys - {"Study", "LawSpec"}
+    worked_out = {"Study", "LawSpec", "Coarse"}
+    adding_no_key = {"PythonSpec", "PythonResultsSpec", "CommandResultsSpec"}
+    assert set(re.findall(r"<!-- keys: (\w+)", page)) == with_keys - worked_out - adding_no_key
 
 
 def test_a_choice_that_is_a_number_can_be_fixed(tmp_path):
