@@ -109,8 +109,9 @@ def rows_of(what, cases, target=None):
     return [
         figure(
             f"{what}: RMSE in m",
-            f"{spread(table['rmse'])}; coarse runs alone {table['coarse'].median():.3f}",
-            f"{target:.3f}, that of 150 fine runs" if target else "",
+            f"{spread(table['rmse'])}; coarse runs alone {table['coarse'].median():.3f}"
+            + (f"; 150 fine runs {target:.3f}" if target else ""),
+            "that of 150 fine runs" if target else "",
             table["rmse"].median() <= target if target else None,
         ),
         figure(

@@ -268,7 +268,7 @@ def main(*names):
     method = (
         "Ratios of the RMSE of the maximum depth, over held-out fine runs and the nodes that they "
         "wet. Each figure is for 5, 8 and 12 fine runs, each set drawn at random with a seed of "
-        "its own; a target must hold for all three. The dyke, Culm and Malpasset are the cheap "
+        "its own. The dyke, Culm and Malpasset are the cheap "
         "stand-ins of `benchmarks/pairs.py`, each with its thinned twin; the dyke's is far cruder "
         "than the official mesh's. Merewether is ANUGA on two unrelated meshes. Each held-out "
         "run's regime is given to both sides. The coarse mesh's own error is that of its level or "

@@ -54,7 +54,11 @@ def measured(folder, program, *arguments):
 
 
 def figure(what, measured, target="", met=None):
-    """One row of docs/benchmarks.md. `met` is computed from the measurement, never typed."""
+    """One row of a benchmark. `met` is computed from the measurement, never typed.
+
+    The target and `met` tell a maintainer of a regression. No page shows them, so a published or a
+    peer's figure belongs in `measured`.
+    """
     met = None if met is None else bool(met)
     return {"what": what, "measured": measured, "target": target, "met": met}
 

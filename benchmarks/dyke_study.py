@@ -72,7 +72,8 @@ def main():
         "`make study` in a fresh clone whose path has a space and an accent. The time includes "
         "making the Python environment and installing TELEMAC, whose downloads come from a "
         "nearby cache. Quantiles and indices are those of the depth at P7; pairs are independent / "
-        "dependent. The targets come from 512 direct runs under each law.",
+        "dependent. With all inputs, 512 direct runs under each law give a 95% quantile of "
+        f"{DIRECT_95[0]} / {DIRECT_95[1]} m, to within 0.05 m.",
         [
             figure("`make study`", f"{first / 60:.1f} min", "15 min", first <= 900),
             figure("A repeat", f"{repeat:.1f} s", "5 s", repeat < 5),

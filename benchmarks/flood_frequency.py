@@ -30,8 +30,8 @@ def river(name, peaks, known, options, history):
             gap = np.abs(found / wanted - 1).max()
             yield common.figure(
                 f"{name}{label}, {period:,.0f} years, m³/s",
-                f"{with_interval(found)}; at most {gap:.1%} off",
-                f"within 10% of {with_interval(wanted)}",
+                f"{with_interval(found)} against {with_interval(wanted)}; at most {gap:.1%} off",
+                "within 10%",
                 gap <= TOLERANCE,
             )
 
@@ -42,8 +42,8 @@ def orestimba(label, **options):
     return common.figure(
         f"Orestimba Creek, {label}, 100 years, ft³/s",
         f"median {with_interval(level[['median', 'low', 'high']])}; "
-        f"best fit {level['best_fit']:,.0f}",
-        f"a median within 10% of {ORESTIMBA:,}",
+        f"best fit {level['best_fit']:,.0f}; Bulletin 17C {ORESTIMBA:,}",
+        "a median within 10%",
         abs(level["median"] / ORESTIMBA - 1) <= TOLERANCE,
     )
 

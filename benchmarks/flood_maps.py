@@ -110,13 +110,13 @@ def large_figures():
 
 
 METHOD = (
-    "On the dyke, the map emulator is fitted to the study's 200 design runs on its default mesh. The "
-    "law is made of 200 other floods, drawn once from the dependent law and all run with TELEMAC, "
-    "each as likely and one a year in all. The return levels of those runs are thus the exact "
-    "reference, with no error of its own, and the bounds hold the emulator's error alone. Periods "
-    "stop at 50 years, which four of the floods pass. A node is wet if either map says so. The large "
-    "rasters are the depth, the level and the period of flooding, with their bounds, for one return "
-    "period on a rough terrain of 10,000 by 10,000 cells, half of it flooded; one core."
+    "On the dyke, the map emulator is fitted to the study's 200 design runs on its default mesh. "
+    "The law is made of 200 other floods, drawn once from the dependent law and all run with "
+    "TELEMAC, each as likely and one a year in all. The return levels of those runs are thus the "
+    "exact reference, with no error of its own, and the bounds hold the emulator's error alone. "
+    "Periods stop at 50 years, which four of the floods pass. A node is wet if either map says so. "
+    "The large rasters are the depth, the level and the period of flooding, with their bounds, for "
+    "one return period on a rough terrain of 10,000 by 10,000 cells, half of it flooded; one core."
 )
 
 

@@ -74,7 +74,8 @@ def side(truth, table):
 
 def by_the_fit(family, number):
     flows, rate, truth = simulated(family, number)
-    peaks = Peaks(flows, rate, is_annual=True)
+    is_annual = family != "peaks over a threshold"
+    peaks = Peaks(flows, rate, is_annual=is_annual, threshold=None if is_annual else THRESHOLD)
     fit = fit_peaks(peaks, {}, PeakChoices(), np.random.default_rng(number))
     return side(truth, fit.return_levels(PERIODS))
 
@@ -125,11 +126,19 @@ def row(what, found, least, most=1):
     return common.figure(what, measured + below, target, least <= held.min() <= held.max() <= most)
 
 
-def main(records=204, fits=40):
+def rows(way, found):
+    pooled = np.vstack([found[family] for family in FAMILIES])
+    yield row(f"{way}: the 100-, 1,000- and 10,000-year levels, six families", pooled, 0.85, 0.95)
+    for family, own in found.items():
+        yield row(f"{way}: {family}", own, 0.8)
+
+
+def main(records=204, fits=60):
+    each = int(records) // len(FAMILIES)
     usual, law_error.ROWS = law_error.ROWS, POINTS_A_LAW
     with tempfile.TemporaryDirectory() as folder:
-        studied = sides(Site(Path(folder)).by_a_study, FAMILIES, int(records) // len(FAMILIES))
-    fitted = sides(by_the_fit, BEYOND, int(fits))
+        studied = sides(Site(Path(folder)).by_a_study, FAMILIES, each)
+    fitted = sides(by_the_fit, FAMILIES | BEYOND, int(fits))
     method = (
         "Each record has 30 to 50 years, and its own parameter within its family: a log-normal's "
         "sdlog is 0.3 to 0.6, log-Pearson III's skew −0.5 to 0.5, a generalised logistic's shape "
@@ -137,17 +146,12 @@ def main(records=204, fits=40):
         "`overbank fit` gets the flows and their number a year, and no other option. Its laws.yaml "
         f"then goes through the hazard analysis of a study, on one surrogate of {RUNS} runs of a "
         "depth that grows as the flow to the power 0.6. To save time, each plausible law is "
-        f"sampled at {POINTS_A_LAW} points, where a study takes {usual:,}. The rows of the fit alone check the flow "
-        "itself, for shapes beyond those of most rivers. The default prior was "
-        "chosen among seven on other records. With so few records, the share of one "
-        "family is known only to about ±6 points."
+        f"sampled at {POINTS_A_LAW} points, where a study takes {usual:,}. The rows of the fit "
+        "alone check the flow on more records, the same ones first, and are told the threshold. "
+        f"The default prior was chosen among seven on other records. With {each} records, a share "
+        f"is known only to about ±{100 * np.sqrt(0.9 * 0.1 / each):.0f} points."
     )
-    pooled = np.vstack(list(studied.values()))
-    figures = [
-        row("Fit and study: the 100-, 1,000- and 10,000-year levels", pooled, 0.85, 0.95),
-        *(row(f"Fit and study: {family}", each, 0.8) for family, each in studied.items()),
-        *(row(f"Fit alone: {family}", each, 0.8) for family, each in fitted.items()),
-    ]
+    figures = [*rows("Fit and study", studied), *rows("Fit alone", fitted)]
     common.record("record_coverage", "Intervals of return levels", method, figures)
 
 
