@@ -16,6 +16,8 @@ def test_levels_design_floods_and_differences_from_five_fine_runs():
     today = analyse_runs(fine, LAW, "depth", coarse=coarse, analysis=YEARLY)
     assert today.hazard()["value"].to_numpy() == pytest.approx(1.8, abs=0.02)
     assert today.design_floods()[["q", "k"]].to_numpy() == pytest.approx(0.9, abs=0.03)
+    drawn = np.concatenate([line.get_ydata() for line in today.plot("hazard").axes[0].lines])
+    assert drawn.max() == pytest.approx(1.8, abs=0.05)
     assert today.table("coarse")["output"].tolist() == ["depth"]
     raised = analyse_runs(coarse.eval("depth = q + k - 0.5"), LAW, "depth", analysis=YEARLY)
     assert np.allclose(raised.hazard_difference(today)["value"], -0.5, atol=0.02)

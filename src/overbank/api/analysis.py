@@ -242,13 +242,16 @@ class RunAnalysis:
         """A figure of the report, by the name of its file in results/STUDY/figures/."""
         from overbank.report.in_memory import ResultsInMemory, draw_figure, section_of
 
+        _, surrogate, _ = self._analysed
+        if section_of(name) == "hazard":
+            tables = self._fit | self._hazard.tables
+            return draw_figure(name, ResultsInMemory(self.study, tables, {}, surrogate))
         tables = self._fit | self._uncertainty.tables
         if section_of(name) == "sensitivity":
             tables |= self._sensitivity
         elif section_of(name) == "importance":
             tables |= self._importance
         samples = {law: self.samples(law) for law in self._uncertainty.samples}
-        _, surrogate, _ = self._analysed
         return draw_figure(name, ResultsInMemory(self.study, tables, samples, surrogate))
 
     @property
