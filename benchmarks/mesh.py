@@ -89,7 +89,8 @@ def main():
         f"Maximum depth at the four points, in {len(points)} reference runs on the official mesh "
         f"(13,648 nodes, 1 s step). The worst of them and {MORE_RUNS} more deep breaches far "
         "downstream are run again on the official mesh, then on the default one (914 nodes, 10 s) "
-        "with the breach made to open when it did on the official mesh."
+        "with the breach made to open when it did on the official mesh. So few runs miss the "
+        "largest gaps, which docs/dyke-case.md gives for the dependent law."
     )
     record("mesh", "The dyke case's default mesh", method, figures)
 
