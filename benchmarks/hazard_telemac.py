@@ -104,7 +104,8 @@ def main():
             ),
             figure("Levels marked reliable", f"{found['reliable'].sum()} of {len(found)}"),
             figure(
-                "Worst miss of a design flood's direct run", f"{100 * pd.concat(misses).max():.1f} cm"
+                "Worst miss of a design flood's direct run",
+                f"{100 * pd.concat(misses).max():.1f} cm",
             ),
         ],
     )

@@ -16,6 +16,8 @@ MARGINS = [
     {"law": "loguniform", "min": 1, "max": 9},
     {"law": "lognormal", "mean": 3, "sd": 1},
     {"law": "lognormal", "meanlog": 1, "sdlog": 0.5, "max": 5},
+    {"law": "logpearson3", "meanlog10": 1, "sdlog10": 0.2, "skew": 0.4},
+    {"law": "logpearson3", "meanlog10": 1, "sdlog10": 0.2, "skew": -0.4},
     {"law": "gumbel", "location": 3, "scale": 2},
     {"law": "gev", "location": 3, "scale": 2, "shape": 0.2},
     {"law": "gpd", "location": 3, "scale": 2, "shape": -0.2},

@@ -73,6 +73,12 @@ def uncertain(tmp_path_factory):
     return root, read
 
 
+def test_the_mean_hazard_is_near_the_median_among_common_floods(uncertain):
+    start = uncertain[1]["today"]("hazard_curve").iloc[0]
+    assert 1.25 <= start["return_period"] < 2
+    assert start["mean_hazard"] == pytest.approx(start["value"], abs=0.01)
+
+
 def test_levels_carry_the_error_of_the_law(uncertain):
     found = uncertain[1]["today"]("hazard")
     exact = (gumbel_level(PERIODS)[:, None] + [0, -50 * Z, 50 * Z]) / 1000

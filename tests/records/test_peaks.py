@@ -110,7 +110,7 @@ def test_log_pearson_gives_bulletin_17cs_flood_for_a_river_with_dry_years():
 def test_only_floods_far_below_the_others_are_low():
     flows = stats.lognorm(0.4, scale=100).ppf(np.linspace(0.02, 0.98, 40))
     assert low_flood_threshold(flows) is None
-    assert low_flood_threshold(np.r_[flows, 2, 3, 5]) == flows.min()
+    assert low_flood_threshold(np.r_[2, 3, 5, flows[3:]]) == flows[3]
 
 
 @pytest.mark.parametrize(("skew", "factor"), [(1, 3.02256), (0, 2.32635), (-1, 1.58838)])

@@ -14,6 +14,7 @@ from support import ROOT, make_study
 
 from overbank.campaign.outdated import changes_since_results
 from overbank.campaign.plan import Plan
+from overbank.campaign.run_list import run_list_of
 from overbank.commands.reuse import reuse
 from overbank.errors import OverbankError
 from overbank.files import write_json
@@ -115,8 +116,7 @@ def collected(study):
         plan = Plan().study("s")
         assert not plan.pending
         [name] = settings_files(plan.study, ("model", "outputs"), True, "collect")
-        listing = {"inputs": ["a"], "design": plan.design.points, "check": [], "rounds": []}
-        write_json(study.folder / "list.json", listing | {"summary": {}})
+        write_json(study.folder / "list.json", run_list_of(plan)[0])
         collect.run(plan.study, study.folder / "results/s", "list.json")
     return name, set(pd.read_csv(study.folder / "results/s/runs.csv")["y"])
 

@@ -59,6 +59,7 @@ COLUMNS = {
 REPLICATE_ROWS = 8192
 POINTS_A_DECADE = 5
 COMMONEST = 0.8  # the probability per flood at which the curve starts
+COMMONER = (0.999, 0.99, 0.96, 0.9)  # the curve of each draw starts with these, for the mean hazard
 FURTHER = 30  # the curve of each draw goes this much past the longest period, for the mean hazard
 MEAN_OUTSIDE = 0.1  # the share of a yearly mean that may come from outside the runs' ranges
 
@@ -236,7 +237,8 @@ def _periods(asked: list[float], rate: float) -> np.ndarray:
     """The return periods that were asked, among others that are evenly spaced on a log scale."""
     first, last = np.log10([1 / (COMMONEST * rate), FURTHER * asked[-1]]) * POINTS_A_DECADE
     even = 10 ** (np.arange(np.ceil(first), np.ceil(last) + 1) / POINTS_A_DECADE)
-    return np.union1d(asked, [float(f"{period:.3g}") for period in even])
+    shown = np.union1d(asked, [float(f"{period:.3g}") for period in even])
+    return np.union1d(shown, 1 / (np.array(COMMONER) * rate))
 
 
 def _mean_hazard(curves: np.ndarray, periods: np.ndarray) -> np.ndarray:
@@ -259,10 +261,11 @@ def analyse_hazard(
         curves, support = Curves(study, surrogate, law), Support(study, surrogate, evidence, law)
         places = np.searchsorted(curves.periods, asked).tolist()
         cautions = curves.level_cautions(places, support, evidence)
+        first = min(len(COMMONER), places[0])
         means = curves.rows([-1]).rename(columns={"mean_hazard": "mean"})
         return {
             "hazard": curves.rows(places).assign(caution=cautions),
-            "hazard_curve": curves.rows(list(range(places[-1] + 1))).assign(caution=""),
+            "hazard_curve": curves.rows(list(range(first, places[-1] + 1))).assign(caution=""),
             "yearly_means": means.assign(caution=curves.mean_cautions(support)),
         }, curves.results_by_law([*places, -1])
 
