@@ -29,6 +29,7 @@ from overbank.workflow.set_aside import keys_of, set_aside
 from overbank.workflow.settings import frozen, settings_files
 from overbank.workflow.sites import site_of_workflow
 from overbank.workflow.stages import Outline, Stages
+from overbank.workflow.warm_start import WarmStarts
 
 PYTHON = " ".join([*map("=".join, ONE_THREAD.items()), '"$OVERBANK_PYTHON" -P'])
 WORKER = (
@@ -110,6 +111,8 @@ class Campaign:
         self.site.begin_campaign()
         if self.site.elsewhere:
             print(_OTHER_EXECUTOR, file=sys.stderr)
+        if not (self.site.on_slurm or self.site.elsewhere):
+            self._start_jobs_warm()
         for plan in self.plan.parts:
             if plan.case:
                 self.plan.store.create()
@@ -122,6 +125,14 @@ class Campaign:
         told = {"outline": asdict(self.outline), "settings": self._settings}
         config = {"config_file": str(self.plan.file), "overrides": self._overrides}
         write_json(_HANDED_DOWN, told | config | {"elsewhere": self.site.elsewhere})
+
+    def _start_jobs_warm(self) -> None:
+        of_runs, of_tables = WarmStarts("runs"), WarmStarts("collect")
+        for rule in filter(is_ours, self._workflow.rules):
+            if rule.shellcmd == WORKER:
+                rule.run_func = of_runs.instead_of(rule)
+            elif rule.script and Path(rule.script).stem.startswith("collect"):
+                rule.run_func = of_tables.instead_of(rule)
 
     def settings(self, *fields: str, traced: str | None = None) -> Callable[[Any], list[str]]:
         """`traced` names a step that may run a user's code; see `campaign/readings.py`."""

@@ -60,15 +60,23 @@ def study_of(snakemake: Any) -> Iterator[Study]:
         yield study
 
 
-def arguments_of(job: Any) -> str:
-    """Those of Python, for a job of one of our `script:` rules."""
+def told_of(job: Any) -> dict[str, Any]:
+    """What `run` needs, for a job of one of our `script:` rules."""
     told: dict[str, Any] = {part: dict(getattr(job, part).items()) for part in _NAMED}
     script = Path(job.rule.basedir.get_path_or_uri(secret_free=True), job.rule.script)
     told |= {"log": list(job.log), "threads": job.threads, "rule": job.name, "script": str(script)}
-    return f"-m {__name__} {shlex.quote(json.dumps(told))}"
+    return told
+
+
+def arguments_of(job: Any) -> str:
+    """Those of Python, to run that job."""
+    return f"-m {__name__} {shlex.quote(json.dumps(told_of(job)))}"
+
+
+def run(job: dict[str, Any]) -> None:
+    snakemake = SimpleNamespace(**job | {part: SimpleNamespace(**job[part]) for part in _NAMED})
+    runpy.run_path(job["script"], {"snakemake": snakemake}, "__main__")
 
 
 if __name__ == "__main__":
-    job = json.loads(sys.argv[1])
-    snakemake = SimpleNamespace(**job | {part: SimpleNamespace(**job[part]) for part in _NAMED})
-    runpy.run_path(job["script"], {"snakemake": snakemake}, "__main__")
+    run(json.loads(sys.argv[1]))
