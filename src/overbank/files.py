@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -16,9 +16,20 @@ DIGEST_LENGTH = 24
 T = TypeVar("T")
 
 
+def as_json(value: Any, **options: Any) -> str:
+    """Any sequence is written as a list."""
+    return json.dumps(value, default=_as_list, **options)
+
+
+def _as_list(value: object) -> list[Any]:
+    if not isinstance(value, Sequence):
+        raise TypeError(f"{type(value).__name__} cannot be written as JSON")
+    return list(value)
+
+
 def digest(value: Any) -> str:
     """A name for any JSON value, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:DIGEST_LENGTH]
+    return hashlib.sha256(as_json(value, sort_keys=True).encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def file_digest(path: Path) -> str:
@@ -73,7 +84,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
     with atomic(path) as draft:
-        draft.write_text(json.dumps(value, indent=indent))
+        draft.write_text(as_json(value, indent=indent))
 
 
 def read_json(path: Path) -> Any:

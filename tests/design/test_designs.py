@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,9 +8,10 @@ from scipy.stats import qmc
 
 from overbank.config.designs import Sweep
 from overbank.config.study import Study
-from overbank.design.domain import covered_ranges, with_domain
+from overbank.design.domain import as_points, covered_ranges, with_domain
 from overbank.design.space_filling import SpaceFillingDesign, adapted
 from overbank.design.sweep import sweep
+from overbank.files import digest
 from overbank.laws.margins import margin
 
 
@@ -35,6 +38,27 @@ def test_growing_a_design_gives_the_design_of_that_size(runs, more, seed):
     grown = adapted(fresh(constrained, runs), constrained, runs + more, ())
     assert grown == fresh(constrained, runs + more)
     assert (column(grown, "a") < column(grown, "b")).all()
+
+
+def test_a_design_is_held_in_columns_and_reads_as_a_list_of_points():
+    inputs = {f"x{n}": {"law": "uniform", "min": 0, "max": 1} for n in range(50)}
+    wide = study(inputs=inputs | {"c": {"law": "choice", "values": ["x", "y"]}}, fixed={"b": 0.5})
+    table = fresh(wide, 1000).first(1000)
+    points = list(table)
+    assert (table[-1], table[3:9], digest(table)) == (points[-1], points[3:9], digest(points))
+    assert {(point["b"], point["c"]) for point in points} == {(0.5, "x"), (0.5, "y")}
+    tracemalloc.start()
+    recorded = SpaceFillingDesign(wide.ranges, 1000, points, [1] * 1000)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert recorded.first(1).with_fixed(wide.fixed) == points
+    assert held < 12 * 1000 * len(wide.varying)
+
+
+def test_values_near_a_tie_are_rounded_as_python_does():
+    ties = (np.arange(10_000, 12_000) + 0.5) / 1e7
+    points = as_points(study(), np.column_stack([ties, ties]))
+    assert [point["a"] for point in points] == [round(tie, 7) for tie in ties.tolist()]
 
 
 def test_points_fill_space_better_than_random_ones():

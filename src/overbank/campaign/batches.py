@@ -1,6 +1,7 @@
 """Which job does which run. Jobs still alive from an earlier command keep theirs."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -42,7 +43,7 @@ class Batches:
         self._pilots: dict[tuple[str, int], Batch] = {}
         self._spare: dict[str, Manifest] = {}  # runs that a pilot may do, and its manifest
 
-    def pilot(self, plan: StudyPlan, runs: dict[str, Point]) -> Batch:
+    def pilot(self, plan: StudyPlan, runs: Mapping[str, Point]) -> Batch:
         """The one of these runs that must pass first: that nearest the middle of the ranges."""
         assert plan.case
         site = self.site.for_study(plan.study)
@@ -52,19 +53,19 @@ class Batches:
             self._pilots[key] = next(alike, None) or self._new_pilot(plan, runs, site)
         return self._pilots[key]
 
-    def covering(self, plan: StudyPlan, stage: str, runs: dict[str, Point]) -> list[Batch]:
+    def covering(self, plan: StudyPlan, stage: str, runs: Mapping[str, Point]) -> list[Batch]:
         """Batches that between them do these runs, but for those done beside a pilot."""
         assert plan.case
         shelf, site = plan.case.shelf, self.site.for_study(plan.study)
         done = {run for run, pilot in self._spare.items() if pilot.is_settled(run, shelf)}
-        runs = {run: point for run, point in runs.items() if run not in done}
-        free = [run for run in runs if run not in self._holder]
+        wanted = [run for run in runs if run not in done]
+        free = [run for run in wanted if run not in self._holder]
         remaining = iter(free)
         for shape in _shapes(plan, len(free), site):
             self._add(plan, stage, {run: runs[run] for run in islice(remaining, shape.runs)}, shape)
-        return list(dict.fromkeys(self._holder[run] for run in runs))
+        return list(dict.fromkeys(self._holder[run] for run in wanted))
 
-    def _new_pilot(self, plan: StudyPlan, pending: dict[str, Point], site: Site) -> Batch:
+    def _new_pilot(self, plan: StudyPlan, pending: Mapping[str, Point], site: Site) -> Batch:
         assert plan.case
         # Not again one that was stopped, since that point alone may be at fault.
         avoided = {*stop_counts(plan.case.shelf), *self._holder, *self._spare}

@@ -155,7 +155,7 @@ def _coarse_sizes(alone: Study) -> list[int]:
     return round_sizes(usual, runs, len(alone.ranges))
 
 
-def _add_twins(coarse: Design, fine: list[Point]) -> None:
+def _add_twins(coarse: Design, fine: Sequence[Point]) -> None:
     """They take the place of the design's last points, though never of more than half of them."""
     twins, others = distinct(fine, known=coarse.points), distinct(coarse.points, known=fine)
     displaced = others[len(others) - min(len(twins), len(others) // 2) :]

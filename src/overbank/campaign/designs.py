@@ -1,7 +1,7 @@
 """Each study's points. They are recorded in the store once, so nothing can move them later."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -27,7 +27,7 @@ _KEY_LENGTH = 12
 @dataclass
 class Design:
     study: Study  # with the ranges that the points cover
-    points: list[Point]
+    points: Sequence[Point]
     checks: list[Point] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
     unrecorded: dict[Path, dict[str, Any]] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Design:
         return (self.asked or len(self.points)) + posterior
 
     @property
-    def placed(self) -> list[Point]:
+    def placed(self) -> Sequence[Point]:
         return placed_points(self.points, self.rounds)
 
     def identity(self) -> list[Any]:
@@ -107,12 +107,6 @@ def explicit_ranges(study: Study) -> Ranges:
     return {name: span for name, span in study.ranges.items() if study.inputs[name].range}
 
 
-def _with_todays_fixed(study: Study, points: list[Point]) -> list[Point]:
-    """Recorded points also hold the inputs that were fixed then."""
-    varying = study.varying
-    return [{name: point[name] for name in varying} | study.fixed for point in points]
-
-
 def given_points(study: Study, file: Path) -> list[Point]:
     if not (points := feasible(study, read_points(study, file))):
         raise OverbankError(
@@ -132,7 +126,7 @@ def space_filling(
     folder = design_folder(study, case, "space_filling")
 
     def done(design: SpaceFillingDesign) -> int:
-        points = _with_todays_fixed(study, design.points)
+        points = design.first(design.runs).with_fixed(study.fixed)
         return sum(run_name(case.name, point) in case.settled for point in points)
 
     def merit(design: SpaceFillingDesign) -> tuple[bool, int, bool, bool, int]:
@@ -170,7 +164,7 @@ def space_filling(
     )
     design = Design(
         study.model_copy(update={"ranges": new.ranges}),
-        _with_todays_fixed(study, new.first(runs)),
+        new.first(runs).with_fixed(study.fixed),
         space_filling=new,
     )
     if new is not old:

@@ -5,7 +5,7 @@ of a design's last round also holds its `end`: what the design had been asked fo
 rounds until it is asked for more, though it may have stopped short of `runs`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -65,10 +65,11 @@ def recorded_rounds(
     return rounds
 
 
-def placed_points(first: list[Point], rounds: Iterable[Round]) -> list[Point]:
+def placed_points(first: Sequence[Point], rounds: Iterable[Round]) -> Sequence[Point]:
     """The points that a design starts with, then the new ones of each round that is placed."""
     later = (point for round_ in rounds for point in round_.points() or ())
-    return first + distinct(later, known=first)
+    new = distinct(later, known=first)
+    return [*first, *new] if new else first
 
 
 def distinct(points: Iterable[Point], known: Iterable[Point] = ()) -> list[Point]:

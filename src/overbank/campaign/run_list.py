@@ -27,7 +27,7 @@ class RunList:
 
     @property
     def placed(self) -> list[Point]:
-        return placed_points(self.first, self.rounds)
+        return list(placed_points(self.first, self.rounds))
 
     def table(self, study: Study, with_checks: bool = True) -> "pd.DataFrame":
         from overbank.campaign.collect import table_of_runs

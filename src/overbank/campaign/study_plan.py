@@ -25,10 +25,11 @@ from overbank.campaign.designs import (
     runs_asked,
     space_filling,
 )
+from overbank.campaign.named_points import NamedPoints
 from overbank.campaign.rounds import Round
 from overbank.campaign.sequential import design_in_rounds
 from overbank.campaign.sharing import explaining_refusals
-from overbank.campaign.store import Store, run_name
+from overbank.campaign.store import Store
 from overbank.campaign.time_limit import has_lapsed
 from overbank.campaign.window import check_window
 from overbank.config.designs import Adaptive, Points, Sweep, Tail
@@ -38,6 +39,7 @@ from overbank.config.references import check_output_keys, check_references
 from overbank.config.schema import Config
 from overbank.config.study import Point, Study
 from overbank.design.domain import with_domain
+from overbank.design.point_table import column_of
 from overbank.design.sweep import sweep
 from overbank.errors import OverbankError, located
 from overbank.models.base import StoredRun
@@ -112,12 +114,11 @@ class StudyPlan:
         return [round_ for round_ in own if not round_.record.exists()]
 
     @cached_property
-    def runs(self) -> dict[str, Point]:
+    def runs(self) -> NamedPoints:
         """Every distinct run whose point is known."""
         if not self.case:
-            return {}
-        points = (*self.design.placed, *self.design.checks)
-        return {run_name(self.case.name, point): point for point in points}
+            return NamedPoints({})
+        return NamedPoints.of(self.case.name, self.design.placed, self.design.checks)
 
     @cached_property
     def retries(self) -> list[str]:
@@ -150,12 +151,10 @@ class StudyPlan:
         return lacking
 
     @cached_property
-    def pending(self) -> dict[str, Point]:
-        return {
-            run: point
-            for run, point in self.runs.items()
-            if run in self.lacking or not (run in self.records or run in self.failed)
-        }
+    def pending(self) -> NamedPoints:
+        return self.runs.where(
+            lambda run: run in self.lacking or not (run in self.records or run in self.failed)
+        )
 
     def ranks(self, instead: int | None) -> int:
         """Those of a run that a command does itself. The coarse mesh always keeps its own."""
@@ -188,7 +187,7 @@ class StudyPlan:
         points = self.design.points
         if self.coarse and not is_given:
             rows = self.coarse.design.points
-            points = points + [{name: row[name] for name in self.study.inputs} for row in rows]
+            points = [*points, *({name: row[name] for name in self.study.inputs} for row in rows)]
         extremes = _extremes(self.study, points)
         self.case.model.check(extremes)
         check_window(self.study, self.case.model, points if is_given else extremes)
@@ -306,14 +305,14 @@ def _against_store(design: Design, case: Case | None, part: Part = "") -> StudyP
     return StudyPlan(design, case, frozenset(finished), failures, part)
 
 
-def _extremes(study: Study, points: list[Point]) -> list[Point]:
+def _extremes(study: Study, points: Sequence[Point]) -> list[Point]:
     """A few points that stand for all: each input's least and greatest value, and each choice."""
     if not points:
         middle = {name: (low + high) / 2 for name, (low, high) in study.ranges.items()}
         return [middle | {name: labels[0] for name, labels in study.choices.items()} | study.fixed]
     chosen = [points[0]]
     for name in study.ranges:
-        by_value = {point[name]: point for point in points}
-        values = by_value if name in study.choices else (min(by_value), max(by_value))
-        chosen += [by_value[value] for value in values]
+        column = column_of(points, name)
+        values = dict.fromkeys(column) if name in study.choices else (min(column), max(column))
+        chosen += [points[column.index(value)] for value in values]
     return chosen

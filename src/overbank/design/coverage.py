@@ -8,12 +8,12 @@ The rules are this package's own, and their constants are judgements.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from overbank.config.study import Point, Study
-from overbank.design.domain import Ranges, as_array
+from overbank.design.domain import Ranges, as_numbers
 from overbank.design.space_filling import SpaceFillingDesign, adapted
 from overbank.laws.joint import JointLaw
 from overbank.laws.margins import margin
@@ -60,8 +60,18 @@ def gaps(
     runs: np.ndarray, sample: np.ndarray, names: Sequence[str], choices: Mapping[str, list[str]]
 ) -> dict[str, str]:
     """For each input whose law the runs miss, a sentence that says so. `sample` is of the law."""
-    found, size = {}, min(len(runs), AMPLE_RUNS_PER_INPUT * len(names))
-    for name, tried, drawn in zip(names, runs.T, sample.T, strict=True):
+    return _gaps(runs.T, sample, names, choices)
+
+
+def _gaps(
+    columns: Iterable[np.ndarray],
+    sample: np.ndarray,
+    names: Sequence[str],
+    choices: Mapping[str, list[str]],
+) -> dict[str, str]:
+    found = {}
+    for name, tried, drawn in zip(names, columns, sample.T, strict=True):
+        size = min(len(tried), AMPLE_RUNS_PER_INPUT * len(names))
         if name in choices:
             for index in np.setdiff1d(np.rint(drawn), np.rint(tried))[:1]:
                 found[name] = f"no run has {name} = {choices[name][int(index)]}"
@@ -71,7 +81,8 @@ def gaps(
             count, side = min((np.sum(tried <= low), "lowest"), (np.sum(tried >= high), "highest"))
             if count < int(LEAST_SHARE * part * size):
                 found[name] = (
-                    f"{count} of {len(runs)} runs lie in the {side} {part:.0%} of the law of {name}"
+                    f"{count} of {len(tried)} runs lie in the {side} {part:.0%} of the law "
+                    f"of {name}"
                 )
                 break
         if name not in found and (between := _between_levels(tried, drawn)):
@@ -100,7 +111,8 @@ def law_gaps(study: Study, points: Sequence[Point]) -> dict[str, str]:
     if not points or any(spec.study for spec in study.inputs.values()):
         return {}
     sample = JointLaw(study, dependent=False).sample(SAMPLE_ROWS, study.seed)
-    return gaps(as_array(study, points), sample, study.varying, study.choices)
+    columns = (as_numbers(study, points, name) for name in study.varying)
+    return _gaps(columns, sample, study.varying, study.choices)
 
 
 def runs_that_cover(study: Study, design: SpaceFillingDesign, runs: int) -> int | None:

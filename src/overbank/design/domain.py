@@ -8,6 +8,7 @@ from itertools import compress
 from typing import TYPE_CHECKING
 
 from overbank.config.study import Point, Study
+from overbank.design.point_table import column_of
 from overbank.design.reach import reach
 from overbank.laws.constraints import satisfied
 
@@ -37,7 +38,7 @@ def as_points(study: Study, x: np.ndarray) -> list[Point]:
         if name in study.choices:
             columns.append([study.choices[name][round(index)] for index in column])
         else:
-            columns.append(_rounded(column.tolist(), low, high))
+            columns.append(_rounded(column, low, high))
     return [
         dict(zip(study.varying, row, strict=True)) | study.fixed
         for row in zip(*columns, strict=True)
@@ -48,24 +49,35 @@ def as_array(study: Study, points: Sequence[Point]) -> np.ndarray:
     """The inverse of `as_points`: a column per varying input, in which a choice is an index."""
     import numpy as np
 
-    def number(name: str, value: float | str) -> float:
-        return study.choices[name].index(str(value)) if name in study.choices else float(value)
-
-    names = study.varying
-    return np.array([[number(name, point[name]) for name in names] for point in points], float)
+    return np.column_stack([as_numbers(study, points, name) for name in study.varying])
 
 
-def _rounded(values: list[float], low: float, high: float) -> list[float]:
+def as_numbers(study: Study, points: Sequence[Point], name: str) -> np.ndarray:
+    """One column of `as_array`."""
+    import numpy as np
+
+    values = column_of(points, name)
+    if name in study.choices:
+        values = [study.choices[name].index(str(value)) for value in values]
+    return np.asarray(values, float)
+
+
+def _rounded(values: np.ndarray, low: float, high: float) -> list[float]:
     """The values rounded to `_DIGITS` of the range's width, but to no fewer than four of their own.
 
     The exception is for positive inputs that span decades.
     """
     decimals = _DIGITS - math.ceil(math.log10(high - low))
     small = 10.0 ** (3 - decimals) if low >= 0 else 0
-    return [
-        max(float(f"{value:.4g}"), low) if 0 < value < small else round(value, decimals) + 0.0
-        for value in values
-    ]
+    values = values.astype(float)
+    rounded, scaled = values.round(decimals) + 0.0, values * 10.0 ** min(decimals, 22)
+    # NumPy is far quicker than Python, but may differ near a tie, and a run's name hangs on that.
+    is_sure = (abs(scaled % 1 - 0.5) > 1e-3) & (abs(scaled) < 1e12) & (abs(decimals) <= 22)
+    for row in (~is_sure).nonzero()[0]:
+        rounded[row] = round(float(values[row]), decimals) + 0.0
+    for row in ((values > 0) & (values < small)).nonzero()[0]:
+        rounded[row] = max(float(f"{values[row]:.4g}"), low)
+    return rounded.tolist()
 
 
 def is_within(point: Point, ranges: Ranges) -> bool:

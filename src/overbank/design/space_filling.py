@@ -10,12 +10,13 @@ Sobol', I. M. (1967). On the distribution of points in a cube and the approximat
     integrals. USSR Computational Mathematics and Mathematical Physics 7(4), 86-112.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice
+from itertools import chain, compress, islice
 
 from overbank.config.study import Point, Study
 from overbank.design.domain import Ranges, as_points, is_within, meet_constraints
+from overbank.design.point_table import PointTable
 from overbank.design.spread import spread_name, spread_points
 from overbank.errors import OverbankError
 from overbank.files import digest
@@ -33,17 +34,20 @@ class SpaceFillingDesign:
 
     ranges: Ranges
     runs: int = 0
-    points: list[Point] = field(default_factory=list)
+    points: Sequence[Point] = ()
     joins_at: list[int] = field(default_factory=list)  # the least `runs` that takes each point
     drawn: int = 0  # how far the Sobol' sequence has been used
     spread: str = ""  # the `spread_name` of the laws that its points follow, or a digest of several
 
     def __post_init__(self) -> None:
         self.ranges = {name: (low, high) for name, (low, high) in self.ranges.items()}
+        if not isinstance(self.points, PointTable):
+            self.points = PointTable.of(self.ranges, self.points)
 
-    def first(self, runs: int) -> list[Point]:
+    def first(self, runs: int) -> PointTable:
         """The points of the design when it is asked for this many runs."""
-        return [point for point, at in zip(self.points, self.joins_at, strict=True) if at <= runs]
+        assert isinstance(self.points, PointTable)
+        return self.points.where([at <= runs for at in self.joins_at])
 
 
 def adapted(
@@ -67,26 +71,22 @@ def adapted(
     name = name if old.spread == name or not old.points else digest([old.spread, name])
     new = SpaceFillingDesign(ranges, max(runs, old.runs), drawn=old.drawn, spread=name)
     sequence = _sequence(study, new)
-
-    def add(joins_at: list[int]) -> None:
-        new.points += islice(sequence, len(joins_at))
-        new.joins_at += joins_at
-
+    stays = [is_within(point, ranges) for point in old.points]
+    new.joins_at = list(compress(old.joins_at, stays))
+    beyond: list[tuple[int, Point]] = []
     vacated = []
-    for point, at in zip(old.points, old.joins_at, strict=True):
-        if is_within(point, ranges):
-            new.points.append(point)
-            new.joins_at.append(at)
-        else:
-            vacated.append(at)
     if ranges != old.ranges:
         # Of a fresh design, take what falls in the new part; elsewhere, make up for lost points.
-        fresh = list(islice(sequence, old.runs))
+        fresh = islice(sequence, old.runs)
         beyond = [(at, p) for at, p in enumerate(fresh, 1) if not is_within(p, old.ranges)]
         new.joins_at += [at for at, _ in beyond]
-        new.points += [point for _, point in beyond]
-        add(vacated[: max(0, old.runs - len(new.points))])
-    add(list(range(old.runs + 1, runs + 1)))
+        vacated = [at for at, stayed in zip(old.joins_at, stays, strict=True) if not stayed]
+    further = [*vacated[: max(0, old.runs - len(new.joins_at))], *range(old.runs + 1, runs + 1)]
+    new.joins_at += further
+    points = chain(
+        compress(old.points, stays), (point for _, point in beyond), islice(sequence, len(further))
+    )
+    new.points = PointTable.of(ranges, points).with_fixed(study.fixed)
     return new
 
 

@@ -3,7 +3,6 @@
 A rule reruns exactly when that name changes, and a queued job cannot see later edits.
 """
 
-import json
 import os
 from functools import cache
 from pathlib import Path
@@ -17,7 +16,7 @@ from overbank.campaign.plan import RESULTS
 from overbank.campaign.readings import Readings, runs_users_code
 from overbank.config.maps import DRAWING_KEYS
 from overbank.config.study import Study
-from overbank.files import atomic, digest, file_digest
+from overbank.files import as_json, atomic, digest, file_digest
 
 
 @cache
@@ -62,7 +61,7 @@ def frozen(kind: str, content: Any, decisive: Any = None, refresh: bool = False)
     Only the Snakemake in control may `refresh` the rest, since queued jobs read these files.
     """
     path = STATE / kind / f"{digest(content if decisive is None else decisive)}.json"
-    before, text = path.stat() if path.exists() else None, json.dumps(content)
+    before, text = path.stat() if path.exists() else None, as_json(content)
     if not before or (refresh and path.read_text() != text):
         with atomic(path) as draft:
             draft.write_text(text)

@@ -7,6 +7,7 @@ its name until the study needs runs again, so that a repeat finds nothing to do.
 The runs of design floods follow the analysis, so their stage is apart; see `flood_needs`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -169,7 +170,7 @@ class Stages:
         return self._floods[study]
 
     def _pack(
-        self, plan: StudyPlan, stage: str, runs: dict[str, Point], first: list[str]
+        self, plan: StudyPlan, stage: str, runs: Mapping[str, Point], first: list[str]
     ) -> list[Batch]:
         """A dry run shows the files `first` before these batches."""
         batches = self.batches.covering(plan, stage, runs)
@@ -177,7 +178,9 @@ class Stages:
             self.waits_for.setdefault(batch.name, first if self.site.passive else [])
         return batches
 
-    def _await_pilot(self, plan: StudyPlan, runs: dict[str, Point], checkpoints: Any) -> list[str]:
+    def _await_pilot(
+        self, plan: StudyPlan, runs: Mapping[str, Point], checkpoints: Any
+    ) -> list[str]:
         """Its marker, if the mesh needs a pilot. Outside a dry run, raises until that has ended."""
         if plan.title not in self._unproven:
             return []
@@ -186,7 +189,7 @@ class Stages:
             checkpoints.pilot.get(batch=pilot.name)
         return [_marker_of(pilot)]
 
-    def _pending(self, mesh: StudyPlan, stage: Stage) -> dict[str, Point]:
+    def _pending(self, mesh: StudyPlan, stage: Stage) -> Mapping[str, Point]:
         if stage.position is None or not mesh.case:
             return mesh.pending
         round_ = mesh.design.rounds[stage.position]
