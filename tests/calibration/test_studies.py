@@ -148,7 +148,7 @@ def test_a_model_that_cannot_fit_covers_the_truth_and_is_flagged(calibrated, cap
     assert not row["reliable"] and "follows a pattern" in row["caution"]
     assert row["caution"] in capfd.readouterr().err
     findings, warnings = section()
-    assert "but not reliably" in findings and "unreliable" in warnings
+    assert "no reliable value" in findings and "unreliable" in warnings
 
     # A few of the draws, saved again as a French spreadsheet would, still carry the doubt.
     draws = pd.read_csv(RESULTS / "posterior_samples.csv")

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from reports import statements
 from scipy import stats
 from support import call
 
@@ -156,7 +157,7 @@ def test_the_command_turns_a_record_into_a_config(tmp_path):
     medians = np.median(law.sample(2048, seed=0), axis=0)
     assert medians == pytest.approx(floods[law.names].median().to_numpy(), rel=0.15)
     assert "per flood, not per year" in done.stderr
-    assert "The 100-year qmax" in (tmp_path / "gauge_fit/report.html").read_text(encoding="utf-8")
+    assert "The 100-year qmax" in " ".join(statements(tmp_path / "gauge_fit/report.html"))
 
 
 @pytest.mark.parametrize("sign", [1, -1])

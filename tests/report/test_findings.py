@@ -2,9 +2,11 @@
 
 import shutil
 
+import pandas as pd
 import pytest
 import reports
 
+from overbank.report import answers
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.sections import accuracy, distributions, events, importance, sensitivity
@@ -144,6 +146,25 @@ def test_the_worst_test_of_the_surrogate_is_the_one_quoted(results):
     assert "predicts 93.0% of the variance" in text
     assert "weighted by the input law" in text
     assert any("Q², under the law" in block.get("columns", ()) for block in blocks)
+
+
+def test_the_q2_that_a_caution_quotes_is_in_the_table_of_scores(results):
+    scores = read_result(results.folder / "accuracy.csv").assign(q2_expected=-0.73)
+    write_table(scores, results.folder / "accuracy.csv")
+    [table] = [b for b in said(results, accuracy)[1] if "Q², expected" in b.get("columns", ())]
+    assert table["rows"][0][table["columns"].index("Q², expected")] == "−0.730"
+
+
+def test_page_one_answers_for_the_first_output_though_it_lacks_a_figure(results):
+    rows = [("h", 10, False), ("h", 100, True), ("twins", 10, True), ("twins", 100, True)]
+    levels = pd.DataFrame(rows, columns=["output", "return_period", "reliable"])
+    levels = levels.assign(
+        law="dependent", value=2.0, low=1.0, high=3.0, caution="no run got there"
+    )
+    analysis = results.study.analysis.model_copy(update={"return_periods": [10, 100]})
+    results.study, results.hazard = results.study.model_copy(update={"analysis": analysis}), levels
+    answers.of_hazard(results, cover := Section("", results.folder))
+    assert cover.findings[0]["headline"] == "h reaches 2.0 once in 100\u00a0years."
 
 
 def test_a_surrogate_that_fails_under_the_law_is_too_poor(results):

@@ -15,7 +15,7 @@ from overbank.report.assembly import assemble
 from overbank.report.in_memory import ResultsInMemory, draw_figure
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.sections import coarse, design_floods, hazard_maps, profiles
+from overbank.report.sections import coarse, design_floods, hazard, hazard_maps, profiles
 from overbank.steps import hazard_maps_rasters
 from overbank.tables import read_result, write_table
 
@@ -133,7 +133,8 @@ def test_several_design_floods_and_a_run_that_misses_are_told(copy):
     text, [table] = built(design_floods, copy)
     assert text.startswith("A direct run falls outside the interval of the 1\u202f000-year depth")
     assert "Quite different floods give" in text
-    assert table["columns"][-3:] == ["Share", "Aimed", "Simulated"]
+    assert table["columns"][-4:] == ["Share", "Aimed", "Simulated", "Miss"]
+    assert table["rows"][0][-3] == built(hazard, copy)[1][1]["rows"][0][2]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 
 from overbank.config.study import Study
+from overbank.report.page import prose
+from overbank.report.phrases import causes_of
 from overbank.report.rankings import tiers
 from overbank.report.results import StudyResults
 from overbank.report.words import listed, number, percent, to_width, wrapped
@@ -13,7 +15,7 @@ from overbank.report.words import listed, number, percent, to_width, wrapped
         (1.4949, "1.49"),
         (9.996, "10.0"),
         (-0.5, "−0.500"),
-        (12345.6, "12\u202f346"),
+        (12345.6, "12\u202f300"),
         (2e-7, "2.00e−07"),
     ],
 )
@@ -45,6 +47,27 @@ def test_long_lists_are_cut_and_long_names_are_not():
 )
 def test_digits_follow_the_width_of_the_interval(value, half_width, text):
     assert to_width(value, value - half_width, value + half_width) == text
+
+
+def test_an_end_of_the_interval_never_reads_as_the_best_estimate():
+    ends = 155_735, 160_000, 200_227
+    said = [to_width(end, ends[0], ends[2], best=ends[1]) for end in ends]
+    assert said == ["156\u202f000", "160\u202f000", "200\u202f000"]
+
+
+def test_a_cause_is_said_once_with_the_figure_of_each_output():
+    poor = "the surrogate is poor (Q² {})"
+    cautions = [poor.format(-0.73), poor.format(-0.73), f"{poor.format(0.56)}; no run reached it"]
+    assert causes_of(pd.Series(cautions), pd.Series(["h", "h", "area"])) == [
+        "For h, the surrogate is poor (Q² −0.73). So it is for area (0.56).",
+        "For area, no run reached it.",
+    ]
+
+
+def test_keys_are_set_as_code_and_figures_stay_whole():
+    assert prose("<b> `max` 1\u202f000-year 2 m †") == (
+        '&lt;b&gt; <code>max</code> <span class="whole">1\u202f000-year</span> 2\u00a0m\u00a0†'
+    )
 
 
 def test_a_ranking_is_cut_only_where_it_is_settled():

@@ -9,7 +9,7 @@
 seed: 1
 
 report:
-  title: Flood hazard at the plant
+  title: Flood hazard at the bridge and the plant
 
 model: {kind: telemac, case: case, steering: valley.cas, run_seconds: 1}
 

@@ -5,6 +5,7 @@ unreliable number is printed on that page, even with a mark.
 """
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ from overbank.report.words import in_years, listed, percent, period_name
 
 MOST_PERIODS, MOST_OUTPUTS = 6, 4
 MOSTLY = 0.5  # of an interval's variance
+# Page one says this in place of a score, which needs the annex to be understood.
+SCORED = r"the (surrogate|regime) is poor[^;]*"
+TOO_POOR = "the surrogate, a quick stand-in for the model, is not accurate enough there"
 CURE = "More runs, or the cure that the warning names, may give one."
 
 
@@ -84,17 +88,17 @@ def _shown(results: StudyResults, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _of_first_reliable(rows: pd.DataFrame) -> pd.DataFrame:
-    """The reliable rows of the output that has most of them; of the first, if several have."""
+    """The reliable rows of the first output that has any."""
     rows = rows[rows["reliable"]]
-    counts = rows.groupby("output", sort=False).size()
-    return rows[rows["output"] == counts.idxmax()] if len(rows) else rows
+    return rows[rows["output"].isin(rows["output"][:1])]
 
 
 def _warn(results: StudyResults, cover: Section, doubted: pd.DataFrame, when: str) -> None:
-    outputs = listed(map(results.the, doubted["output"].unique()))
+    outputs = doubted["output"].map(results.the)
+    cautions = doubted["caution"].fillna("").map(lambda text: re.sub(SCORED, TOO_POOR, text))
     cover.warning(
-        f"The runs do not support every figure for {outputs} {when}.",
-        " ".join(phrases.causes_of(doubted)[:1]),
+        f"The runs do not support every figure for {listed(outputs.unique())} {when}.",
+        " ".join(phrases.causes_of(cautions, outputs)[:1]),
     )
 
 

@@ -29,6 +29,7 @@ from overbank.report.words import wrapped
 
 MOST_ROWS, MOST_SHARES = 15, 7
 MOST_NAMED_COLUMNS = 40
+SHORT_TITLE = 32  # letters: two lines over one of four panels
 ROW_LETTERS = 36  # in a line of a row's name: a label then takes two lines at most
 RANKS_CAPTION = (
     "Colour is an input's share, and a number its rank. A grey cell with a dot is only noise: "
@@ -91,7 +92,8 @@ def share_bars(
     """A panel for each title. Rows have `input`, `value`, `low`, `high`, `noise` and `origin`."""
     rows = pd.concat(shown.values())
     inputs = list(rows.groupby("input")["value"].max().nlargest(MOST_SHARES).index)
-    figure, axes = panels(len(shown), 4, 0.45 + 0.21 * len(inputs), True, sharex=True)
+    columns = min(len(shown), 4 if max(map(len, shown)) <= SHORT_TITLE else 2)
+    figure, axes = panels(len(shown), columns, 0.45 + 0.21 * len(inputs), True, sharex=True)
     for panel, (title, own) in zip(axes, shown.items(), strict=True):
         for at, row in enumerate(own.set_index("input").reindex(inputs).itertuples()):
             look: dict[str, Any] = {"color": PALE if row.noise else BLUE, "lw": 0}
@@ -99,7 +101,8 @@ def share_bars(
                 look = {"facecolor": "white", "edgecolor": BLUE, "hatch": "//////", "lw": 0.5}
             panel.barh(at, row.value, 0.66, **look)
             panel.hlines(at, row.low, row.high, color=INK, linewidth=0.8)
-        name_rows(panel, [results.named(n, first=True) for n in inputs], shown=panel is axes[0])
+        names = [results.named(n, first=True) for n in inputs]
+        name_rows(panel, names, shown=panel in axes[::columns])
         panel.xaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
         panel.set_title(title)
         panel.grid(axis="x")

@@ -13,7 +13,7 @@ from overbank.report.charts import name_rows, offsets, probability_axis, show_ra
 from overbank.report.hazard_comparison import compare_hazards
 from overbank.report.phrases import chances
 from overbank.report.rankings import event_rows, shapley_rows
-from overbank.report.results import DAGGER, StudyResults
+from overbank.report.results import StudyResults, marked
 from overbank.report.section import Section
 from overbank.report.style import BLUE, COLOURS, INK, SKY, legend, new_figure, panels
 from overbank.report.words import listed
@@ -162,8 +162,8 @@ def _draw_quantiles(section: Section, rows: pd.DataFrame, outputs: dict[str, Stu
         label = f"{phrases.level(probability)} quantile, with its interval"
         panel.plot(top["value"], at, "o", color=BLUE, markersize=4, label=label)
         doubted = top["reliable"].eq(False)
-        name_rows(panel, [f"{name} {DAGGER}" if doubted[name] else name for name in names])
-        panel.set_title(owner.label(output).removesuffix(f" {DAGGER}"))
+        name_rows(panel, [marked(name, doubted[name]) for name in names])
+        panel.set_title(owner.row_label(output))
         panel.grid(axis="x")
     legend(figure, axes)
     section.figure(figure, "quantiles_by_study", "The outputs in each study, under its own law.")

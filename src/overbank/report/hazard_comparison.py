@@ -34,7 +34,7 @@ def compare_hazards(
         by_output = [rows[rows["output"] == name] for name in base.featured[:MOST_OUTPUTS]]
         lines += [_line(base, own) for own in by_output if len(own)]
         usable = (own[own["reliable"] & (own["statistic"] == "level")] for own in by_output)
-        own = max(usable, key=len)
+        own = next((own for own in usable if len(own)), rows[:0])
         if len(own) and len(section.findings) < MOST_FINDINGS:
             section.finding(*_finding(base, own.iloc[-1], changes[names[1]]))
             told = told or names

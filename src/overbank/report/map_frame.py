@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, PowerNorm
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, offset_copy
@@ -21,6 +21,7 @@ Places = Mapping[str, Sequence[float]]  # each name's x and y
 FLATTEST, TALLEST = 0.2, 0.7  # a map's height over its width
 # In inches: the margins, and the strip under the map that holds the scale bar and the key.
 LEFT, RIGHT, TITLE_LINE, KEY = 0.24, 0.04, 0.16, 0.68
+TICK_LABEL = 0.5  # inches: the length of a coordinate such as 6600200
 REACHES = (4, 12, 22, 34, 48, 64, 82)  # in points: how far from its place a name may stand
 
 
@@ -48,9 +49,7 @@ class MapFrame:
         for axis, ends, inches in zip(
             (self.panel.xaxis, self.panel.yaxis), view.T, (width, height), strict=True
         ):
-            ticks = MaxNLocator(max(2, int(inches / 0.9)), steps=STEPS).tick_values(*ends)
-            room = 0.25 / inches * np.ptp(ends)  # so that no number overhangs a corner
-            ticks = [tick for tick in ticks if ends[0] + room < tick < ends[1] - room]
+            ticks = _ticks(ends, inches)
             axis.set_ticks(ticks, [f"{tick:z.9g}".replace("-", "−") for tick in ticks])
         self.panel.tick_params(labelsize=6)
         for label in self.panel.get_yticklabels():
@@ -64,6 +63,11 @@ class MapFrame:
         bar.outline.set_linewidth(0)
         if isinstance(colours.norm, LogNorm):
             label_decades(strip.xaxis)
+        elif isinstance(colours.norm, PowerNorm):
+            top = colours.get_clim()[1]
+            steps = np.outer(10.0 ** np.arange(-4, 4), [1, 2, 5]).ravel()
+            ticks = [0, *steps[(steps > top / 40) & (steps <= top)]]
+            bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
 
     def key(self, colours: Mapping[str, str], columns: int) -> None:
         patches = [Patch(color=colour) for colour in colours.values()]
@@ -72,6 +76,17 @@ class MapFrame:
     def _axes(self, *inches: float) -> Axes:
         left, bottom, width, height = np.array(inches) / np.tile(self.figure.get_size_inches(), 2)
         return self.figure.add_axes((left, bottom, width, height))
+
+
+def _ticks(ends: np.ndarray, inches: float) -> np.ndarray:
+    """Round coordinates: two at least, since one gives no scale. None overhangs a corner."""
+    room = TICK_LABEL / 2 / inches * np.ptp(ends)
+    low, high = ends[0] + room, ends[1] - room
+    locator = MaxNLocator(max(2, int(inches / 0.9)), steps=STEPS, min_n_ticks=2)
+    ticks = np.asarray(locator.tick_values(low, high))
+    ticks = ticks[(low <= ticks) & (ticks <= high)]
+    crowded = len(ticks) > 2 and ticks[1] - ticks[0] < 2 * room
+    return ticks[[0, -1]] if crowded else ticks
 
 
 def scale_bar(panel: Axes, metres: float, corner: str, at: tuple[int, int], lift: float) -> None:

@@ -1,8 +1,10 @@
 """Put sections into one HTML file that needs no network and runs no script."""
 
 import base64
+import html
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
@@ -48,6 +50,7 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["prose"] = prose
     environment.filters["link"] = lambda file: quote(os.path.relpath(file, path.parent))
     values = {"title": title, "subtitle": subtitle, "chapters": chapters, "glossary": glossary}
     values |= {"body": _part(chapters, False, bool(cover)), "annex": _part(chapters, True, True)}
@@ -64,6 +67,13 @@ def write_page(
         draft.write_bytes(page)
 
 
+def prose(text: str) -> str:
+    """The text as HTML. A `key` is set as code, and a figure stays in one piece with its marks."""
+    text = re.sub(r"`([\w.:/ -]+)`", r"<code>\1</code>", html.escape(text))
+    text = re.sub(r" (?=†)|(?<=\d) (?=(?:m|ha|years?)\b)|(?<=Q²) (?=[−\d])", "\u00a0", text)
+    return re.sub(r"\d[\d.\u202f]*-year", r'<span class="whole">\g<0></span>', text)
+
+
 def _part(
     chapters: Sequence[dict[str, Any]], annex: bool, with_statements: bool
 ) -> list[dict[str, Any]]:
@@ -72,15 +82,24 @@ def _part(
     kept = []
     for whole in chapters:
         sections = []
+        said: set[str] = set()
         for section in whole["sections"]:
             own = {
                 kind: [item for item in section[kind] if item["annex"] == annex] for kind in kinds
             }
+            own["warnings"] = [_unless_said(item, said) for item in own.get("warnings", ())]
             if any(own.values()):
-                sections.append(section | {"warnings": [], "findings": []} | own)
+                sections.append(section | {"findings": []} | own)
         if sections:
             kept.append(whole | {"sections": sections})
     return kept
+
+
+def _unless_said(warning: dict[str, Any], said: set[str]) -> dict[str, Any]:
+    """One cause often spoils several tables of a study. It is given with the first of them."""
+    detail = "" if warning["detail"] in said else warning["detail"]
+    said.add(detail)
+    return warning | {"detail": detail}
 
 
 def _embedded(png: Path, scale: float) -> str:

@@ -1,6 +1,7 @@
 """Results in plain words, where several sections say the same kind of thing."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from overbank.report.results import DAGGER, StudyResults, marked
 from overbank.report.section import Section
 from overbank.report.words import (
     capitalised,
+    fixed,
     listed,
     number,
     percent,
@@ -22,6 +24,7 @@ from overbank.report.words import (
 
 HEADLINE_PROBABILITY = 0.95
 MOST_CAUTIONS = 3
+FIGURE = re.compile(r"−?\b\d+(?:\.\d+)?(?:e[-+]\d+)?%?")  # in a caution
 
 
 def level(probability: float) -> str:
@@ -36,7 +39,7 @@ def how_often(probability: float) -> str:
     """The floods that pass a quantile: '1 flood out of 20', or '30% of floods'."""
     floods = 1 / (1 - probability)
     if math.isclose(floods, round(floods)):
-        return f"1 flood out of {number(round(floods), 1)}"
+        return f"1 flood out of {fixed(floods, 0)}"
     return f"{level(1 - probability)} of floods"
 
 
@@ -87,7 +90,7 @@ def direction(before: Any, after: Any) -> str:
 
 def chance(probability: float) -> str:
     if 0 < probability < 0.001:
-        return f"1\u00a0in\u00a0{number(float(f'{1 / probability:.2g}'), 2)}"
+        return f"1\u00a0in\u00a0{number(1 / probability, 2)}"
     return percent(probability)
 
 
@@ -96,11 +99,13 @@ def chances(row: Any) -> list[str]:
     ends = row.value, row.low, row.high
     if not 0.001 <= row.low < row.high < 0.99:
         return list(map(chance, ends))
-    return [f"{to_width(100 * end, 100 * row.low, 100 * row.high)}%" for end in ends]
+    return [
+        f"{to_width(100 * end, 100 * row.low, 100 * row.high, 100 * row.value)}%" for end in ends
+    ]
 
 
 def years(period: float) -> str:
-    return f"{number(float(f'{period:.2g}'), 2)} years" if math.isfinite(period) else "–"
+    return f"{number(period, 2)} years" if math.isfinite(period) else "–"
 
 
 def estimate(row: Any, said: Sequence[str]) -> str:
@@ -121,11 +126,30 @@ def condition(results: StudyResults, event: Event) -> str:
     return f"{results.named(event.output)} {side} {limit}"
 
 
-def causes_of(rows: pd.DataFrame) -> list[str]:
-    """Why these rows are unreliable. The same cause, with another figure in it, is said once."""
-    causes = rows["caution"].dropna().astype(str).str.split("; ").explode()
-    causes = causes[~causes.str.replace(r"[\d.]+", "", regex=True).duplicated()]
-    return [f"{capitalised(cause)}." for cause in causes]
+def causes_of(cautions: pd.Series, subjects: pd.Series) -> list[str]:
+    """Why rows are unreliable: a sentence for each kind of cause, however its figures differ.
+
+    `subjects` names the output or event of each row. A sentence says whose figures it gives.
+    """
+    kinds: dict[str, dict[str, str]] = {}
+    for subject, caution in zip(subjects, cautions.fillna(""), strict=True):
+        for cause in filter(None, re.sub(r"(?<= )-(?=\d)", "−", caution).split("; ")):
+            kinds.setdefault(FIGURE.sub("", cause), {}).setdefault(subject, cause)
+    return [_cause(kind, subjects.nunique()) for kind in kinds.values()]
+
+
+def _cause(by_subject: dict[str, str], subjects: int) -> str:
+    first = next(iter(by_subject.values()))
+    same = [subject for subject, cause in by_subject.items() if cause == first]
+    if len(same) == subjects:
+        return f"{capitalised(first)}."
+    others = []
+    for subject, cause in by_subject.items():
+        pairs = zip(FIGURE.findall(cause), FIGURE.findall(first), strict=False)
+        if figures := [own for own, said in pairs if own != said]:
+            others.append(f"{subject} ({', '.join(figures)})")
+    likewise = f" So it is for {listed(others, 3)}." if others else ""
+    return f"For {listed(same, 3)}, {first}.{likewise}"
 
 
 def warn_of_cautions(
@@ -138,16 +162,16 @@ def warn_of_cautions(
     )
     rows = rows[~outputs.isin(results.too_poor)]
     if len(rows):
-        causes = causes_of(rows)
+        subjects = rows[key].map(results.event if key == "event" else results.the)
+        causes = causes_of(rows["caution"], subjects)
         sentences = causes[:MOST_CAUTIONS]
         if len(causes) > MOST_CAUTIONS:
             sentences.append("The caution column of the CSV file gives the other causes.")
         only_free = len(results.laws) > 1 and (rows["law"] == "independent").all()
         whose = " with independent inputs" if only_free else ""
-        names = listed(map(results.event if key == "event" else results.named, rows[key].unique()))
         # Page one prints no unreliable figure, and says for itself which ones it lacks.
         section.warning(
-            f"For {names}{whose}, do not use the {what} marked {DAGGER}.",
+            f"For {listed(subjects.unique())}{whose}, do not use the {what} marked {DAGGER}.",
             " ".join(sentences),
             minor=True,
         )

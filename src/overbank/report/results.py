@@ -26,7 +26,7 @@ DAGGER = "†"  # marks a figure that must not be used
 
 
 def marked(text: str, doubted: bool) -> str:
-    return f"{text} {DAGGER}" if doubted else text
+    return f"{text}\u00a0{DAGGER}" if doubted else text
 
 
 def _telling_labels(blocks: Mapping[str, Any]) -> dict[str, str]:
@@ -103,16 +103,16 @@ class StudyResults:
 
     @cached_property
     def validation(self) -> pd.DataFrame:
-        """validation.csv, and the Q² weighted by the dependent law as the method `law`."""
-        scores, weighted = (
+        """validation.csv, and the Q² under the stated law as the methods `law` and `expected`."""
+        scores, accuracy = (
             self.table(f"{name}.csv", ["output"]) for name in ("validation", "accuracy")
         )
-        if weighted.empty:
+        if accuracy.empty:
             return scores
-        weighted = weighted[weighted["law"] == "dependent"].rename(columns={"q2_weighted": "q2"})
-        return pd.concat(
-            [scores, weighted[["output", "q2"]].assign(method="law")], ignore_index=True
-        )
+        methods = {"q2_weighted": "law", "q2_expected": "expected"}
+        stated = accuracy[accuracy["law"] == "dependent"].drop(columns="law")
+        stated = stated.rename(columns=methods).melt("output", [*methods.values()], "method", "q2")
+        return pd.concat([scores, stated], ignore_index=True)
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -218,7 +218,7 @@ class StudyResults:
         tests = [own.reset_index(name="q2").assign(method="kfold")]
         if len(scores := self.validation):
             enough_checks = (self.finished["role"] == "check").sum() >= FEWEST_CHECKS
-            methods = ["law", "check"] if enough_checks else ["law"]
+            methods = ["law", "expected", *(["check"] if enough_checks else [])]
             tests.append(scores.loc[scores["method"].isin(methods), ["output", "q2", "method"]])
         rows = pd.concat(tests).dropna(subset="q2").sort_values("q2", kind="stable")
         return rows.drop_duplicates("output").set_index("output")
@@ -306,7 +306,7 @@ class StudyResults:
     def digits(self, name: str, value: float, row: Any) -> str:
         """The value, to the digits that the interval of the `row` of a result table allows."""
         if row.high > row.low:
-            return to_width(value, row.low, row.high)
+            return to_width(value, row.low, row.high, row.value)
         return self.rounded(name, value)
 
     def with_interval(self, name: str, row: Any) -> list[str]:
@@ -315,9 +315,8 @@ class StudyResults:
         return [with_unit(self.digits(name, end, row), self.unit(name)) for end in ends]
 
     def side_by_side(self, name: str, *rows: Any) -> list[str]:
-        """The values of rows that a sentence compares, to the digits of the widest interval."""
-        widest = max(rows, key=lambda row: row.high - row.low)
-        return [with_unit(self.digits(name, row.value, widest), self.unit(name)) for row in rows]
+        """The values of rows that a sentence compares, each as its own table prints it."""
+        return [self.with_interval(name, row)[0] for row in rows]
 
     def estimate(self, name: str, row: Any) -> str:
         """A table's cell: the value, marked if it must not be used, over its interval."""

@@ -109,4 +109,6 @@ def _cell(value: object) -> str:
 
 
 def _is_figure(cell: str) -> bool:
-    return bool(re.match(r"–?$|[−+<> -]*\d(?![0-9a-f]{15})", cell))  # and no digest
+    """Neither a digest nor a sentence that starts with a number, since a figure never wraps."""
+    first = cell.partition("\n")[0]
+    return len(first) <= 30 and bool(re.match(r"–?$|[−+<> -]*\d(?![0-9a-f]{15})", first))

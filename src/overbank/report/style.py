@@ -146,12 +146,29 @@ def settle(figure: Figure) -> None:
         if added:
             figure.set_figheight(figure.get_figheight() + sum(map(max, added.values())))
             engine.execute(figure)
+    for panel in figure.axes:
+        _thin_ticks(panel)
     figure.set_layout_engine(None)
+
+
+def _thin_ticks(panel: Axes) -> None:
+    """Long numbers under a narrow panel get fewer ticks, so that they stay apart."""
+    axis = panel.xaxis
+    if type(locator := axis.get_major_locator()) is not MaxNLocator:
+        return
+    inches_per_unit = panel.bbox.width / DPI / np.ptp(panel.get_xlim())
+    for bins in (4, 3, 2, 1):
+        ticks = axis.get_majorticklocs()
+        letters = max(map(len, axis.get_major_formatter().format_ticks(list(ticks))))
+        if (ticks[1] - ticks[0]) * inches_per_unit > LETTER * (letters + 1):
+            return
+        locator.set_params(nbins=bins)
 
 
 def _wrap_labels(panel: Axes) -> float | None:
     """The height that this adds, in inches; None if they all fitted."""
-    room = np.array(panel.get_window_extent().size) + 0.1 * DPI
+    # Short of the panel's height, or the labels of two rows would read as one.
+    room = np.array(panel.get_window_extent().size) + np.array([0.1, -0.1]) * DPI
     title = panel.get_title("left")
     texts = [child for child in panel.get_children() if isinstance(child, Text)]
     labels = [(text, 0) for text in texts if title and text.get_text() == title]

@@ -13,8 +13,13 @@ def number(value: float, digits: int = 3) -> str:
         return "0"
     if not 1e-4 <= abs(value) < 1e9:
         return f"{value:.{digits - 1}e}".replace("-", "−")
-    decimals = max(0, digits - 1 - math.floor(math.log10(abs(float(f"{value:.{digits}g}")))))
-    return fixed(value, decimals)
+    rounded = float(f"{value:.{digits}g}")
+    return fixed(rounded, max(0, digits - 1 - math.floor(math.log10(abs(rounded)))))
+
+
+def as_given(value: float) -> str:
+    """A figure of the user's own, such as a gauged flow, which has no interval to round it to."""
+    return f"{value:,.5g}".replace(",", "\u202f") if abs(value) < 1e5 else fixed(value, 0)
 
 
 def fixed(value: float, decimals: int = 2) -> str:
@@ -23,11 +28,12 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z,.{decimals}f}".replace(",", "\u202f").replace("-", "−")
 
 
-def to_width(value: float, low: float, high: float) -> str:
+def to_width(value: float, low: float, high: float, best: float = math.nan) -> str:
     """The value, to the digit that the interval from `low` to `high` can still tell.
 
-    The interval then spans 4 to 40 of the last digit: one of 4 to 40 cm gives centimetres. A value
-    keeps at least two significant digits, and at most six.
+    The interval then spans 4 to 40 of the last digit: one of 4 to 40 cm gives centimetres. There is
+    one more digit if an end would otherwise read as the `best` estimate, from which it stands
+    apart. A value keeps at least two significant digits, and at most six.
     """
     size = max(abs(low), abs(high))
     if not (math.isfinite(value + low + high) and 1e-4 <= size < 1e9):
@@ -36,7 +42,10 @@ def to_width(value: float, low: float, high: float) -> str:
     last = math.floor(math.log10(max((high - low) / 4, size * 1e-9)))
     if high <= low:
         return number(value, max(3, min(6, first + 3)))
-    decimals = -max(min(last, first - 1), first - 5)
+    decimals = -min(last, first - 1)
+    apart = (end for end in (low, high) if abs(end - best) > (high - low) / 20)
+    decimals += any(round(end, decimals) == round(best, decimals) for end in apart)
+    decimals = min(decimals, 5 - first)
     return fixed(round(value, decimals), max(decimals, 0)) if value else "0"
 
 
@@ -74,7 +83,7 @@ def wrapped(name: str, width: int = 24, longest: int = 90) -> str:
     """A name in lines of at most `width`. One far longer than any label loses its middle."""
     if len(name) > longest:
         name = f"{name[: longest - 21]}…{name[-20:]}"
-    return textwrap.fill(name, width)
+    return textwrap.fill(name, width, break_on_hyphens=False)
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:

@@ -11,7 +11,7 @@ from overbank.laws.fitting.floods import Floods
 from overbank.laws.fitting.observed import HOUR
 from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, legend, new_figure, panels
-from overbank.report.words import axis_label, counted, fixed, number, percent, with_unit
+from overbank.report.words import as_given, axis_label, counted, fixed, number, percent, with_unit
 
 SIGNIFICANT = 0.05
 FEWEST_READINGS_A_RISE = 3
@@ -23,12 +23,12 @@ def describe(section: Section, floods: Floods, unit: str) -> None:
     section.finding(
         f"The record holds {counted(len(peaks), 'independent flood')} in "
         f"{fixed(floods.years, 1)} years.",
-        f"Their peaks pass {with_unit(number(floods.threshold), unit)}; the largest is "
-        f"{with_unit(number(peaks.max()), unit)}, on "
+        f"Their peaks pass {with_unit(as_given(floods.threshold), unit)}; the largest is "
+        f"{with_unit(as_given(peaks.max()), unit)}, on "
         f"{floods.table['peak_date'][peaks.idxmax()]:%Y-%m-%d}.",
     )
     section.text(
-        f"A flood lasts while the flow is above {with_unit(number(floods.base), unit)}: its time "
+        f"A flood lasts while the flow is above {with_unit(as_given(floods.base), unit)}: its time "
         "to peak tm and its duration d count from there. Two floods are one unless their peaks "
         f"are over {number(floods.separation)} hours apart and the flow between them falls below "
         f"two thirds of the smaller. The record has {counted(len(floods.gaps), 'gap')}."
@@ -43,7 +43,7 @@ def _warn(section: Section, floods: Floods, unit: str) -> None:
     if len(cut := floods.incomplete):
         text = (
             f"Gaps or the record's ends cut {counted(len(cut), 'flood')}, the largest reaching at "
-            f"least {with_unit(number(cut['qmax'].max()), unit)}."
+            f"least {with_unit(as_given(cut['qmax'].max()), unit)}."
         )
         detail = "These count in the floods a year, but not in the laws."
         if cut["qmax"].max() > floods.table["qmax"].quantile(0.8):

@@ -10,7 +10,15 @@ from overbank.laws.margins import margin
 from overbank.report.records.margins import CLOSE_SCORE, label_of, plotting_positions
 from overbank.report.section import Section
 from overbank.report.style import BLUE, COLOURS, GREY, INK, PALE, log_scale, panels
-from overbank.report.words import counted, number, percent, with_unit
+from overbank.report.words import (
+    as_given,
+    counted,
+    number,
+    percent,
+    period_name,
+    to_width,
+    with_unit,
+)
 
 PERIODS = np.array([2, 5, 10, 20, 50, 100, 200, 1000, 10_000])
 TOLD = (100, 10_000)  # years, of the levels among the findings
@@ -34,9 +42,12 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         "fit the gauged floods as well.",
     )
     table = fit.return_levels(PERIODS[PERIODS * rate > 1])
+    said = table.apply(
+        lambda row: row.apply(to_width, args=(*row[["low", "high", "median"]],)), axis=1
+    )
     rows = [
-        (f"{period:,g}", number(1 / (rate * period), 2), *map(number, row))
-        for period, *row in table.itertuples()
+        (as_given(period), number(1 / (rate * period), 2), *row)
+        for period, *row in said.itertuples()
     ]
     columns = ["Return period (years)", "Probability per flood", "Best fit", "Median"]
     years = len(fit.peaks.values) / (fit.peaks.rate or rate)
@@ -46,14 +57,14 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         f"about {number(years, 2)} years: levels far beyond that are extrapolated.",
     )
     for period in table.index.intersection(TOLD):
-        value, low, high = map(number, table.loc[period, ["median", "low", "high"]])
+        value, low, high = said.loc[period, ["median", "low", "high"]]
         section.finding(
-            f"The {period:,}-year {name} is {with_unit(value, unit)}",
+            f"The {period_name(period)} {name} is {with_unit(value, unit)}",
             f"({percent(LEVEL)} interval {low} to {high}).",
         )
     if below := fit.peaks.censored_below:
         section.finding(
-            f"Peaks below {with_unit(number(below), unit)} count only as being low",
+            f"Peaks below {with_unit(as_given(below), unit)} count only as being low",
             f"({(fit.peaks.values < below).sum()} of them). --censor-below sets that flow.",
         )
 
@@ -65,7 +76,7 @@ def _method(fit: PeakFit, name: str) -> str:
     if history := peaks.history:
         text += (
             f", and to {counted(len(history.floods), 'historical flood')}: no other passed "
-            f"{number(history.threshold)} from {history.first} to {history.last}"
+            f"{as_given(history.threshold)} from {history.first} to {history.last}"
         )
     tail = "skew" if law == "logpearson3" else "shape"
     return f"{text}. The prior on its {tail} is {fit.prior.words}." if fit.prior else f"{text}."

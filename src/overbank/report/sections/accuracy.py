@@ -12,12 +12,18 @@ from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, RED, dots, legend, new_figure, panels
 from overbank.report.words import counted, fixed, listed, number, percent
 
-METHODS = {"loo": "leave-one-out", "kfold": "k-fold", "law": "under the law"}
+METHODS = {
+    "loo": "leave-one-out",
+    "kfold": "k-fold",
+    "law": "under the law",
+    "expected": "expected",
+}
 # What each Q² was measured on.
 TESTED_ON = {
-    "kfold": "runs left out of the fit",
-    "law": "left-out runs, weighted by the input law",
-    "check": "the checking runs",
+    "kfold": "on runs left out of the fit",
+    "law": "on left-out runs, weighted by the input law",
+    "expected": "by its own estimate under the input law",
+    "check": "on the checking runs",
 }
 WORSE_ON_CHECKS = 2  # times the cross-validated error
 
@@ -48,7 +54,13 @@ def build(results: StudyResults, section: Section) -> None:
         if len(scores):
             caption = "Errors on runs left out of the fit."
             if (scores["method"] == "law").any():
-                caption += " Under the law, each run counts by how likely its inputs are."
+                caption += (
+                    " Under the law, each run counts by how likely its inputs are. The expected Q² "
+                    "is the surrogate's own estimate over all of the law, between the runs too. It "
+                    "is far lower where a few doubtful floods make most of the variance. A caution "
+                    "follows if any Q² but the leave-one-out one is under "
+                    f"{results.study.analysis.min_q2:g}."
+                )
             section.table(_score_table(results, scores), caption)
     if len(predictions) and len(checks := predictions[predictions["method"] == "check"]):
         _compare_checks(results, section, checks, scores)
@@ -75,7 +87,7 @@ def _judge(results: StudyResults, section: Section) -> None:
         whose = f"Q² of {results.named(name)}, its worst output," if len(lowest) > 1 else "Q²"
         section.finding(
             f"The surrogate predicts {np.clip(q2, 0, 0.999):.1%} of the variance of unseen runs",
-            f"({whose} on {TESTED_ON[method]}).",
+            f"({whose} {TESTED_ON[method]}).",
             minor=True,
         )
 
@@ -84,7 +96,7 @@ def _score(results: StudyResults, name: str) -> str:
     q2, method = results.lowest_q2.loc[name, ["q2", "method"]]
     if name in results.regimes:
         return f"skill {fixed(q2)}"
-    return f"Q² {fixed(q2)}" if method == "kfold" else f"Q² {fixed(q2)} on {TESTED_ON[method]}"
+    return f"Q² {fixed(q2)}" if method == "kfold" else f"Q² {fixed(q2)} {TESTED_ON[method]}"
 
 
 def _doubted_despite_scores(results: StudyResults) -> list[str]:
@@ -140,7 +152,7 @@ def _draw_scores(results: StudyResults, section: Section, q2: pd.Series) -> None
 def _score_table(results: StudyResults, scores: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(index=scores["output"].unique())
     for method, rows in scores.set_index("output").groupby("method", sort=False):
-        if method != "law":
+        if method in ("loo", "kfold"):
             table[f"RMSE, {METHODS[method]}"] = rows["rmse"].map(number)
             table[f"MAE, {METHODS[method]}"] = rows["mae"].map(number)
         table[f"Q², {METHODS[method]}"] = rows["q2"].map(lambda value: fixed(value, 3))

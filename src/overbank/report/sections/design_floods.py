@@ -8,19 +8,19 @@ import pandas as pd
 from overbank.report.phrases import level_name
 from overbank.report.results import StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.words import counted, listed, percent, period_name
+from overbank.report.words import counted, listed, percent, period_name, to_width, with_unit
 
 MOST_INPUTS = 6
 FAR_OFF = 0.1  # of the hazard curve's rise up to that level; a judgement
 
 
 def floods_of(results: StudyResults) -> pd.DataFrame:
-    """Those of the featured outputs, with the `low`, `high` and `reliable` of their level."""
+    """Those of the featured outputs, with their level's row of hazard.csv."""
     rows = results.table("design_floods.csv", ["output", "run", "reason", *results.study.choices])
     if rows.empty:
         return rows
     levels = results.hazard[results.hazard["law"] == "dependent"]
-    levels = levels.set_index(["output", "return_period"])[["low", "high", "reliable"]]
+    levels = levels.set_index(["output", "return_period"])[["value", "low", "high", "reliable"]]
     rows = rows[rows["output"].isin(results.featured)]
     # An input may have one of those names, so they are kept apart.
     found = levels.reindex(pd.MultiIndex.from_frame(rows[["output", "return_period"]]))
@@ -37,10 +37,14 @@ def build(results: StudyResults, section: Section) -> None:
     table["Output"] = table["Output"].mask(table["Output"].duplicated(), "")
     if not floods.duplicated(["output", "return_period"]).any():
         table = table.drop(columns="Share")
+    if floods["simulated"].isna().all():
+        table = table.drop(columns=["Simulated", "Miss"])
     caption = (
         "A design flood is the likeliest set of inputs that gives one output's return level: the "
-        "one aimed at. A direct run of the model gave the simulated one."
+        "one aimed at."
     )
+    if "Simulated" in table:
+        caption += " A direct run of the model gave the simulated one."
     if len(inputs) < len(results.inputs):
         caption += " design_floods.csv has the other inputs."
     section.table(table, caption, folded=len(table) > 30)
@@ -58,7 +62,10 @@ def checked_by_a_run(results: StudyResults, level: Any) -> str:
     own = floods[(floods["output"] == name) & (floods["return_period"] == level["return_period"])]
     if own.empty or math.isnan(simulated := own["simulated"].iloc[0]):
         return ""
-    aimed, gave = (results.quantity(name, value) for value in (own["aimed"].iloc[0], simulated))
+    aimed, gave = (
+        with_unit(results.digits(name, value, level), results.unit(name))
+        for value in (own["aimed"].iloc[0], simulated)
+    )
     return f"As a check, the likeliest flood for {aimed} was run in the model, and gave {gave}."
 
 
@@ -106,9 +113,10 @@ def _line(results: StudyResults, flood: pd.Series, inputs: list[str]) -> dict[st
     for key in inputs:
         is_choice = key in results.study.choices
         line[results.row_label(key)] = flood[key] if is_choice else results.rounded(key, flood[key])
-    # The interval's digits, which the laws' error sets, would hide the surrogate's miss.
     return line | {
         "Share": percent(flood["share"]),
-        "Aimed": marked(results.rounded(name, flood["aimed"]), not level.reliable),
-        "Simulated": results.rounded(name, flood["simulated"]),
+        "Aimed": marked(results.digits(name, flood["aimed"], level), not level.reliable),
+        "Simulated": results.digits(name, flood["simulated"], level),
+        # With a digit more than the level's, which the laws' error sets.
+        "Miss": to_width(flood["simulated"] - flood["aimed"], 0, (level.high - level.low) / 10),
     }

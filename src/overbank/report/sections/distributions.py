@@ -60,7 +60,8 @@ def _table(results: StudyResults, outputs: list[str], laws: list[str]) -> pd.Dat
     for row in results.quantiles.itertuples():
         if (row.output, row.law) in cells:
             heading = phrases.level(row.probability)
-            if results.study.analysis.floods_per_year and row.return_period >= 1:
+            # The hazard curves have their own, closer estimate of the value for a period.
+            if row.return_period >= 1 and not results.has("hazard.csv"):
                 heading += f" ({phrases.years(row.return_period)})"
             cells[row.output, row.law][heading] = results.estimate(row.output, row)
     return pd.DataFrame(cells.values())

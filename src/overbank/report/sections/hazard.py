@@ -11,7 +11,8 @@ from overbank.report.section import Cover, Section
 from overbank.report.style import BLUE, INK, SKY, legend, log_scale, panels
 from overbank.report.words import axis_label, in_years, percent
 
-MOST_CURVES, MOST_MARKED = 4, 4
+MOST_CURVES = 4
+LETTER_SHARE = 0.027  # of a panel's width, for a bold digit
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -56,7 +57,7 @@ def _dependence(results: StudyResults, section: Section) -> None:
 
 def _curves(results: StudyResults, levels: pd.DataFrame) -> Figure:
     curves, names = results.table("hazard_curve.csv", ["output"]), results.featured[:MOST_CURVES]
-    figure, axes = panels(len(names), 2, 3.1 if len(names) < 3 else 1.9, full_width=True)
+    figure, axes = panels(len(names), 2, 3.6 if len(names) < 3 else 1.9, full_width=True)
     band = f"{phrases.level(results.study.analysis.interval)} interval"
     for panel, name in zip(axes, names, strict=True):
         curve = curves[(curves["output"] == name) & (curves["law"] == "dependent")]
@@ -76,23 +77,23 @@ def _curves(results: StudyResults, levels: pd.DataFrame) -> Figure:
 def period_axis(panel: Axes) -> None:
     log_scale(panel, "x")
     panel.set_xlabel("Return period (years)")
-    panel.margins(0.03, 0.1)
+    panel.margins(0.03, 0.12)
     panel.grid()
 
 
 def _mark_levels(results: StudyResults, panel: Axes, rows: pd.DataFrame) -> None:
-    """A value is written beside its dot where it is reliable, and there is room."""
-    decades, last = np.ptp(np.log10(panel.get_xlim())), np.inf
-    for row in rows[::-1].itertuples():
+    """A reliable value is written by its dot where there is room, clear of the curves."""
+    texts = [results.digits(row.output, row.value, row) for row in rows.itertuples()]
+    left, right = np.log10(panel.get_xlim())
+    room = LETTER_SHARE * (max(map(len, texts)) + 1) * (right - left)  # in decades
+    panel.set_xlim(right=10 ** max(right, np.log10(rows["return_period"].max()) + 1.2 * room))
+    falls, last = rows["output"].iloc[0] in results.study.analysis.minima, np.inf
+    for row, text in zip(rows[::-1].itertuples(), texts[::-1], strict=True):
         at, fill = (row.return_period, row.value), BLUE if row.reliable else "white"
         panel.plot(*at, "o", color=BLUE, mfc=fill, ms=5, zorder=4)
-        place = np.log10(row.return_period / panel.get_xlim()[0]) / decades
-        if row.reliable and place > 0.2 and last - place > 0.18:
-            text, last = results.digits(row.output, row.value, row), place
-            box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "lw": 0, "alpha": 0.85}
-            panel.annotate(
-                text, at, (-5, 5), textcoords="offset points", ha="right", weight="bold", bbox=box
-            )
+        if row.reliable and last - np.log10(row.return_period) > 1.2 * room:
+            offset, last = (3, 4 if falls else -10), np.log10(row.return_period)
+            panel.annotate(text, at, offset, textcoords="offset points", weight="bold")
 
 
 def _table(results: StudyResults, rows: pd.DataFrame) -> pd.DataFrame:

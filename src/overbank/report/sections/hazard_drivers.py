@@ -8,7 +8,7 @@ from overbank.report.charts import share_bars, show_ranks
 from overbank.report.rankings import leading, shapley_rows
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
-from overbank.report.words import period_name
+from overbank.report.words import listed, period_name
 
 MOST_OUTPUTS, MOST_PERIODS = 4, 6
 
@@ -50,11 +50,17 @@ def build(results: StudyResults, section: Section) -> None:
     rows = rows[rows["output"].isin(results.featured[:MOST_OUTPUTS])]
     longest = rows[~rows["noise"]].groupby("output", sort=False)["return_period"].max()
     shown = {}
+    alike: dict[tuple[str, ...], list[tuple[str, float]]] = {}  # by the inputs that lead
     for output, period in longest.items():
-        if finding := tail_drivers(results, str(output), period):
-            section.finding(*finding)
         own = rows[(rows["output"] == output) & (rows["return_period"] == period)]
+        told = leading(own)
+        alike.setdefault((*told["input"], *told["origin"]), []).append((str(output), period))
         shown[f"{results.named(str(output), first=True)}, {period_name(period)}"] = own
+    for first, *others in alike.values():
+        if finding := tail_drivers(results, *first):
+            names = listed(phrases.level_name(results, *level) for level in others)
+            same = f" The same inputs, in that order, decide {names}." if others else ""
+            section.finding(finding[0], (finding[1] + same).strip())
     if shown:
         share_bars(results, section, shown, "hazard_drivers", "of passing the return level")
     periods = phrases.spread_over(results.study.analysis.return_periods, MOST_PERIODS)

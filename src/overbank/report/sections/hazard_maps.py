@@ -12,7 +12,7 @@ from overbank.report import phrases
 from overbank.report.results import DAGGER, StudyResults, marked
 from overbank.report.section import Cover, Section
 from overbank.report.sections.hazard_rasters import Rasters
-from overbank.report.sections.maps_figures import change_scale, water_scale
+from overbank.report.sections.maps_figures import change_scale, top_of_scale, water_scale
 from overbank.report.sections.maps_file import MapFile
 from overbank.report.words import in_years, listed, percent, period_name, to_width
 
@@ -68,15 +68,15 @@ def _depths(
     trusted: bool,
 ) -> None:
     """All share one scale of colours, so that they can be compared."""
-    scale = water_scale(rasters.top(map_name("depth", main, "high"), 0.98))
+    scale = water_scale(*(rasters.values(map_name("depth", main, e)) for e in ("value", "high")))
     for period in sorted({*phrases.spread_over(list(titles), MOST_PERIODS), main}):
         name, is_main = map_name("depth", period), period == main
         with section.annex(period not in (main, min(titles))):
             section.figure(
                 rasters.draw(name, f"{titles[period]}: depth of water", "Depth (m)", scale),
                 name,
-                f"The depth that is reached once in {in_years([period])}; grey ground stays dry. "
-                + NOT_ONE_FLOOD,
+                f"The depth that is reached once in {in_years([period])}; grey ground stays dry."
+                + (f" {NOT_ONE_FLOOD}" if is_main else ""),
                 Cover.FLOOD_MAP if is_main and trusted and not rasters.canvas.is_strip else None,
             )
     interval = phrases.level(results.study.analysis.interval)
@@ -107,7 +107,7 @@ def _change(section: Section, rasters: Rasters, title: str, period: float) -> No
     if not rasters.has(name := map_name("depth_change", period)):
         return
     other = rasters.tags(name).get("against", "the first study")
-    scale = change_scale(max(rasters.top(name, 0.98), 0.01))
+    scale = change_scale(max(top_of_scale(rasters.values(name)), 0.01))
     section.figure(
         rasters.draw(name, f"{title}: change from {other}", "Change in depth (m)", scale),
         name,
@@ -122,13 +122,13 @@ def _level_and_speed(section: Section, rasters: Rasters, title: str, period: flo
         ("speed", "speed", "m/s", "plasma_r"),
     ):
         name = map_name(variable, period)
-        if rasters.has(name) and len(values := rasters.read(name)[0].compressed()):
-            low, high = np.quantile(values, [0.005, 0.995])
-            scale = ScalarMappable(Normalize(low if variable == "level" else 0, high), colours)
+        if rasters.has(name) and len(values := rasters.values(name)):
+            low = float(np.quantile(values, 0.005)) if variable == "level" else 0
+            scale = ScalarMappable(Normalize(low, low + (top_of_scale(values - low) or 1)), colours)
             section.figure(
                 rasters.draw(name, f"{title}: {words}", f"{words.capitalize()} ({unit})", scale),
                 name,
-                f"The {words} that is reached once in {in_years([period])}. {NOT_ONE_FLOOD}",
+                f"The {words} that is reached once in {in_years([period])}, place by place.",
             )
 
 
@@ -138,7 +138,7 @@ def _areas(
     hectares = rasters.hectares("flooded")
     lines: dict[float, dict[str, Any]] = {}
     for period, row in hectares.iterrows():
-        low, value, high = (to_width(row[end], row["low"], row["high"]) for end in ENDS)
+        low, value, high = (to_width(row[end], *row[["low", "high", "value"]]) for end in ENDS)
         lines[period] = {
             "Return period": in_years([period]),
             "Flooded (ha)": marked(value, period not in supported),

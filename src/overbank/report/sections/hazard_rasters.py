@@ -58,10 +58,9 @@ class Rasters:
             self._last_read = {name: (values[::-1], (west, east, south, north))}
         return self._last_read[name]
 
-    def top(self, name: str, share: float) -> float:
-        """The size that this share of the cells with a value stay under."""
-        values = np.abs(self.read(name)[0].compressed())
-        return float(np.quantile(values, share)) if len(values) else 0.0
+    def values(self, name: str) -> np.ndarray:
+        """Those of the cells that have one."""
+        return self.read(name)[0].compressed()
 
     def draw(self, name: str, title: str, label: str, scale: ScalarMappable) -> Figure:
         return self.canvas.raster(*self.read(name), title, label, scale)

@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm, Normalize
 from overbank.report import phrases
 from overbank.report.results import StudyResults
 from overbank.report.section import Cover, Section
-from overbank.report.sections.maps_figures import change_scale, water_scale
+from overbank.report.sections.maps_figures import change_scale, top_of_scale, water_scale
 from overbank.report.sections.maps_file import MapFile, metres
 from overbank.report.words import counted, fixed, listed, number, percent, with_unit
 from overbank.spatial.banks import water_at
@@ -78,15 +78,13 @@ def _hectares(area: float) -> str:
 def _quantiles(results: StudyResults, section: Section, maps: MapFile) -> None:
     quantiles = maps.by("probability")
     high, median = (min(quantiles, key=lambda p: abs(p - aim)) for aim in (0.95, 0.5))
-    [top] = maps.where_it_varies(quantiles[high], [0.9])
+    scale = water_scale(maps.canvas.in_view(quantiles[high]))
     for probability, name in {median: "map_median", high: "map_quantiles"}.items():
         what = f"depth that is exceeded in {phrases.how_often(probability)}"
         is_for_cover = probability == high and not (maps.doubt or maps.canvas.is_strip)
         with section.annex(probability != high):
             section.figure(
-                maps.canvas.scalars(
-                    quantiles[probability], f"The {what}", "Depth (m)", water_scale(1.2 * top)
-                ),
+                maps.canvas.scalars(quantiles[probability], f"The {what}", "Depth (m)", scale),
                 name,
                 f"The {what} (its {phrases.level(probability)} quantile), place by place: no "
                 "single flood need look like this. Grey ground stays dry.",
@@ -148,7 +146,7 @@ def _probabilities(results: StudyResults, section: Section, maps: MapFile) -> No
 def _difference(
     section: Section, maps: MapFile, change: np.ndarray, what: str, name: str, label: str
 ) -> None:
-    top = 1.4 * max(0.05, *maps.where_it_varies(np.abs(change), [0.98]))
+    top = max(0.05, top_of_scale(maps.canvas.in_view(change)))
     with section.annex():
         section.figure(
             maps.canvas.scalars(
@@ -188,7 +186,7 @@ def _errors(section: Section, maps: MapFile) -> None:
     if checks := maps.data.attrs["check_runs"]:
         title = f"The error against {counted(checks, 'checking run')}"
         layers["check_error"] = title, maps["check_error"]
-    top = max(np.quantile(values, 0.99) for _, values in layers.values())
+    top = max(top_of_scale(maps.canvas.in_view(values)) for _, values in layers.values())
     scale = ScalarMappable(Normalize(0, top or 1), "YlOrBr")
     for name, (title, values) in layers.items():
         typical = maps.typical("error_dependent" if name == "error" else name)

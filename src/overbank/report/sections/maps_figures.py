@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
+from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.transforms import IdentityTransform
 
@@ -53,6 +53,10 @@ class Canvas:
         """Zero is left as dry ground."""
         picture = np.ma.masked_equal(self._picture(values), 0)
         return self.raster(picture, self.extent, title, label, scale)
+
+    def in_view(self, values: np.ndarray) -> np.ndarray:
+        """The values of the pixels that a map of them would colour."""
+        return np.ma.masked_equal(self._picture(values), 0).compressed()
 
     def raster(
         self,
@@ -108,10 +112,27 @@ class Canvas:
         return frame
 
 
-def water_scale(top: float) -> ScalarMappable:
-    """For depths from 0. It starts clearly blue, so that shallow water never reads as dry land."""
+def top_of_scale(values: np.ndarray) -> float:
+    """The size that nearly all the values stay under. A few wild ones do not set it."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if not len(sizes):
+        return 0.0
+    most, nearly_all = np.quantile(sizes, [0.9, 0.995])
+    return float(min(nearly_all, 10 * most))
+
+
+def water_scale(depths: np.ndarray, deepest: np.ndarray | None = None) -> ScalarMappable:
+    """For these depths, and within reason for the `deepest` map that shares their scale.
+
+    It starts clearly blue, so that shallow water never reads as dry land. Where a deep river runs
+    by a shallow plain, colour follows the square root of the depth, so that both can be read.
+    """
+    top = top_of_scale(depths) or 1.0
+    if deepest is not None:
+        top = float(np.clip(top_of_scale(deepest), top, 1.5 * top))
     blues = ListedColormap(mpl.colormaps["YlGnBu"](np.linspace(0.3, 1, 256)))
-    return ScalarMappable(Normalize(0, top if top > 0 else 1), blues)
+    is_shallow = np.sum(depths < top / 4) > len(depths) / 2
+    return ScalarMappable(PowerNorm(0.5, 0, top) if is_shallow else Normalize(0, top), blues)
 
 
 def change_scale(top: float) -> ScalarMappable:

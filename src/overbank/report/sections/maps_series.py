@@ -38,7 +38,7 @@ def build(results: StudyResults, section: Section) -> None:
     poor = unexplained["point"][unexplained > 1 - results.study.analysis.min_q2].to_numpy()
     if len(poor):
         section.warning(
-            f"Do not use the series at {listed(map(results.named, poor))}.",
+            f"Do not use the series of {listed(map(results.named, poor))}.",
             f"Their emulator leaves up to {percent(min(float(unexplained.max()), 1))} of the "
             "variance unexplained. Add runs.",
             minor=bool(results.outputs),
@@ -71,8 +71,8 @@ def build(results: StudyResults, section: Section) -> None:
 
 def _peak(results: StudyResults, section: Section, point: xr.Dataset) -> None:
     """The finding of a study that has nothing but series."""
-    peak = point["quantiles"].isel(time=point["quantiles"].sel(probability=0.5).argmax("time"))
-    low, median, high = peak.sel(probability=[0.05, 0.5, 0.95]).to_numpy()
+    bands = point["quantiles"].sel(probability=[0.05, 0.5, 0.95]).transpose("time", ...).to_numpy()
+    low, median, high = bands[np.nanargmax(bands[:, 1])]
     said = [with_unit(to_width(v, low, high), point["unit"].item()) for v in (median, low, high)]
     section.finding(
         f"The median of {results.named(point['point'].item())} peaks at {said[0]}.",
@@ -87,8 +87,8 @@ def _bands(results: StudyResults, series: xr.Dataset, time_label: str) -> Figure
         for law in results.laws:
             at = point["quantiles"].sel(law=law)
             for ends in ([0.05, 0.95], [0.25, 0.75]):
-                band = at.sel(probability=ends)
-                panel.fill_between(at["time"], *band, color=LAW_COLOURS[law], alpha=0.2, lw=0)
+                low, high = (at.sel(probability=end) for end in ends)
+                panel.fill_between(at["time"], low, high, color=LAW_COLOURS[law], alpha=0.2, lw=0)
             panel.plot(at["time"], at.sel(probability=0.5), **law_style(law, results.laws))
         name, quantity = point["point"].item(), point["quantity"].item()
         quantity = axis_label("Value" if quantity == name else quantity, point["unit"].item())

@@ -30,11 +30,13 @@ def build(results: StudyResults, section: Section) -> None:
     for caution, own in table.groupby("Cause", sort=False):
         names = list(map(results.named, own["Output"]))
         others = [counted(len(names) - MOST_NAMES, "other")] if len(names) > MOST_NAMES else []
+        most = int(own["Runs"].max())
+        some = f"Up to {most}" if own["Runs"].nunique() > 1 else most
         section.warning(
-            f"Up to {own['Runs'].max()} of {counted(len(results.finished), 'run')} give no flood's "
+            f"{some} of {counted(len(results.finished), 'run')} give{'s' * (most == 1)} no flood's "
             f"peak for {listed([*names[:MOST_NAMES], *others])}: {caution}.",
-            CURES.get(str(caution), "").replace("`", ""),
-            minor=own["Runs"].max() < SHARE * len(results.finished)
+            CURES.get(str(caution), ""),
+            minor=most < SHARE * len(results.finished)
             and not any(_among_highest(results, name, str(caution)) for name in own["Output"]),
         )
     with section.annex():

@@ -51,9 +51,14 @@ def _draw(results: StudyResults, rows: pd.DataFrame) -> Figure:
         if own[f"{side}_bank"].notna().any():
             panel.plot(along, own[f"{side}_bank"], "--", color=colour, lw=1, label=f"{side} bank")
     panel.plot(along, own["bed"], color=INK, lw=0.8, label="bed")
-    bottom = panel.get_ylim()[0]
+    # A wild bound runs off the top, so that it does not flatten the rest.
+    lines = rows[["level", "bed", "left_bank", "right_bank"]].to_numpy(float)
+    lowest, highest = np.nanmin(lines), np.nanmax(lines)
+    rise = (highest - lowest) or 1.0
+    top = np.fmin(np.fmax(rows["high"].max(), highest), highest + rise) + 0.05 * rise
+    bottom = lowest - 0.05 * rise
     panel.fill_between(along, bottom, own["bed"], color=BED, lw=0)
-    panel.set(xlabel="Distance along the line (m)", ylabel="Level (m)", ylim=(bottom, None))
+    panel.set(xlabel="Distance along the line (m)", ylabel="Level (m)", ylim=(bottom, top))
     panel.set_xmargin(0)
     panel.grid(axis="y")
     legend(figure, [panel])

@@ -57,7 +57,7 @@ def state_quantiles(results: StudyResults, section: Section) -> None:
 def _change(results: StudyResults, rows: Any, name: str, with_independent: bool) -> str:
     stated, free = rows[name, "dependent"], rows[name, "independent"]
     value = results.with_interval(name, stated)[0]
-    return f"{results.digits(name, free.value, stated)} to {value}" if with_independent else value
+    return f"{results.digits(name, free.value, free)} to {value}" if with_independent else value
 
 
 def _story(effects: pd.DataFrame) -> tuple[Any, ...]:

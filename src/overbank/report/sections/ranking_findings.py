@@ -4,7 +4,7 @@ import pandas as pd
 
 from overbank.report.causes import BORROWED, OWN, UNSURE
 from overbank.report.rankings import is_noise, tiers
-from overbank.report.results import DAGGER, StudyResults
+from overbank.report.results import StudyResults, marked
 from overbank.report.section import Section
 from overbank.report.words import listed
 
@@ -96,7 +96,7 @@ def ranking_table(results: StudyResults, effects: pd.DataFrame) -> pd.DataFrame:
                 faint = listed(rows.loc[rows["noise"], "called"])
                 line |= {"Ranking": order or line["Ranking"], "Under 1%, or noise": faint or "–"}
             else:
-                line |= {"Output": f"{name} {DAGGER}", "Under 1%, or noise": "–"}
+                line |= {"Output": marked(name, True), "Under 1%, or noise": "–"}
             lines.append(line)
     table = pd.DataFrame(lines)
     return table if len(results.laws) > 1 else table.drop(columns="Inputs")
