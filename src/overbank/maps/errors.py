@@ -10,16 +10,21 @@ tail design. All locations with that covariance share it, so a draw is right loc
 but overstates the error of a sum over them. c = √(ν / χ²) is drawn once, and makes the errors
 follow Student's law, as the surrogate's do.
 
-The scales come from runs that were left out of the fit. Let tⱼᵢ be the size of the error at run i,
-over the deviation that kriging gives ε there. A run that is dry at the location, and is predicted
-so, says nothing of the error in deeper water and is not counted. With nⱼₛ runs left in the state,
+The scales come from runs that were left out of the fit. Let dᵢ be the deviation that kriging gives ε
+at run i, and dₛ its median in the state. Let tⱼᵢ be the size of the error at run i, times dₛ / dᵢ: the
+error that it would be at an ordinary point of that state. A run that is dry at the location, and is
+predicted so, says nothing of the error in deeper water and is not counted. With nⱼₛ runs left,
 
-    mⱼₛ = (Σᵢ tⱼᵢ + n₀ mⱼ) / (nⱼₛ + n₀),      σⱼₛ = κ mⱼₛ,
+    mⱼₛ = (Σᵢ tⱼᵢ + n₀ mⱼ) / (nⱼₛ + n₀),      σⱼₛ = κ mⱼₛ / dₛ,
 
 where mⱼ is the mean of t over all states. A location that only coarse runs wet has no t, and takes
 the median m of the others. The one factor κ is set so that 90% intervals hold 90% of the errors,
 each against the m of the other runs (a jackknife; Barber et al. 2021). So it allows for tails
 heavier than a normal law's, and for how little a handful of runs tells of m.
+
+The states lend each other errors in the field's own unit, never as multiples of d. A covariance
+serves many locations, and where some of them are dry throughout a state, it can make dₛ millions of
+times smaller there than in the next.
 
 References
 ----------
@@ -42,9 +47,11 @@ from overbank.surrogates.gp.regression import Evaluator, Kriging
 from overbank.surrogates.paths import DEGREES_OF_FREEDOM
 
 COVERAGE = 0.9
-# Two judgements.
+# Three judgements.
 PRIOR_RUNS = 2  # n₀
 POOLED_LOCATIONS = 4000  # that set κ
+# Of dᵢ / dₛ. Beside another run, kriging expects no error, but a shore or a basis still makes one.
+LEAST_DEVIATION = 0.1
 
 # From points in the unit box, and the state of each, to the errors at some locations.
 ErrorDraw = Callable[[np.ndarray, np.ndarray], Heights]
@@ -71,7 +78,10 @@ class FieldError:
         errors: np.ndarray,
     ) -> "FieldError":
         """From the `errors` (locations, runs) in these folds; NaN where a run is not counted."""
-        deviations = np.array([_left_out_deviations(design, each, folds) for each in covariances])
+        by_state = np.array([_left_out_deviations(design, each, folds) for each in covariances])
+        usual = _usual_deviations(by_state, design.states)  # dₛ: (covariances, states)
+        deviations = by_state[:, design.states, np.arange(len(design))] / usual[:, design.states]
+        deviations = deviations.clip(LEAST_DEVIATION)
         member = np.eye(design.state_count)[design.states]
 
         def sizes(locations: np.ndarray | slice) -> np.ndarray:
@@ -87,6 +97,7 @@ class FieldError:
         if not unseen.all():
             scales[unseen] = np.median(scales[~unseen], axis=0)
         scales *= _jackknife_factor(sizes(spaced(len(errors), POOLED_LOCATIONS)), member)
+        scales /= usual[choices]
         return cls(design, covariances, choices, scales)
 
     def draw(self, rng: np.random.Generator) -> ErrorDraw:
@@ -111,12 +122,18 @@ class FieldError:
 
 
 def _left_out_deviations(design: FieldDesign, covariance: Covariance, folds: Folds) -> np.ndarray:
-    """The deviation of ε at each run, given only the runs outside its fold."""
-    variances = np.empty(len(design))
+    """(states, runs): the deviation of ε at each run, given only the runs outside its fold."""
+    variances = np.empty((design.state_count, len(design)))
     for rows, others in folds:
-        by_state = design.take(others).kriging(covariance).variances(design.unit[rows])
-        variances[rows] = by_state[design.states[rows], np.arange(len(rows))]
+        variances[:, rows] = design.take(others).kriging(covariance).variances(design.unit[rows])
     return np.sqrt(variances)
+
+
+def _usual_deviations(deviations: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Their median over the runs of each state; over all runs, for a state that has none."""
+    member = states == np.arange(deviations.shape[1])[:, None]
+    member |= ~member.any(axis=1, keepdims=True)
+    return np.nanmedian(np.where(member, deviations, np.nan), axis=2)
 
 
 def _shrunk(
