@@ -27,6 +27,7 @@ from overbank.surrogates.subsets import stratified_subset
 # Judgements, which benchmarks/map_accuracy.py and map_scale.py check as a whole.
 REPRESENTATIVES = 48  # locations in one search of the likelihood
 SEARCH_RUNS = 250  # runs in one search
+FEWEST_COUNTED = 3  # runs; a row whose states have fewer counts at every run
 FIRST_STEPS, SECOND_STEPS = 20, 30  # of the optimiser, before and after dry runs are extended
 FORM = Candidate(("Gaussian",), ("Matérn 5/2",), warped=True)
 
@@ -44,21 +45,41 @@ class PooledFit:
     def fit(cls, design: FieldDesign, heights: np.ndarray, threads: int = 1) -> "PooledFit":
         """The extension needs a covariance, and the kinks mislead a first one, so fit twice."""
         chosen = heights[systematic_sample(variances(heights), REPRESENTATIVES)]
-        covariance = refit(design, chosen, _prior(design), steps=FIRST_STEPS)
+        floods = design.floods(chosen)
+        covariance = refit(design, chosen, _prior(design), FIRST_STEPS, floods)
         chosen = BelowGround(design, covariance)(chosen)
-        covariance = refit(design, chosen, covariance, steps=SECOND_STEPS)
+        covariance = refit(design, chosen, covariance, SECOND_STEPS, floods)
         extend = BelowGround(design, covariance)
         extended = fill(np.empty_like(heights), lambda block: extend(heights[block]), threads)
         return cls(design, covariance, heights, extended)
 
 
-def refit(design: FieldDesign, values: np.ndarray, start: Covariance, steps: int) -> Covariance:
-    """The covariance near `start` that suits these rows, the most variable of them above all."""
+def refit(
+    design: FieldDesign,
+    values: np.ndarray,
+    start: Covariance,
+    steps: int,
+    floods: np.ndarray | None = None,
+) -> Covariance:
+    """The covariance near `start` that suits these rows, the most variable of them above all.
+
+    A row counts only in the states that `floods` (rows, states) marks. A polder that is dry until
+    the dyke fails would otherwise pass for a function of no variance in that state. The likelihood
+    then grows without limit as the states' variances part, and they cease to inform each other.
+    """
     runs = stratified_subset(design.states, SEARCH_RUNS)
-    chosen = values[systematic_sample(variances(values), REPRESENTATIVES)]
-    y = centred(chosen.astype(float))[:, runs].T
-    model = Kriging(start, design.unit[runs], y, design.states[runs])
-    return maximise(model, _prior(design), warped=True, steps=steps)
+    chosen = systematic_sample(variances(values), REPRESENTATIVES)
+    y = centred(values[chosen].astype(float)).T
+    counted = np.ones((len(chosen), len(runs)), bool)
+    if floods is not None:
+        counted = floods[chosen][:, design.states[runs]]
+        counted[counted.sum(axis=1) < FEWEST_COUNTED] = True
+    kinds, kind_of = np.unique(counted, axis=0, return_inverse=True)
+    first, *others = (
+        Kriging(start, design.unit[own], y[own][:, kind_of == kind], design.states[own])
+        for kind, own in enumerate(runs[marked] for marked in kinds)
+    )
+    return maximise(first, _prior(design), warped=True, steps=steps, others=others)
 
 
 def systematic_sample(weights: np.ndarray, count: int) -> np.ndarray:

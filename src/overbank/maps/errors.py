@@ -10,10 +10,11 @@ tail design. All locations with that covariance share it, so a draw is right loc
 but overstates the error of a sum over them. c = √(ν / χ²) is drawn once, and makes the errors
 follow Student's law, as the surrogate's do.
 
-The scales come from runs that were left out of the fit. Let dᵢ be the deviation that kriging gives ε
-at run i, and dₛ its median in the state. Let tⱼᵢ be the size of the error at run i, times dₛ / dᵢ: the
-error that it would be at an ordinary point of that state. A run that is dry at the location, and is
-predicted so, says nothing of the error in deeper water and is not counted. With nⱼₛ runs left,
+The scales come from runs that were left out of the fit. Let dᵢ be the deviation that kriging gives
+ε at run i, and dₛ its median in the state. Let tⱼᵢ be the size of the error at run i, times dₛ /
+dᵢ: the error that it would be at an ordinary point of that state. A run that is dry at the
+location, and is predicted so, says nothing of the error in deeper water and is not counted. With
+nⱼₛ runs left,
 
     mⱼₛ = (Σᵢ tⱼᵢ + n₀ mⱼ) / (nⱼₛ + n₀),      σⱼₛ = κ mⱼₛ / dₛ,
 

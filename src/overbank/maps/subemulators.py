@@ -47,7 +47,10 @@ STEPS = 20  # of the optimiser, from the pooled covariance
 
 def subemulators(pooled: PooledFit, threads: int = 1) -> KrigedRows:
     design, extended = pooled.design, pooled.extended
-    covariances = _covariances(pooled, _clusters(extended))
+    covariances = [pooled.covariance]
+    for rows in _clusters(extended):
+        floods = design.floods(pooled.heights[rows])
+        covariances.append(refit(design, extended[rows], pooled.covariance, STEPS, floods))
     choices = _likeliest(design, covariances, extended, threads)
     extensions = [BelowGround(design, covariance) for covariance in covariances]
 
@@ -66,7 +69,8 @@ def reduced_basis(pooled: PooledFit) -> KrigedRows:
     design, values = pooled.design, centred(pooled.extended)
     scores = principal_components(values.T @ values, KEPT_VARIANCE)[1].T[:MOST_COMPONENTS]
     groups = np.split(scores, range(1, min(len(scores), OWN_COMPONENTS + 1)))
-    covariances = _covariances(pooled, groups)
+    covariances = [pooled.covariance]
+    covariances += [refit(design, group, pooled.covariance, STEPS) for group in groups]
     choices = _likeliest(design, covariances, scores)
     # The mean is one more column of the basis, whose score is always 1.
     mean = pooled.extended[:, 0] - values[:, 0]
@@ -75,19 +79,13 @@ def reduced_basis(pooled: PooledFit) -> KrigedRows:
     return KrigedRows(covariances, np.append(choices, 0), np.vstack([scores, constant]), basis)
 
 
-def _covariances(pooled: PooledFit, groups: list[np.ndarray]) -> list[Covariance]:
-    """The pooled covariance, then one fitted to each group of rows."""
-    fitted = [refit(pooled.design, group, pooled.covariance, STEPS) for group in groups]
-    return [pooled.covariance, *fitted]
-
-
 def _clusters(values: np.ndarray) -> list[np.ndarray]:
-    """A sample of the locations, in groups that rise and fall together."""
-    sample = values[np.unique(systematic_sample(variances(values) ** 0.5, CLUSTERED_LOCATIONS))]
+    """The numbers of a sample of the locations, in groups that rise and fall together."""
+    sample = np.unique(systematic_sample(variances(values) ** 0.5, CLUSTERED_LOCATIONS))
     if len(sample) <= CLUSTERS:
-        return list(centred(sample)[:, None])
-    labels = fcluster(linkage(standardised(sample), "ward"), CLUSTERS, "maxclust")
-    return [centred(sample[labels == label]) for label in np.unique(labels)]
+        return list(sample[:, None])
+    labels = fcluster(linkage(standardised(values[sample]), "ward"), CLUSTERS, "maxclust")
+    return [sample[labels == label] for label in np.unique(labels)]
 
 
 def _likeliest(

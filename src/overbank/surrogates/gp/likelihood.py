@@ -47,6 +47,7 @@ Harville, D. A. (1977). Maximum likelihood approaches to variance component esti
 Rasmussen, C. E. and Williams, C. K. I. (2006). Gaussian Processes for Machine Learning. MIT Press.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -155,12 +156,20 @@ def prior_precision(like: Covariance) -> np.ndarray:
 
 
 def maximise(
-    start: Kriging, prior: Covariance, warped: bool, steps: int = SEARCH_STEPS
+    start: Kriging,
+    prior: Covariance,
+    warped: bool,
+    steps: int = SEARCH_STEPS,
+    others: Sequence[Kriging] = (),
 ) -> Covariance:
     """The most probable covariance near that of `start`, by at most `steps` of L-BFGS-B.
 
     It minimises −log p(y | θ) + ½ (θ − θ₀)ᵀ Λ (θ − θ₀), where θ₀ is that of `prior`.
+    `others` hold further outputs that share θ, and are known at other runs.
     """
+    models = [start, *others]
+    shares = np.array([model.y.shape[1] for model in models], float)
+    shares /= shares.sum()
     size = len(prior.warp)
     centre, precision = pack(prior), prior_precision(prior)
     bounds = ([INVERSE_LENGTH_BOUNDS] * size + [VARIANCE_BOUNDS]) * len(prior.terms)
@@ -168,8 +177,9 @@ def maximise(
     bounds += [(-MOST_WARP, MOST_WARP) if warped else (0.0, 0.0)] * size
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        model = replace(start, covariance=unpack(prior, theta))
-        value, gradient = negative_log_likelihood(model, warped)
+        covariance = unpack(prior, theta)
+        each = [negative_log_likelihood(replace(m, covariance=covariance), warped) for m in models]
+        value, gradient = (shares @ np.array(part) for part in zip(*each, strict=True))
         prior_gradient = precision @ (theta - centre)
         return value + 0.5 * prior_gradient @ (theta - centre), gradient + prior_gradient
 
