@@ -112,7 +112,7 @@ def against(what, ours, others, reference):
 
 
 def exact_figures(study, x, direct, others):
-    """With the frictions held at those of a direct run, that run is the map of its flow's period."""
+    """With the frictions held at a direct run's, that run is the map of its flow's period."""
     fields = replace(load_fields(RESULTS / "hazard"), others=LevelAndSpeed(has_level=False))
     periods = (1 / FLOW.sf(case.DIRECT_FLOWS[EXACT_FLOWS])).tolist()
     analysis = study.analysis.model_copy(update={"return_periods": periods})
@@ -187,14 +187,14 @@ def agreement(study, ours):
 METHOD = (
     "Snakemake calibrates two frictions on the five marks of June 2007, and then maps the 100-, "
     "1,000- and 10,000-year floods from 14 fine and 48 coarse runs of ANUGA. The flow's law is an "
-    "assumed Gumbel. There are two references, both from 24 other fine runs: six flows at four pairs "
-    "of frictions. Under the calibrated law, they are interpolated, and two further runs give the "
-    "error of that; all maps are then drawn on the 1 m terrain by the same code. With the frictions "
-    "held at one pair, a run is itself the map for the period of its flow, wherever the depth rises "
-    "with the flow; these are compared at the nodes. The peer is principal components (99.9% of the "
-    "variance) with scikit-learn's Gaussian processes, on the fine runs alone, or on the coarse runs "
-    "plus the gap between the meshes; the better of the two counts. Errors are RMSE where the "
-    "reference is wet."
+    "assumed Gumbel. There are two references, both from 24 other fine runs: six flows at four "
+    "pairs of frictions. Under the calibrated law, they are interpolated, and two further runs "
+    "give the error of that; all maps are then drawn on the 1 m terrain by the same code. With the "
+    "frictions held at one pair, a run is itself the map for the period of its flow, wherever the "
+    "depth rises with the flow; these are compared at the nodes. The peer is principal components "
+    "(99.9% of the variance) with scikit-learn's Gaussian processes, on the fine runs alone, or on "
+    "the coarse runs plus the gap between the meshes; the better of the two counts. Errors are "
+    "RMSE where the reference is wet."
 )
 
 

@@ -7,9 +7,11 @@ from scipy.optimize import lsq_linear
 from overbank.maps import blocks, dry_ground, fit, outer_product
 from overbank.maps.covariances import PooledFit
 from overbank.maps.emulator import ConditionalField
+from overbank.maps.errors import FieldError
 from overbank.maps.fit import METHODS, FieldFitter, FieldRuns
 from overbank.maps.outer_product import nearest_kronecker
 from overbank.maps.runs import FieldDesign, design_of
+from overbank.surrogates.gp.covariance import Covariance, Term
 from overbank.surrogates.selection.search import Candidate
 
 NEW = floods.points(300, seed=5)
@@ -151,3 +153,34 @@ def test_repeated_runs_count_once_and_labels_overrule_the_surrogate():
     design, rows = design_of(surrogate, x, {"breached": labels})
     assert rows.tolist() == list(range(len(x) - 5))
     assert np.array_equal(design.states, surrogate.predictor.regimes.states[labels[rows]])
+
+
+def river_and_polder(x):
+    """Three nodes in a river, and five in a polder that fills fast once the flow passes 0.7."""
+    flow = x[:, 1] + 0.05 * x[:, 0]
+    river = 1 + 3 * flow**0.6
+    polder = np.where(flow > 0.7, np.minimum(river, 1 + 20 * (flow - 0.7)), 0)
+    heights = [river - bed for bed in (0, 0.5, 2.5)] + [polder - bed / 10 for bed in range(5)]
+    return FieldDesign(x, (flow > 0.7).astype(int), 2), np.clip(heights, 0, None).astype("f4")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_polder_that_one_regime_leaves_dry_does_not_spoil_the_river_in_the_other(method):
+    field = FieldFitter(floods.FILM).fit(*river_and_polder(floods.points(30)[:, :2]), method)
+    new, truth = river_and_polder(NEW[:, :2])
+    found = field.given_regime.at(new.unit, new.states)(slice(None))
+    assert rmse((found - truth)[:2, new.states == 1]) < 0.03
+    assert field.q2() > 0.95
+
+
+@pytest.mark.parametrize("ratio", [1, 1e14])
+def test_drawn_errors_are_as_large_as_those_found_however_the_regimes_variances_differ(ratio):
+    design, new = (river_and_polder(x[:, :2])[0] for x in (floods.points(40), NEW))
+    terms = [Term("Matérn 3/2", np.full(2, 3.0), ratio**state, state) for state in (0, 1)]
+    apart = Covariance(terms, np.zeros(2), np.full(2, 1e-6), shifted=(1,))
+    rng, sizes = np.random.default_rng(0), np.array([0.05, 0.2])
+    found = sizes[design.states] * rng.normal(size=(20, len(design)))
+    error = FieldError.calibrated(design, [apart], np.zeros(20, int), fit.folds_of(design), found)
+    draws = np.array([error.draw(rng)(new.unit, new.states)(slice(None)) for _ in range(20)])
+    drawn = [rmse(draws[..., new.states == state]) for state in (0, 1)]
+    assert drawn == pytest.approx(sizes, rel=0.6)

@@ -45,7 +45,9 @@ def assert_depths(path, ground=gis.bed, dry=False, within=1e-3):
 
 
 def areas(folder, layer):
-    _, _, shapes, (periods, bounds, stated) = pyogrio.raw.read(folder / "extents.gpkg", layer=layer)
+    _, _, shapes, (periods, bounds, stated, *_) = pyogrio.raw.read(
+        folder / "extents.gpkg", layer=layer
+    )
     assert shapely.is_valid(shapely.from_wkb(shapes)).all()
     return dict(zip(zip(periods, bounds, strict=True), stated, strict=True))
 

@@ -77,7 +77,7 @@ def folder_of(tmp_path_factory):
             patch.setattr(floods, "SAMPLE_FLOODS", 4096)
             patch.setattr(floods, "PROBES", 16)
             patch.setattr(floods, "STRATA", 256)
-            hazard_maps.write_maps(*STUDIES[name], folder)
+            hazard_maps.make_maps(*STUDIES[name], folder).save(folder / MAPS_FILE)
         return folder
 
     return made

@@ -38,3 +38,7 @@ def baseline_maps(wildcards):
 def difference_map(wildcards):
     has_one = baseline(MAPPED, wildcards.study)
     return [f"results/{wildcards.study}/hazard_difference.nc"] if has_one else []
+
+
+def hazard_table(wildcards):
+    return [f"results/{wildcards.study}/hazard.csv"] if wildcards.study in WITH_HAZARD else []

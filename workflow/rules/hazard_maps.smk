@@ -7,16 +7,18 @@ FLOOD_MAPPED = one_of(MAPPED if PERIODS else ())
 
 
 rule hazard_maps:
-    """Depth, level and speed at every node for each return period, with their bounds."""
+    """Depth, level and speed at every node for each return period, with bounds and a verdict."""
     input:
-        settings=settings(*LAWS, "analysis", "model"),
+        settings=settings(*LAWS, "analysis", "model", "outputs"),
         surrogate="results/{study}/surrogate.nc",
         depth=rules.map_emulator.output,
         others=rules.hazard_fields.output,
+        points=hazard_table,
     output:
         ugrid="results/{study}/hazard_maps.nc",
         selafin="results/{study}/hazard_maps.slf",
         draws="results/{study}/hazard_map_draws.nc",
+        checks="results/{study}/hazard_map_checks.csv",
     log:
         "logs/{study}/hazard_maps.log",
     wildcard_constraints:

@@ -6,4 +6,5 @@ from overbank.steps import hazard_maps
 from overbank.workflow.script import study_of
 
 with study_of(snakemake) as study:
-    hazard_maps.run(study, Path(snakemake.output.ugrid).parent, snakemake.threads)
+    folder = Path(snakemake.output.ugrid).parent
+    hazard_maps.run(study, folder, snakemake.threads, has_hazard=bool(snakemake.input.points))

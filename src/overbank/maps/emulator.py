@@ -118,6 +118,14 @@ class FieldEmulator:
     def __len__(self) -> int:
         return len(self.squared_errors)
 
+    def q2(self) -> float:
+        """The share of the variance over runs and locations that cross-validation explains."""
+        design = self.given_regime.design
+        heights = self.given_regime.at(design.unit, design.states)
+        spread = sum(in_blocks(lambda block: heights(block).var(axis=1).sum(), len(self)))
+        missed = self.squared_errors.sum(axis=0)[design.states].mean()
+        return float(1 - missed / spread) if spread > 0 else 1.0
+
     def everywhere(self, values: np.ndarray, dry: float = 0) -> np.ndarray:
         """Widen the last axis to every location."""
         whole = np.full((*values.shape[:-1], len(self.wet_runs)), dry, np.float32)

@@ -24,7 +24,7 @@ def result_files(plan: StudyPlan) -> list[str]:
     if plan.has_series:
         files += ["series.nc"]
     if has_flood_maps(plan):
-        files += ["hazard_maps.nc", "hazard_maps.slf", "gis/extents.gpkg"]
+        files += ["hazard_maps.nc", "hazard_maps.slf", "hazard_map_checks.csv", "gis/extents.gpkg"]
         files += ["profiles.csv"] if study.maps and study.maps.profiles else []
     if study.observed:
         files += ["posterior.csv", "posterior_samples.csv", "chains.nc", "fit.csv"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from overbank.analysis.support import join_cautions
 from overbank.maps.blocks import in_blocks
 from overbank.maps.hazard.layers import DRAWS_FILE, MAPS_FILE, HazardMaps, median_and_bounds
 from overbank.spatial.banks import water_at
@@ -49,7 +50,17 @@ def difference(folder: Path, other_folder: Path) -> HazardMaps:
     if "level" in ours and "level" in theirs:
         values["level_change"] = level_change
     facts = maps.facts | {"against": other.facts["study"]}
-    return replace(maps, values=values, flooding=None, facts=facts)
+    cautions = {
+        period: join_cautions(
+            *(
+                f"in {own.facts['study']}: {why}"
+                for own in (maps, other)
+                if (why := own.caution(period))
+            )
+        )
+        for period in maps.periods
+    }
+    return replace(maps, values=values, flooding=None, facts=facts, cautions=cautions)
 
 
 def _depth_and_level(draws: xr.Dataset, ground: Ground) -> tuple[np.ndarray, np.ndarray]:

@@ -87,7 +87,8 @@ class Drawing:
                 key = variable, None if period is None else self._maps.periods[period], ENDS[end]
                 if (name := f"{map_name(*key)}.tif") not in files:
                     maps = self._change if self._change and "change" in variable else self._maps
-                    described = maps.title(*key), VARIABLES[variable][2], maps.facts | self._facts
+                    tags = maps.facts | self._facts | maps.verdict(key[1])
+                    described = maps.title(*key), VARIABLES[variable][2], tags
                     files[name] = stack.enter_context(new_map(folder / name, raster, *described))
                 write_strip(files[name], strip.window, values)
 
@@ -112,7 +113,8 @@ class Drawing:
         raster = self._cells.raster
         for window in raster.strips():
             self._tell(f"{doing}: row {window.row_off:,} of {raster.height:,}")
-            yield self._cells.strip(window), self._terrain and self._terrain.heights(raster, window)
+            heights = self._terrain.heights(raster, window) if self._terrain else None
+            yield self._cells.strip(window), heights
 
     def _below(
         self, flood: Flood, strip: Strip, heights: np.ndarray | None
@@ -185,11 +187,14 @@ class Drawing:
         ends, periods = np.transpose(floods)
         named = {"return_period": np.array(self._maps.periods, float)[periods]}
         named["bound"] = np.array(ENDS, object)[ends]
+        cautions = np.array([self._maps.caution(years) for years in named["return_period"]], object)
+        verdicts = {"reliable": cautions == "", "caution": cautions}
         crs, columns, areas = self._cells.raster.crs, {}, {}
         for name, shapes in layers.items():
-            columns[name] = named | {"area_m2": np.array([_area(own, crs) for own in shapes])}
+            sizes = np.array([_area(own, crs) for own in shapes])
+            columns[name] = named | {"area_m2": sizes} | verdicts
             areas[name] = np.zeros((len(ENDS), len(self._maps.periods)))
-            areas[name][ends, periods] = columns[name]["area_m2"]
+            areas[name][ends, periods] = sizes
         write_geopackage(path, layers, columns, crs)
         return areas
 

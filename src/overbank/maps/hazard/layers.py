@@ -1,7 +1,7 @@
 """The median and bounds of the draws at each node, and the files that hold them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -46,11 +46,27 @@ class HazardMaps:
     values: dict[str, np.ndarray]  # for each variable: (3, return periods, nodes)
     flooding: np.ndarray | None  # (3, nodes), in years; a difference has none
     facts: dict[str, Any]  # `study`, `interval`, `floods_per_year`, `wet_depth`; and `against`
+    cautions: dict[float, str] = field(default_factory=dict)  # by return period; see `checks`
 
     @property
     def wet_depth(self) -> float:
         """The least depth that counts between nodes, where rounding must not wet the ground."""
         return max(self.facts["wet_depth"], 1e-3)
+
+    def caution(self, period: float | None) -> str:
+        """Why these maps cannot be relied on; blank if they can.
+
+        With no `period`, it is for the period of flooding, which rests on them all.
+        """
+        if period:
+            return self.cautions.get(period, "")
+        doubted = [f"{years:.7g}" for years in self.periods if self.caution(years)]
+        return f"the maps for {' and '.join(doubted)} years are not reliable" if doubted else ""
+
+    def verdict(self, period: float | None) -> dict[str, str]:
+        """The same, as the metadata of a file."""
+        caution = self.caution(period)
+        return {"reliable": "false", "caution": caution} if caution else {"reliable": "true"}
 
     def title(self, variable: str, period: float | None, end: str) -> str:
         words = VARIABLES[variable][1]
@@ -83,7 +99,9 @@ class HazardMaps:
         names = [map_name(FLOODING, None, end) for end in ENDS]
         flooding = np.array([arrays[name] for name in names]) if FLOODING in arrays else None
         own = file.attrs.keys() - {"Conventions", "format_version", "return_periods"}
-        return HazardMaps(ground, periods, values, flooding, {key: file.attrs[key] for key in own})
+        facts, first = {key: file.attrs[key] for key in own}, next(iter(values))
+        cautions = {T: file[map_name(first, T)].attrs.get("caution", "") for T in periods}
+        return HazardMaps(ground, periods, values, flooding, facts, cautions)
 
     def _layers(self) -> Iterator[Layer]:
         def ends(variable: str, period: float | None, values: np.ndarray) -> Iterator[Layer]:
@@ -91,7 +109,7 @@ class HazardMaps:
             for at in VALUE, LOW, HIGH:
                 name, title = map_name(variable, period, ENDS[at]), (variable, period, ENDS[at])
                 short = code + name.removeprefix(variable).replace("_", " ").upper()
-                attributes = {"return_period": period} if period else {}
+                attributes = self.verdict(period) | ({"return_period": period} if period else {})
                 yield Layer(name, short, self.title(*title), unit, values[at], attributes)
 
         for variable, values in self.values.items():

@@ -20,7 +20,7 @@ from overbank.spatial.lines import Locator, stations
 from overbank.spatial.rasters import metres_per_unit
 
 COLUMNS = ["profile", "return_period", "distance", "x", "y", "level", "low", "high", "depth"]
-COLUMNS += ["bed", "left_bank", "right_bank", "left_offset", "right_offset"]
+COLUMNS += ["bed", "left_bank", "right_bank", "left_offset", "right_offset", "reliable", "caution"]
 SECTION_POINTS = 400  # on each side of the line
 CREST = 0.2  # metres: the least fall behind a crest; a judgement
 
@@ -48,10 +48,12 @@ def long_profile(maps: HazardMaps, line: np.ndarray, bank_search: float) -> pd.D
     wet = found.depth >= maps.wet_depth
     level = np.where(wet & ("level" in maps.values), found.level, np.nan)
     depth = found.depth * wet
-    return pd.concat(
+    table = pd.concat(
         table.assign(return_period=years, level=own[0], low=own[1], high=own[2], depth=deep[0])
         for years, own, deep in zip(maps.periods, level, depth, strict=True)
     )
+    cautions = table["return_period"].map(maps.caution)
+    return table.assign(reliable=cautions == "", caution=cautions)
 
 
 def _bank(offsets: np.ndarray, bed: np.ndarray) -> tuple[float, float]:

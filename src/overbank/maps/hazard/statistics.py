@@ -80,6 +80,9 @@ def _mirrored(drawn: dict[str, np.ndarray], best: dict[str, np.ndarray]) -> dict
     found = {name: np.where(wet, 2 * best[name] - own, own) for name, own in drawn.items()}
     if "level" in found:  # it stops at the ground, as the depth does
         found["level"] -= found["depth"].clip(max=0)
+    # A mirror image may fall from one return period to the next. Sorting it can only bring it
+    # nearer to a curve that rises (Chernozhukov et al. 2009, Biometrika 96, 559–575).
+    found = {name: np.sort(own, axis=0) for name, own in found.items()}
     return {name: own if name == "level" else own.clip(0) for name, own in found.items()}
 
 
