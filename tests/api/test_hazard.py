@@ -23,6 +23,15 @@ def test_levels_design_floods_and_differences_from_five_fine_runs():
     assert np.allclose(raised.hazard_difference(today)["value"], -0.5, atol=0.02)
 
 
+def test_a_rare_low_is_not_taken_from_a_rare_high():
+    runs = LAW.sample_table(8).eval("depth = q + k")
+    highs, lows = (
+        analyse_runs(runs, LAW, "depth", analysis=YEARLY | {"minima": minima})
+        for minima in ([], ["depth"])
+    )
+    assert set(highs.hazard_difference(lows)["statistic"]) == {"yearly_mean"}
+
+
 def test_what_is_missing_is_named():
     runs = LAW.sample_table(8).eval("depth = q + k")
     with pytest.raises(OverbankError, match="return periods"):

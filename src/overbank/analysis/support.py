@@ -27,6 +27,8 @@ from overbank.design.coverage import gaps, outside_ranges
 from overbank.design.joint_coverage import beyond_runs
 from overbank.design.reach import impossible_share
 from overbank.design.scouting import unreached_labels
+from overbank.design.tail_doubt import LEAST_PROBABILITY
+from overbank.design.tail_scouts import MOST_UNSEEN, Lookout, ample_runs
 from overbank.laws.doubts import inherited_cautions
 from overbank.laws.joint import JointLaw
 from overbank.surrogates.protocol import SurrogateModel
@@ -57,6 +59,11 @@ def never_seen_bound(runs: int, interval: float) -> float:
     It solves (1 − p)^runs = (1 − interval) / 2.
     """
     return 1 - ((1 - interval) / 2) ** (1 / runs)
+
+
+def _is_loose(low: float, high: float) -> str:
+    caution = f"the runs do not fix it to within a factor of {MAX_FACTOR}"
+    return caution if high > MAX_FACTOR**2 * low else ""
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,9 @@ class Support:
         )
         self.thresholds = Thresholds(surrogate, x)
         # Failed runs count as tried here, since `near_failed` speaks for them.
-        beyond, self._corner = beyond_runs(np.vstack([succeeded, failed]), x, law.names)
+        self._study, self._tried = study, np.vstack([succeeded, failed])
+        self._unseen: dict[float, float] = {}
+        beyond, self._corner = beyond_runs(self._tried, x, law.names)
         self.beyond = float(np.mean(beyond & ~space.outside(x).any(axis=1)))
         self.near_failed = 0.0
         if len(failed):
@@ -212,6 +221,24 @@ class Support:
             rare and self._errs_nearby(output, x, excess, mass),
         )
 
+    def of_plateau(self, output: str, probability: float, outside: float) -> str:
+        """The cautions of a return level that lies on a plateau, such as dry ground.
+
+        Q² means nothing where an output hardly ever varies. A tail design has sought the end of
+        the plateau, and the level's interval shows whether it may be passed.
+        """
+        return self.of_tail(output, probability, outside, self._is_rare(probability))
+
+    def of_mean(self, output: str, nonzero: float, largest: float, low: float, high: float) -> str:
+        """The cautions of a mean whose size lies between `low` and `high`.
+
+        The output is other than 0 with the probability `nonzero`, and the last part of its mean
+        comes from its `largest` values, which have that probability.
+        """
+        if not (self._is_tail and self._is_rare(nonzero)):
+            return join_cautions(self.of_whole_law(output), self.of_tail(output, largest, 0))
+        return join_cautions(self.of_tail(output, largest, 0, True), _is_loose(low, high))
+
     def of_event(self, event: Event, found: Probability) -> str:
         """The cautions of an event's probability, with the interval that the surrogate gives it."""
         rare, sample = self._is_rare(found.value), found.sample
@@ -221,8 +248,8 @@ class Support:
             excess = np.abs(values - (event.below if event.above is None else event.above))
             mass = sample.weights * holds(event, values)
             cautions.append(self._errs_nearby(event.output, sample.x, excess, mass))
-        if rare and found.value and found.high > MAX_FACTOR**2 * found.low:
-            cautions.append(f"the runs do not fix it to within a factor of {MAX_FACTOR}")
+        if rare and found.value:
+            cautions.append(_is_loose(found.low, found.high))
         return join_cautions(*cautions)
 
     def of_tail(
@@ -248,7 +275,9 @@ class Support:
         return join_cautions(
             self._of_runs(output) if spared else self.of_surrogate(output),
             beyond,
-            not spared and self.beyond > allowed and self._empty_corners(),
+            self._unscouted(probability)
+            if spared
+            else self.beyond > allowed and self._empty_corners(),
             self.near_failed > allowed and self._failures(),
             self.unreached > allowed and self._unreached_regimes(),
         )
@@ -298,6 +327,21 @@ class Support:
         }
         failed = (text.format(value) for text, value in tests.items() if value < self._min_q2)
         return next((f"the surrogate is poor {text}" for text in failed), "")
+
+    def _unscouted(self, probability: float) -> str:
+        """A tail design may have spent its runs before its scouts had looked about."""
+        study, enough = self._study, ample_runs(self._tried.shape[1])
+        if len(self._tried) >= enough:
+            return ""
+        if probability not in self._unseen:
+            lookout = Lookout(study, self._tried, max(probability, LEAST_PROBABILITY), study.seed)
+            self._unseen[probability] = lookout.unseen
+        if (unseen := self._unseen[probability]) <= MOST_UNSEEN:
+            return ""
+        return (
+            f"no run has tried {unseen:.0%} of the combinations of extreme inputs that could give "
+            f"it; {enough} runs would do"
+        )
 
     def _empty_corners(self) -> str:
         return (

@@ -30,7 +30,7 @@ from overbank.design.domain import as_points, meet_constraints
 from overbank.design.reach import rarest_probability
 from overbank.design.scouting import holds, scout, unreached_labels
 from overbank.design.tail_doubt import KEPT_POINTS, LEAST_PROBABILITY, Doubt, DoubtFinder
-from overbank.design.tail_scouts import Lookout
+from overbank.design.tail_scouts import MOST_UNSEEN, Lookout, ample_runs
 from overbank.surrogates.fit import FEWEST_RUNS, Training, surrogate_kind
 from overbank.surrogates.output_groups import GroupPosterior
 from overbank.surrogates.pipeline import with_states
@@ -45,9 +45,6 @@ from overbank.threads import on_one_thread
 EARLY_SCOUTS, LATE_SCOUTS = 0.4, 0.2  # their share of a round, before and after half of the runs
 # Scouts take an event that no run has shown to be no rarer than this.
 UNSEEN_PROBABILITY = 1e-5
-# A design may stop once it has seen all but this share of the directions. With many inputs it
-# never will, and then needs so many runs, and so many more for each input.
-MOST_UNSEEN, AMPLE_RUNS, AMPLE_RUNS_PER_INPUT = 0.05, 20, 4
 CANDIDATES_PER_RUN, LEAST_SAFETY = 3, 0.01  # with fewer that are so safe, runs go elsewhere
 LARGEST_RESIDUAL = 5  # in deviations, so that one wild error cannot decide
 
@@ -140,7 +137,6 @@ def is_precise(
     study: Study, x: np.ndarray, table: Any, doubt: Doubt, lookout: Lookout, precision: float
 ) -> bool:
     """Whether the design may stop: every target is within `precision`, and it has looked about."""
-    ample = len(x) >= AMPLE_RUNS + AMPLE_RUNS_PER_INPUT * x.shape[1]
     return (
         doubt.error <= precision
         and len(doubt.x) > 0  # an output that has never varied may yet do so
@@ -148,7 +144,7 @@ def is_precise(
         and all(
             _is_shown(event, table) for event, p in doubt.probabilities if p > LEAST_PROBABILITY
         )
-        and (ample or lookout.unseen <= MOST_UNSEEN)
+        and (len(x) >= ample_runs(x.shape[1]) or lookout.unseen <= MOST_UNSEEN)
     )
 
 

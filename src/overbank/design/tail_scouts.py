@@ -24,6 +24,14 @@ DIRECTIONS, MOST_ACTIVE = 768, 3
 LESSER_REGION = 0.3  # a region counts from this share of the rarest target's probability
 SHELL = 1.25  # its radius, in units of β: a farther scout sees more, but is a less likely flood
 LEAST_SIGHT = 0.01  # the share of the directions that is worth a run
+# A design has looked about once it has seen all but this share of the directions. With many inputs
+# it never will, and then needs so many runs, and so many more for each input.
+MOST_UNSEEN, AMPLE_RUNS, AMPLE_RUNS_PER_INPUT = 0.05, 20, 4
+
+
+def ample_runs(inputs: int) -> int:
+    """The runs after which a design counts as having looked about."""
+    return AMPLE_RUNS + AMPLE_RUNS_PER_INPUT * inputs
 
 
 class Lookout:

@@ -13,8 +13,8 @@ So a law that is shifted or stretched keeps the error of its fit. A standard err
 θ + s zₖ, with zₖ standard normal; a parameter that must be positive gets the log-normal law of that
 median and relative error.
 
-Draw k is the same in every study that names the same table, or gives an error to the same
-parameter. That is what lets a difference between two studies cancel their common error.
+Draw k is the same in every study that names the same table, or gives a parameter the same value
+and error. That is what lets a difference between two studies cancel their common error.
 """
 
 import zlib
@@ -55,7 +55,7 @@ def _even_shares(key: str, count: int) -> np.ndarray:
 
 def with_error(value: float, error: float, key: str, count: int, positive: bool) -> np.ndarray:
     """`count` draws of a parameter with this standard `error`."""
-    scores = ndtri(_even_shares(key, count))
+    scores = ndtri(_even_shares(f"{key} {value:g} {error:g}", count))
     return value * np.exp(scores * error / value) if positive else value + scores * error
 
 
@@ -204,7 +204,7 @@ def _copulas_within_errors(edge: Dependence, count: int) -> list[dict[str, Any]]
         COPULAS[edge.copula], edge.unrotated_parameters, edge.errors or (), strict=True
     ):
         low, high = ndtr((np.array([allowed.low, allowed.high]) - value) / (error or 1))
-        shares = _even_shares(f"{edge.heading}.{allowed.name}", count)
+        shares = _even_shares(f"{edge.heading}.{allowed.name} {value:g} {error:g}", count)
         drawn = value + error * ndtri(low + (high - low) * shares)
         columns.append(drawn * (sign if allowed.signed else 1))
     return [{"parameters": [float(column[k]) for column in columns]} for k in range(count)]

@@ -59,7 +59,8 @@ COLUMNS = {
 REPLICATE_ROWS = 8192
 POINTS_A_DECADE = 5
 COMMONEST = 0.8  # the probability per flood at which the curve starts
-COMMONER = (0.999, 0.99, 0.96, 0.9)  # the curve of each draw starts with these, for the mean hazard
+# The curve of each draw starts with these, for the mean hazard. Some draws have more floods a year.
+COMMONER = (3, 2, 1.5, 1.2, 0.999, 0.99, 0.96, 0.9)
 FURTHER = 30  # the curve of each draw goes this much past the longest period, for the mean hazard
 MEAN_OUTSIDE = 0.1  # the share of a yearly mean that may come from outside the runs' ranges
 
@@ -155,6 +156,10 @@ class Curves:
         """A row for each output and each of these places along the first axis."""
         found, signs, count = self.estimates, self._signs, len(places)
         ends = np.sort([found.low * signs, found.high * signs], axis=0)
+        specs = [self._study.outputs[name] for name in self._surrogate.outputs]
+        limits = np.array([[spec.min, spec.max] for spec in specs], float).T  # NaN where open
+        ends[:, :-1] = np.fmin(np.fmax(ends[:, :-1], limits[0]), limits[1])
+        ends[:, -1] = np.where(limits[0] >= 0, ends[:, -1].clip(0), ends[:, -1])
         arrays = {
             "value": found.value * signs,
             "low": ends[0],
@@ -164,9 +169,7 @@ class Curves:
         }
         names = {
             "output": np.repeat(self._surrogate.outputs, count),
-            "unit": np.repeat(
-                [self._study.outputs[n].unit for n in self._surrogate.outputs], count
-            ),
+            "unit": np.repeat([spec.unit for spec in specs], count),
             "return_period": np.tile(np.append(self.periods, np.nan)[places], len(signs)),
         }
         # Adding zero turns the −0.0 of a negated output into 0.0.
@@ -184,7 +187,7 @@ class Curves:
                 y, weights = floods.values[:, k], floods.probability
                 tail = sign * y > level
                 if weights @ (sign * y == level) > chance:  # on a plateau, such as dry ground
-                    unsupported = support.of_tail(output, chance, self._outside[i, k])
+                    unsupported = support.of_plateau(output, chance, self._outside[i, k])
                 else:
                     unsupported = support.of_level(
                         output, sign * level, self.x, y, weights, sign > 0
@@ -213,15 +216,26 @@ class Curves:
         return last
 
     def mean_cautions(self, support: Support) -> list[str]:
-        return [
-            join_cautions(
-                support.of_whole_law(output),
-                self._outside[-1, k] > MEAN_OUTSIDE
-                and f"{self._outside[-1, k]:.0%} of it comes from outside the runs' ranges",
-                guess_caution(self._guessed[-1, k]),
+        """A damage's mean may come from a few rare floods, and then needs what a tail needs."""
+        cautions, floods, found = [], self.floods, self.central
+        rarest = 1 / (floods.rate * self._study.analysis.return_periods[-1])
+        for k, output in enumerate(self._surrogate.outputs):
+            size, outside = abs(floods.values[:, k]), self._outside[-1, k]
+            order = np.argsort(-size)
+            brought = np.cumsum((size * floods.probability)[order])
+            largest = floods.probability[order][brought < MEAN_OUTSIDE * brought[-1]].sum()
+            sizes = np.sort(np.abs([found.low[-1, k], found.high[-1, k]]))
+            cautions.append(
+                join_cautions(
+                    support.of_mean(
+                        output, floods.probability @ (size > 0), max(largest, rarest), *sizes
+                    ),
+                    outside > MEAN_OUTSIDE
+                    and f"{outside:.0%} of it comes from outside the runs' ranges",
+                    guess_caution(self._guessed[-1, k]),
+                )
             )
-            for k, output in enumerate(self._surrogate.outputs)
-        ]
+        return cautions
 
     def results_by_law(self, places: list[int]) -> xr.DataArray:
         """The yearly mean has the return period 0 here."""
@@ -230,7 +244,8 @@ class Curves:
             "output": self._surrogate.outputs,
         }
         values = self.by_law[:, places] * self._signs
-        return xr.DataArray(values, coordinates, ("draw", *coordinates))
+        by_law = xr.DataArray(values, coordinates, ("draw", *coordinates))
+        return by_law.assign_coords(sign=("output", self._signs))
 
 
 def _periods(asked: list[float], rate: float) -> np.ndarray:
@@ -245,6 +260,8 @@ def _mean_hazard(curves: np.ndarray, periods: np.ndarray) -> np.ndarray:
     """The levels of the mean of these `curves`, (draws, periods), at the same periods."""
     curves = np.maximum.accumulate(curves, axis=1)
     levels = np.unique(np.quantile(curves, np.linspace(0, 1, 32 * len(periods)), method="nearest"))
+    # The frequency falls at once on a plateau, so each level is also read from just below.
+    levels = np.union1d(levels, np.nextafter(levels, -np.inf)[1:])
     # Past its last period, a curve is taken never to pass a level.
     rarity = [np.interp(levels, curve, np.log(periods), right=np.inf) for curve in curves]
     frequency = np.exp(-np.array(rarity)).mean(axis=0)

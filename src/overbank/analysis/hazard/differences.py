@@ -39,6 +39,9 @@ def _results(hazard: Hazard, interval: float) -> tuple[pd.DataFrame, np.ndarray]
     rows = rows.assign(unit=rows["unit"].fillna(""), row=rows.index)
     at = {key: xr.DataArray(rows[key].tolist(), dims="row") for key in KEYS if key != "unit"}
     draws = hazard.draws.to_dataarray("law").sel(at).transpose("draw", "row").to_numpy()
+    # A rare low and a rare high of one output are not the same result.
+    signs = hazard.draws["sign"].sel(output=at["output"]).to_numpy()
+    rows["sign"] = np.where(rows["return_period"] > 0, signs, 1)
     value = rows["value"].to_numpy()
     low, high = bounds(value, draws, interval)
     down = (value - rows["low"]) ** 2 - (value - low) ** 2
@@ -49,7 +52,7 @@ def _results(hazard: Hazard, interval: float) -> tuple[pd.DataFrame, np.ndarray]
 def _difference(
     before: tuple[pd.DataFrame, np.ndarray], after: tuple[pd.DataFrame, np.ndarray], interval: float
 ) -> pd.DataFrame:
-    rows = after[0].merge(before[0], on=KEYS, suffixes=("", "_before"))
+    rows = after[0].merge(before[0], on=[*KEYS, "sign"], suffixes=("", "_before"))
     if rows.empty:
         return rows
     draws = after[1][:, rows["row"]] - before[1][:, rows["row_before"]]
