@@ -14,6 +14,7 @@ import pandas as pd
 from common import WORK, figure, record
 from in_process import designed
 from rare_problems import PROBLEMS, event_row, tail_design
+from tail_cases import UNSEEN, unseen_problem
 from tail_peer import learn, probability
 
 from overbank.design.tail import propose
@@ -21,6 +22,10 @@ from overbank.design.tail import propose
 SEEDS, PEER_SEEDS = range(100, 110), range(100, 105)
 PRECISION = 0.02  # stated only with more than three inputs, where stopping early saves much time
 FOLDER = WORK / "tail_design"
+
+
+def problem_named(name):
+    return PROBLEMS.get(name) or unseen_problem(name)
 
 
 def ours(problem, seed):
@@ -33,7 +38,7 @@ def ours(problem, seed):
 
 
 def peer(name, seed):
-    problem, learnt = PROBLEMS[name], FOLDER / f"peer {name} {seed}.pickle"
+    problem, learnt = problem_named(name), FOLDER / f"peer {name} {seed}.pickle"
     if not learnt.exists():
         try:
             learnt.write_bytes(pickle.dumps(learn(problem, seed)))
@@ -66,20 +71,41 @@ def large_round():
 def case(who, name, seed):
     path = FOLDER / f"{who} {name} {seed}.json"
     if not path.exists():
-        found = peer(name, seed) if who == "peer" else ours(PROBLEMS[name], seed)
+        found = peer(name, seed) if who == "peer" else ours(problem_named(name), seed)
         path.write_text(json.dumps(found))
         print(who, name, seed, found, flush=True)
     return json.loads(path.read_text()) | {"problem": name, "seed": seed}
 
 
-def cases(who, seeds):
-    table = pd.DataFrame(case(who, name, seed) for seed in seeds for name in PROBLEMS)
+def cases(who, seeds, names=PROBLEMS):
+    table = pd.DataFrame(case(who, name, seed) for seed in seeds for name in names)
     return table.assign(close=abs(table["value"] - 1) <= 0.1)
 
 
 def summary(table):
     low, high, runs = table["value"].min(), table["value"].max(), table["runs"].median()
     return f"{table['close'].sum()} of {len(table)}; {low:.2f} to {high:.2f}; {runs:.0f} runs"
+
+
+def unseen_figures():
+    own, theirs = (cases(who, PEER_SEEDS, UNSEEN) for who in ("ours", "peer"))
+    gross = ~own.loc[own["caution"] == "", "value"].between(0.5, 2)
+    missed = own.loc[~own["close"], "problem"].value_counts()
+    return [
+        figure("other problems: within 10%; ratios to the truth; median", summary(own)),
+        figure(
+            "other problems: OpenTURNS, where it answered", summary(theirs.dropna(subset="value"))
+        ),
+        figure(
+            "other problems: our misses", ", ".join(f"{k} {n}" for k, n in missed.items()) or "none"
+        ),
+        figure(
+            "other problems: reliable, yet off by a factor of two",
+            f"{gross.sum()} of {len(gross)}",
+            "none",
+            not gross.any(),
+        ),
+    ]
 
 
 def main(count=None):
@@ -120,6 +146,7 @@ def main(count=None):
             seconds < 30,
         ),
         figure("CPU time of all rounds of a design, at worst", f"{own['seconds'].max():.0f} s"),
+        *unseen_figures(),
         *(
             figure(
                 name,
@@ -143,7 +170,9 @@ def main(count=None):
         f"{len(PEER_SEEDS)} seeds, and adds one run at a time: Matérn 5/2 with a linear trend and "
         "room for long length scales, a start that spans five deviations, subset sampling, and "
         "the U function to 4. It cannot use the breach's label or margin. Its last surrogate is "
-        "sampled as ours is, so that its own sampling error does not count against it.",
+        "sampled as ours is, so that its own sampling error does not count against it. "
+        f"The {len(UNSEEN)} other problems, of `benchmarks/tail_cases.py`, played no part in "
+        f"development. Both methods have {len(PEER_SEEDS)} seeds of each.",
         rows,
     )
 
