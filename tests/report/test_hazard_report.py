@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import gis
 import pandas as pd
@@ -16,6 +17,7 @@ from overbank.report.in_memory import ResultsInMemory, draw_figure
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
 from overbank.report.sections import coarse, design_floods, hazard, hazard_maps, profiles
+from overbank.report.style import new_figure
 from overbank.steps import hazard_maps_rasters
 from overbank.tables import read_result, write_table
 
@@ -171,6 +173,28 @@ def test_flood_maps_are_full_width_and_name_points_that_crowd_a_corner(copy):
     assert [block["stem"][-11:] for block in figures if block["cover"]] == ["depth_1000y"]
 
 
+def test_an_unreliable_map_is_marked_and_is_not_offered_to_page_one(copy, monkeypatch):
+    caution = "at hp, the map differs from hazard.csv"
+    replace(gis.maps_of(gis.mesh()), cautions={1000: caution}).save(copy.folder / "hazard_maps.nc")
+    hazard_maps_rasters.run(copy.study, Maps(), copy.folder)
+    titles = {}
+
+    def note(rasters, name, title, label, scale):
+        titles[name] = title
+        return new_figure(0.6).add_subplot().figure
+
+    monkeypatch.setattr(hazard_maps.Rasters, "draw", note)
+    text, blocks = built(hazard_maps, StudyResults(copy.study, copy.folder, ["hazard_maps.nc"]))
+    assert text.startswith(
+        "Do not use the maps for 1\u202f000\u00a0years, marked †. At hp, the map"
+    )
+    assert {name for name in titles if "†" in titles[name]} == {
+        "depth_1000y",
+        "flooding_return_period",
+    }
+    assert [block["stem"][-10:] for block in blocks if block.get("cover")] == ["depth_100y"]
+
+
 def test_a_profile_may_be_dry_in_places_and_lack_a_bank(copy):
     rows = pd.DataFrame({"distance": [0, 50, 100], "level": [3, 2.5, None], "bed": [1, 1, 4]})
     rows = (
@@ -178,9 +202,12 @@ def test_a_profile_may_be_dry_in_places_and_lack_a_bank(copy):
         .eval("high = level + 0.1")
         .assign(left_bank=5, right_bank=None)
     )
-    write_table(rows.assign(profile="river", return_period=100), copy.folder / "profiles.csv")
+    write_table(
+        rows.assign(profile="river", return_period=100, reliable=False),
+        copy.folder / "profiles.csv",
+    )
     copy.files.append("profiles.csv")
-    assert "along river" in built(profiles, copy)[1][0]["caption"]
+    assert re.search("along river.* marked †", built(profiles, copy)[1][0]["caption"])
 
 
 def test_the_curve_is_drawn_from_tables_in_memory(copy):

@@ -15,7 +15,7 @@ import xarray as xr
 from overbank.analysis.support import MIN_REGIME_SKILL
 from overbank.config.study import Study
 from overbank.report.words import axis_label, capitalised, counted, number, to_width, with_unit
-from overbank.spatial.variables import MAIN, standard_name
+from overbank.spatial.variables import peak_at_point
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.tables import read_result
 
@@ -287,10 +287,7 @@ class StudyResults:
 
     def variable(self, output: str) -> str:
         """'depth', 'level' or 'speed' for the maximum of one at a point; otherwise blank."""
-        spec = self.study.outputs[output]
-        variable = standard_name(spec.variable) or ""
-        is_peak = spec.at and spec.statistic in (None, "max")
-        return variable if is_peak and variable in MAIN else ""
+        return peak_at_point(self.study.outputs[output])
 
     def shared_label(self, outputs: Sequence[str]) -> str:
         """For an axis that outputs of one unit share."""

@@ -32,6 +32,9 @@ def build(results: StudyResults, section: Section) -> None:
     if shown := [name for name in results.featured if name in rows and rows[name].coarse_runs]:
         _added(results, section, rows[shown[0]])
         _gap(results, section, rows[shown[0]])
+        # They may help another output though they do nothing for the first.
+        if (helped := next((name for name in shown if rows[name].weight), shown[0])) != shown[0]:
+            _added(results, section, rows[helped])
     _advice(results, section, [rows[name] for name in shown] or list(rows.values()))
     section.table(
         pd.DataFrame(_line(results, row) for row in rows.values()),
@@ -54,7 +57,8 @@ def _added(results: StudyResults, section: Section, row: Any) -> None:
         headline = (
             f"The {runs} do not cut the error on {results.the(name)}: {both}, against {alone}."
         )
-    section.finding(headline, f"That is judged on {counted(row.fine_runs, 'fine run')}.")
+    basis = f"That is judged on {counted(row.fine_runs, 'fine run')}."
+    section.finding(headline, "" if section.findings else basis)
 
 
 def _gap(results: StudyResults, section: Section, row: Any) -> None:
@@ -64,7 +68,7 @@ def _gap(results: StudyResults, section: Section, row: Any) -> None:
         results.quantity(row.output, abs(g), 2) for g in (row.mean_gap, row.largest_gap)
     )
     regimes = (
-        f" {row.other_regime:.0f} of them end in another regime." if row.other_regime > 0 else ""
+        f" The regime differs in {row.other_regime:.0f} of them." if row.other_regime > 0 else ""
     )
     section.finding(
         f"The coarse model puts it {mean} {'higher' if row.mean_gap > 0 else 'lower'} on average.",

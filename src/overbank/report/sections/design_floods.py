@@ -113,10 +113,11 @@ def _line(results: StudyResults, flood: pd.Series, inputs: list[str]) -> dict[st
     for key in inputs:
         is_choice = key in results.study.choices
         line[results.row_label(key)] = flood[key] if is_choice else results.rounded(key, flood[key])
+    width = level.high - level.low
     return line | {
         "Share": percent(flood["share"]),
         "Aimed": marked(results.digits(name, flood["aimed"], level), not level.reliable),
         "Simulated": results.digits(name, flood["simulated"], level),
         # With a digit more than the level's, which the laws' error sets.
-        "Miss": to_width(flood["simulated"] - flood["aimed"], 0, (level.high - level.low) / 10),
+        "Miss": to_width(flood["simulated"] - flood["aimed"], width, 1.1 * width),
     }

@@ -14,21 +14,11 @@ from overbank.report.section import Cover, Section
 from overbank.report.sections.hazard_rasters import Rasters
 from overbank.report.sections.maps_figures import change_scale, top_of_scale, water_scale
 from overbank.report.sections.maps_file import MapFile
-from overbank.report.words import in_years, listed, percent, period_name, to_width
+from overbank.report.words import capitalised, in_years, listed, percent, period_name, to_width
 
 MOST_PERIODS = 3
 MUCH_CUT_OFF = 0.02  # of the flooded area, as in the log of the rasters
 NOT_ONE_FLOOD = "Each place has its own rare floods, so this is not the map of any one flood."
-
-
-def is_supported(results: StudyResults, period: float) -> bool:
-    """Maps have no mark of their own, so they follow the points: one must be reliable."""
-    rows = results.hazard
-    if rows.empty:
-        return True
-    return bool(
-        rows["reliable"][(rows["law"] == "dependent") & (rows["return_period"] == period)].any()
-    )
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -38,25 +28,33 @@ def build(results: StudyResults, section: Section) -> None:
     if not rasters.is_wet:
         section.text("No ground is flooded at any return period, so there is nothing to map.")
         return
-    doubt = MapFile(results).doubt if results.has("maps.nc") else ""
-    periods = rasters.maps.periods
-    supported = [] if doubt else [T for T in periods if is_supported(results, T)]
-    if doubt:
-        section.warning("Do not use the maps.", doubt)
-    elif doubted := [T for T in periods if T not in supported]:
-        section.warning(
-            f"Do not use the maps for {in_years(doubted)}, marked {DAGGER}.",
-            "The runs support no output's value there.",
-            minor=True,
-        )
+    periods, supported = rasters.maps.periods, _supported(results, section, rasters)
     main = (supported or periods)[-1]
     titles = {T: marked(f"Once in {in_years([T])}", T not in supported) for T in periods}
     _areas(results, section, rasters, supported)
     _depths(results, section, rasters, titles, main, bool(supported))
-    _flooding(section, rasters)
-    _change(section, rasters, titles[main], main)
+    _flooding(section, rasters, len(supported) < len(periods))
+    _change(section, rasters, main, main not in supported)
     with section.annex():
         _level_and_speed(section, rasters, titles[main], main)
+        _checks(results, section)
+
+
+def _supported(results: StudyResults, section: Section, rasters: Rasters) -> list[float]:
+    """The return periods whose maps may be used. A warning says why the others may not."""
+    if results.has("maps.nc") and (doubt := MapFile(results).doubt):
+        section.warning("Do not use the maps.", doubt)
+        return []
+    periods = rasters.maps.periods
+    if doubted := [T for T in periods if rasters.maps.caution(T)]:
+        cautions = pd.Series(map(rasters.maps.caution, doubted))
+        causes = phrases.causes_of(cautions, pd.Series([in_years([T]) for T in doubted]))
+        section.warning(
+            f"Do not use the maps for {in_years(doubted)}, marked {DAGGER}.",
+            " ".join(causes[: phrases.MOST_CAUTIONS]),
+            minor=periods[-1] not in doubted,  # or else page one lacks the map that it should have
+        )
+    return [T for T in periods if T not in doubted]
 
 
 def _depths(
@@ -90,23 +88,32 @@ def _depths(
         )
 
 
-def _flooding(section: Section, rasters: Rasters) -> None:
+def _flooding(section: Section, rasters: Rasters, doubted: bool) -> None:
     longest = rasters.maps.periods[-1]
     shortest = min(1 / rasters.maps.facts["floods_per_year"], longest / 10)
     scale = ScalarMappable(LogNorm(10 ** np.floor(np.log10(shortest)), longest), "viridis")
     name = map_name("flooding_return_period", None)
+    title = marked("How often the ground floods", doubted)
     section.figure(
-        rasters.draw(name, "How often the ground floods", "Years between floods", scale),
+        rasters.draw(name, title, "Years between floods", scale),
         name,
         "The return period of flooding, on a logarithmic scale. Grey ground floods less than once "
         f"in {in_years([longest])}, if ever.",
     )
 
 
-def _change(section: Section, rasters: Rasters, title: str, period: float) -> None:
+def _change(section: Section, rasters: Rasters, period: float, doubted: bool) -> None:
     if not rasters.has(name := map_name("depth_change", period)):
         return
-    other = rasters.tags(name).get("against", "the first study")
+    tags = rasters.tags(name)
+    other, caution = tags.get("against", "the first study"), tags.get("caution", "")
+    if caution and not doubted:
+        section.warning(
+            f"Do not use the map of the change from {other}, marked {DAGGER}.",
+            f"{capitalised(caution)}.",
+            minor=True,
+        )
+    title = marked(f"Once in {in_years([period])}", doubted or bool(caution))
     scale = change_scale(max(top_of_scale(rasters.values(name)), 0.01))
     section.figure(
         rasters.draw(name, f"{title}: change from {other}", "Change in depth (m)", scale),
@@ -130,6 +137,30 @@ def _level_and_speed(section: Section, rasters: Rasters, title: str, period: flo
                 name,
                 f"The {words} that is reached once in {in_years([period])}, place by place.",
             )
+
+
+def _checks(results: StudyResults, section: Section) -> None:
+    """The maps and the points have surrogates of their own, so each checks the other."""
+    if (rows := results.table("hazard_map_checks.csv", ["output", "caution"])).empty:
+        return
+    lines = []
+    for row in rows.itertuples():
+        ends = row.value, row.low, row.high, row.map, row.map_low, row.map_high
+        said = [results.digits(row.output, end, row) for end in ends]
+        lines.append(
+            {
+                "Output": results.row_label(row.output),
+                "Return period": in_years([row.return_period]),
+                "Hazard curve": "{}\n{} to {}".format(*said[:3]),
+                "Map": "{}\n{} to {}".format(marked(said[3], not row.reliable), *said[4:]),
+                "Agree": "yes" if row.agrees else "no",
+            }
+        )
+    caption = (
+        f"The maps against the hazard curves, at the points: {rows['agrees'].sum()} of {len(rows)} "
+        "return levels agree."
+    )
+    section.table(pd.DataFrame(lines), caption, folded=True)
 
 
 def _areas(

@@ -6,9 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from overbank.report import phrases
-from overbank.report.results import StudyResults, marked
+from overbank.report.results import DAGGER, StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.sections.hazard_maps import is_supported
 from overbank.report.style import GREEN, INK, ORANGE, legend, new_figure
 from overbank.report.words import period_name
 
@@ -23,26 +22,24 @@ def build(results: StudyResults, section: Section) -> None:
     for index, (name, own) in enumerate(profiles[:MOST_PROFILES], 1):
         with section.annex(index > MOST_IN_BODY):
             section.figure(
-                _draw(results, own),
+                _draw(own),
                 f"profile_{index}",
                 f"The highest water level along {name}, with its {phrases.level(interval)} "
-                "interval. Left and right are as seen along the line.",
+                "interval. Left and right are as seen along the line."
+                + ("" if own["reliable"].all() else f" Do not use a line marked {DAGGER}."),
             )
     if len(profiles) > MOST_PROFILES:
         section.text(f"Of the {len(profiles)} lines in profiles.csv, {MOST_PROFILES} are drawn.")
 
 
-def _draw(results: StudyResults, rows: pd.DataFrame) -> Figure:
+def _draw(rows: pd.DataFrame) -> Figure:
     figure = new_figure(3.0)
     panel = figure.subplots()
     periods = phrases.spread_over(sorted(rows["return_period"].unique()), MOST_PERIODS)
     colours = mpl.colormaps["Blues"](np.linspace(1, 0.5, len(periods)))[::-1]
     for period, colour in zip(periods, colours, strict=True):
         own = rows[rows["return_period"] == period]
-        along, label = (
-            own["distance"],
-            marked(period_name(period), not is_supported(results, period)),
-        )
+        along, label = own["distance"], marked(period_name(period), not own["reliable"].all())
         panel.plot(along, own["level"], color=colour, label=label)
         # The low end is the bed itself where the ground may stay dry.
         low = own["low"].fillna(own["bed"])
