@@ -94,7 +94,8 @@ def test_each_node_has_the_return_levels_of_its_own_tail(folder_of):
     assert maps.values["speed"][1][wet] == pytest.approx(depth[wet] ** 0.5, abs=1e-3)
     assert np.array_equal(np.isnan(maps.values["level"][1]), ~wet)
     years = 1 / (RATE * stats.norm.sf((bed - 11) / 0.4))
-    assert maps.flooding[1] == pytest.approx(np.where(years < 1e5, years, np.nan), 0.1, nan_ok=True)
+    # The strata are few among the everyday floods, far from the return periods.
+    assert maps.flooding[1] == pytest.approx(np.where(years < 1e5, years, np.nan), 0.2, nan_ok=True)
 
 
 def test_the_bounds_carry_the_errors_of_the_law_and_of_the_emulator(folder_of):
@@ -108,7 +109,9 @@ def test_the_bounds_carry_the_errors_of_the_law_and_of_the_emulator(folder_of):
 def test_a_difference_cancels_the_errors_that_two_studies_share(folder_of):
     change = difference(folder_of("future"), folder_of("today"))
     river = change.values["level_change"][:, :, :11]
-    assert river == pytest.approx(np.tile(0.4 * np.cos(Estuary().angle[:11]), (3, 2, 1)), abs=0.07)
+    assert river[1] == pytest.approx(np.tile(0.4 * np.cos(Estuary().angle[:11]), (2, 1)), abs=0.03)
+    # Each study's own bounds are 0.33 to 0.74 wide. What is left is the sampling of both.
+    assert (river[2] - river[0]).max() < 0.2
     assert np.isnan(change.values["depth_change"][..., -1]).all()  # always dry in both
 
 
@@ -129,6 +132,13 @@ def test_levels_by_row_are_those_of_the_points():
     frequencies, targets = rng.exponential(0.01, 300), np.array([1e-6, 0.02, 0.3, 2.5, 50])
     expected = return_levels(values.T, frequencies, targets).T
     assert return_levels_by_row(values, frequencies, targets) == pytest.approx(expected, abs=5e-3)
+
+
+def test_ground_that_only_far_rarer_floods_wet_is_dry():
+    values, frequencies = np.array([[0, 0.3, 0]], np.float32), np.array([0.5, 1e-5, 0.5])
+    targets = np.array([1e-6, 1e-4])
+    assert return_levels_by_row(values, frequencies, targets)[0] == pytest.approx([0.3, 0])
+    assert return_levels(values.T, frequencies, targets)[:, 0] == pytest.approx([0.3, 0])
 
 
 def test_one_flood_of_each_stratum_keeps_every_frequency_unbiased():

@@ -5,7 +5,9 @@ If point i has the value yᵢ and stands for fᵢ floods a year, the level z is 
     F(z) = Σ fᵢ 1[yᵢ > z]
 
 times a year, and the level of the return period T solves F(z) = 1 / T. Each point is taken to lie
-in the middle of its own share, and levels between points are interpolated.
+in the middle of its own share, and levels between points are interpolated. A floor that several
+points share, such as dry ground, begins where the higher points end: the first point on it may be
+an everyday flood, whose share would otherwise carry a far rarer level past 1 / T.
 """
 
 import numpy as np
@@ -23,7 +25,10 @@ def return_levels(values: np.ndarray, frequencies: np.ndarray, targets: ArrayLik
     for level, column in zip(levels, columns, strict=True) if counted.any() else ():
         order = np.argsort(column)[::-1]
         shares = frequencies[order]
-        level[:] = np.interp(targets, np.cumsum(shares) - shares / 2, column[order])  # type: ignore[arg-type]
+        passed = np.cumsum(shares) - shares / 2
+        if len(floor := np.flatnonzero(column[order] == column[order[-1]])) > 1:
+            passed[floor] -= shares[floor] / 2
+        level[:] = np.interp(targets, passed, column[order])  # type: ignore[arg-type]
     return levels.T
 
 

@@ -98,6 +98,8 @@ def return_levels_by_row(
     sides = np.array([after - 1, after]).clip(0, len(frequencies) - 1)
     rows = np.arange(len(values))[:, None]
     (rarer, commoner), (higher, lower) = passed[rows, sides], values[rows, order[rows, sides]]
+    # Dry ground begins where the wet floods end, however frequent the first dry one is.
+    commoner -= (lower == values.min(axis=1, keepdims=True)) * shares[rows, sides[1]] / 2
     share = ((targets - rarer) / np.maximum(commoner - rarer, 1e-30)).clip(0, 1)
     return higher + share * (lower - higher)
 
