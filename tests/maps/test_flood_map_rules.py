@@ -58,6 +58,7 @@ def config(periods=(100, 1000), **maps):
         ({"terrain": "absent.tif"}, "future.maps: terrain: absent.tif: it does not exist"),
         ({"terrain": "m.py"}, "neither a whole GeoTIFF"),
         ({"against": "todya"}, "Did you mean 'today'"),
+        ({"against": "future"}, "'future' is this study itself"),
         ({"profiles": {"river": [[1, 1], [1, 1]]}}, "profiles.river: a line needs two"),
         ({"periods": (), "cell_size": 2}, "Give `analysis.return_periods`"),
     ],

@@ -122,11 +122,12 @@ def test_a_model_on_a_grid_gets_its_own_cells_back(tmp_path):
     assert np.nan_to_num(grid.at_nodes(depth)) == pytest.approx(expected, abs=2e-4)
 
 
-def test_a_mesh_in_degrees_has_cells_and_areas_in_metres(tmp_path):
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
+def test_a_mesh_in_degrees_or_web_mercator_has_cells_and_areas_in_metres(tmp_path, crs):
     maps = gis.maps_of(gis.mesh())
     header = maps.ground.header
-    x, y = pyproj.Transformer.from_crs(gis.CRS, 4326, always_xy=True).transform(header.x, header.y)
-    ground = Ground(replace(header, x=x, y=y), maps.ground.bed, "EPSG:4326")
+    x, y = pyproj.Transformer.from_crs(gis.CRS, crs, always_xy=True).transform(header.x, header.y)
+    ground = Ground(replace(header, x=x, y=y), maps.ground.bed, crs)
     folder = draw(tmp_path, replace(maps, ground=ground), cell_size=1)
     assert read(folder / "depth_100y.tif")[0].size == pytest.approx(20_000, rel=0.03)
     assert areas(folder, "flooded")[100, "value"] == pytest.approx(9950, rel=0.02)

@@ -17,7 +17,10 @@ from support import make_study
 from overbank.campaign.case import open_runs
 from overbank.campaign.plan import Plan
 from overbank.errors import OverbankError
+from overbank.models.kept_mesh import KeptMesh
 from overbank.spatial.cells import mesh_of_cells
+from overbank.spatial.mesh import Mesh
+from overbank.spatial.results.formats import reading
 
 AT, DRY = [WEST + 45, SOUTH + 5], [WEST + 45, SOUTH + 35]  # their ground is at 100.5 and 103.5 m
 
@@ -267,6 +270,50 @@ def test_a_raster_of_depths_over_its_terrain(tmp_path, form):
         OverbankError, match=r"it is EPSG:2154, but flood.* is written in EPSG:32756"
     ):
         study.table()
+
+
+@pytest.mark.parametrize("finer", [1, 2])
+def test_rasters_are_read_in_their_stated_units_and_absurd_heights_are_gaps(tmp_path, finer):
+    bed = np.kron(files.RASTER_BED / 0.3048, np.ones((finer, finer)))
+    bed[-finer:, :finer], bed[-1, -1] = -9999, 1e30
+    cells = rasterio.Affine(10 / finer, 0, WEST, 0, -10 / finer, SOUTH + 40)
+    given = {"cm": (100 * files.RASTER_DEPTH, None), "ft": (bed, cells)}
+    for unit, (values, where) in given.items():
+        files.write_raster(tmp_path / f"{unit}.tif", values, where, nodata=None)
+        with rasterio.open(tmp_path / f"{unit}.tif", "r+") as raster:
+            raster.units = (unit,)
+    with reading(tmp_path / "cm.tif", tmp_path / "ft.tif") as results:
+        [frame] = results.frames
+    assert len(frame.bed) == (30 if finer == 1 else 31)
+    assert frame.depth.max() == pytest.approx(files.RASTER_DEPTH.max())
+    assert (frame.bed + frame.depth)[frame.depth > 0] == pytest.approx(102.5)
+
+
+def test_a_depth_that_no_flood_has_is_refused(tmp_path):
+    files.write_raster(tmp_path / "flood.tif", np.abs(files.RASTER_DEPTH), nodata=None)
+    with pytest.raises(OverbankError, match="depth of 9999 m"), reading(tmp_path / "flood.tif"):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("crs", "corner", "is_true"),
+    [
+        ("EPSG:3857", (700_000, 6_600_000), False),
+        ("EPSG:3035", (7_000_000, 5_000_000), False),  # its areas are true, but not its lengths
+        ("EPSG:2154", (700_000, 6_600_000), True),
+        ("EPSG:2154", (0, 0), True),  # a model's own coordinates
+    ],
+)
+def test_areas_are_those_on_the_ground_in_a_projection_far_from_true_scale(crs, corner, is_true):
+    import pyproj
+
+    x, y = np.array([[0.0, 900, 900, 0], [0, 0, 500, 500]]) + np.array(corner)[:, None]
+    square = Mesh(x, y, np.array([[0, 1, 2], [0, 2, 3]]), np.zeros(4))
+    mesh = KeptMesh(square, crs, (), False, "").in_system(crs)
+    degrees = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(x, y)
+    area = 450_000 if is_true else pyproj.Geod(ellps="WGS84").polygon_area_perimeter(*degrees)[0]
+    assert mesh.node_areas().sum() == pytest.approx(area, rel=1e-5)
+    assert (mesh.scales is None) == is_true
 
 
 def test_areas_of_a_raster_in_degrees_are_in_square_metres(tmp_path):

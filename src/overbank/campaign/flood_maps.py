@@ -57,6 +57,10 @@ def check_flood_maps(plans: Mapping[str, StudyPlan]) -> None:
                         f"`{given[0]}` is for the maps of return periods. Give "
                         "`analysis.return_periods`, or remove it."
                     )
+            elif maps.against == name:
+                raise OverbankError(
+                    f"against: '{name}' is this study itself. Name another, or remove the key."
+                )
             elif maps.against and maps.against not in mapped:
                 raise OverbankError(
                     f"against: '{maps.against}' is no study with `maps`. "

@@ -40,26 +40,22 @@ class KeptMesh:
         return None
 
     def in_system(self, crs: str | None) -> Mesh:
-        """The mesh with the metres that a degree or a foot stands for, if it is not in metres."""
+        """The mesh with the metres that its unit stands for on the ground, unless it is one."""
         if not crs:
             return self.mesh
         import pyproj
 
-        system, y = pyproj.CRS(crs), self.mesh.y
-        unit = system.axis_info[0].unit_conversion_factor  # in radians, or in metres
-        if not system.is_geographic:
-            return self.mesh if unit == 1 else replace(self.mesh, scales=np.full((len(y), 2), unit))
-        if np.abs(y * unit).max() > np.pi / 2:
+        from overbank.spatial.true_scale import ground_metres
+
+        system, mesh = pyproj.CRS(crs), self.mesh
+        unit = system.axis_info[0].unit_conversion_factor
+        if system.is_geographic and np.abs(mesh.y * unit).max() > np.pi / 2:
             raise OverbankError(
-                f"model.crs: {system.name} is in degrees, but the mesh spans {self.mesh.extent}. "
+                f"model.crs: {system.name} is in degrees, but the mesh spans {mesh.extent}. "
                 "Give the system that the results are written in."
             )
-        # The radii of the parallel and of the meridian (Snyder 1987, equations 4-18 and 4-20).
-        earth = system.get_geod()
-        assert earth
-        flattened = 1 - earth.es * np.sin(y * unit) ** 2
-        radii = np.cos(y * unit) / flattened**0.5, (1 - earth.es) / flattened**1.5
-        return replace(self.mesh, scales=unit * earth.a * np.column_stack(radii))
+        scales = ground_metres(crs, mesh.x, mesh.y)
+        return mesh if (scales == 1).all() else replace(mesh, scales=scales)
 
 
 def find_mesh(runs_folder: Path | None) -> KeptMesh | None:

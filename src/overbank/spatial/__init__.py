@@ -14,4 +14,6 @@
 | `lines`     | users' lines, and where many points at once lie in a mesh            |
 | `rasters`   | cells over a mesh, written as GeoTIFF, and their outlines: `extents` |
 | `terrain`   | a user's terrain model, on those cells                               |
+| `heights`   | the values of any raster in metres, whatever unit it states          |
+| `true_scale`| the metres on the ground in a unit of a coordinate system            |
 """

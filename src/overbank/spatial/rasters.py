@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyproj
 import rasterio
 from rasterio.features import rasterize
 from rasterio.transform import Affine
@@ -20,12 +19,12 @@ from overbank.errors import OverbankError
 from overbank.files import atomic
 from overbank.spatial.layers import BLANK, Ground
 from overbank.spatial.mesh import opposite_areas
+from overbank.spatial.true_scale import ground_metres
 
 MOST_CELLS, LONGEST_SIDE = 10**9, 60_000
 USUAL_CELLS = 4_000_000  # the most that a cell size of our own choosing gives
 TILE = 256  # cells along each side of a file's tiles; a strip is a whole number of them high
 STRIP_CELLS = 1_000_000
-_EARTH_RADIUS = 6_371_000
 _SLACK = 1e-6  # of a cell: positions closer than this are one
 
 
@@ -73,14 +72,10 @@ class Raster:
 
 
 def metres_per_unit(ground: Ground) -> np.ndarray:
-    """Of x and of y. For a mesh in degrees, they are those of its middle latitude."""
-    crs = pyproj.CRS(ground.crs) if ground.crs else None
-    if crs is None:
-        return np.ones(2)
-    if not crs.is_geographic:
-        return np.full(2, crs.axis_info[0].unit_conversion_factor)
-    latitude = np.radians((ground.header.y.min() + ground.header.y.max()) / 2)
-    return np.radians(_EARTH_RADIUS) * np.array([np.cos(latitude), 1])
+    """Of x and of y, on the ground at the middle of the mesh."""
+    x, y = (own.astype(float) for own in (ground.header.x, ground.header.y))
+    middle = (np.array([own.min() + own.max()]) / 2 for own in (x, y))
+    return ground_metres(ground.crs, *middle)[0]
 
 
 def _own_cell_size(ground: Ground) -> float | None:

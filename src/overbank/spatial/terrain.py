@@ -17,22 +17,13 @@ from rasterio.windows import Window
 
 from overbank.config.maps import Maps
 from overbank.errors import OverbankError, located
+from overbank.spatial.heights import HIGHEST, METRES, in_metres, unit_of
 from overbank.spatial.layers import Ground
 from overbank.spatial.rasters import Raster
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
-_SPELLINGS = {
-    "m": ("m", "metre", "metres", "meter", "meters"),
-    "cm": ("cm", "centimetre", "centimeter"),
-    "mm": ("mm", "millimetre", "millimeter"),
-    "ft": ("ft", "foot", "feet", "international foot"),
-    "us-ft": ("us-ft", "ftus", "foot_us", "us survey foot", "us survey feet"),
-}
 # Formats that hold their own cells. Others, such as GDAL's VRT, may name further files or hosts.
 _FORMATS: dict[str, dict[str, str]] = {"GTiff": {}, "AAIGrid": {"DATATYPE": "Float32"}}
 _PLACELESS = 'LOCAL_CS["unknown",UNIT["metre",1]]'  # GDAL warps nothing that has no system
-# Heights outside these, in metres, are marks for no data that the file did not declare.
-LOWEST, HIGHEST = -900, 9000
 COMPARED_NODES = 400
 OTHER_DATUM = 2.0  # metres: a terrain this far to one side of the bed, nearly everywhere, is wrong
 
@@ -152,10 +143,7 @@ class Terrain:
         return heights[~np.isnan(heights)], bed[covered][~np.isnan(heights)]
 
     def _in_metres(self, as_written: np.ndarray, highest: float = HIGHEST) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            heights = as_written * self._file.scales[0] + self._file.offsets[0]
-        heights *= METRES[self._unit]
-        heights[(heights < LOWEST) | (heights > highest) | (as_written == -9999)] = np.nan
+        heights = in_metres(as_written, self._file, self._unit, highest)
         return heights + (self._maps.terrain_offset or 0)
 
     def _cell_on_mesh(self) -> float:
@@ -201,16 +189,7 @@ def checked_file(maps: Maps) -> Iterator[Any]:
 
 
 def _unit_of(file: Any, maps: Maps) -> str:
-    """That of the config, or of the band, or of the vertical coordinate system, or metres."""
-    axes = pyproj.CRS(file.crs.to_wkt()).axis_info if file.crs else []
-    vertical = [axis.unit_name for axis in axes if axis.direction == "up"]
-    stated = maps.terrain_unit or file.units[0] or (*vertical, "m")[0]
-    for unit, spellings in _SPELLINGS.items():
-        if stated.strip().lower() in spellings:
-            return unit
-    raise OverbankError(
-        f"its heights are in '{stated:.40}'. Give `terrain_unit`: {', '.join(METRES)}."
-    )
+    return unit_of(file, "Give `terrain_unit`", maps.terrain_unit)
 
 
 def _open(path: Path) -> Any:

@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pyproj
 import rasterio
 import shapely
 
@@ -25,6 +24,7 @@ from overbank.maps.hazard.surface import NodeWater, planes
 from overbank.spatial.extents import outlines, write_geopackage
 from overbank.spatial.rasters import MeshCells, Raster, Strip, new_map, new_raster, write_strip
 from overbank.spatial.terrain import Terrain
+from overbank.spatial.true_scale import ground_metres
 
 EXTENTS_FILE = "extents.gpkg"
 GDAL_CACHE = 64 * 2**20  # bytes; by default it takes a twentieth of the machine's memory
@@ -200,7 +200,7 @@ class Drawing:
 
 
 def _area(shape: shapely.MultiPolygon, crs: str | None) -> float:
-    system = pyproj.CRS(crs) if crs else None
-    if system and system.is_geographic and (globe := system.get_geod()):
-        return globe.geometry_area_perimeter(shapely.orient_polygons(shape))[0]
-    return shape.area * (system.axis_info[0].unit_conversion_factor ** 2 if system else 1)
+    """In m² on the ground, at the scale of each part's centre."""
+    parts = shapely.get_parts(shape)
+    scales = ground_metres(crs, *shapely.get_coordinates(shapely.centroid(parts)).T)
+    return float(shapely.area(parts) @ scales.prod(axis=1))
