@@ -54,8 +54,8 @@ def test_ranges_reach_plausible_tails_but_not_absurd_floods():
         hazard({"q": GEV | {"errors": {"shape": error}}}).ranges["q"][1] for error in (0.1, 0.5)
     ]
     law = stats.genextreme(-0.1, 800, 200)
-    assert tops[0] == pytest.approx(stats.genextreme(-0.2645, 800, 200).isf(1e-4 / 3), rel=0.15)
-    assert tops[1] == pytest.approx(law.median() + 5 * (law.isf(1e-4) - law.median()))
+    assert tops[0] == pytest.approx(stats.genextreme(-0.275, 800, 200).isf(1e-4 / 3), rel=0.15)
+    assert tops[1] == pytest.approx(law.median() + 10 * (law.isf(1e-4) - law.median()))
 
 
 def test_a_positive_input_stays_positive():

@@ -3,10 +3,11 @@
 The usual range leaves 0.01% of a law beyond each open end, which is too much beside a rarer result.
 
 Return periods. With p the probability per flood of the longest one, all the ends together leave
-p / 10 of the central law. Each also reaches the quantile at p / 3 of 95% of the plausible laws, so
-that runs can support the upper end of an interval. A short record leaves laws plausible whose
-floods no model could carry, so that part stops at five times the distance from the median to the
-central law's own quantile at p.
+p / 10 of the central law. Each also reaches the quantile at p / 3 of 96% of the plausible laws, so
+that runs can support the upper end of a 90% interval, with a few laws to spare. Wide `errors` leave
+laws plausible whose floods no model could carry, so that part stops at p^(−1/4) times the distance
+from the median to the central law's own quantile at p, or at five times if that is more. A shape ξ
+larger by 1/4 stretches a tail that much, and the default prior of a fit seldom allows more.
 
 Rare events, in a tail design. Their probability is not known beforehand, so each end leaves 1e-11,
 but stops at three times its usual distance from the median. The design's first runs stay well
@@ -27,7 +28,8 @@ from overbank.laws.plausible import PLAUSIBLE_LAWS, plausible_margins, uncertain
 
 # All these are judgements, which the text above explains.
 LEFT_OUTSIDE = 0.1
-PLAUSIBLE_TAIL, PLAUSIBLE_SHARE, PLAUSIBLE_STRETCH = 1 / 3, 0.95, 5
+PLAUSIBLE_TAIL, PLAUSIBLE_SHARE, PLAUSIBLE_STRETCH = 1 / 3, 0.96, 5
+PLAUSIBLE_SHAPE = 0.25
 EVENT_TAIL, EVENT_STRETCH = 1e-11, 3
 POSITIVE_FLOOR = 0.25  # of the usual lower end
 
@@ -96,7 +98,8 @@ def _wanted(study: Study, name: str) -> tuple[float, float]:
                 [each.ppf(tails) for each in plausible_margins(study, name, PLAUSIBLE_LAWS)]
             )
             far = np.r_[np.quantile(lows, 1 - PLAUSIBLE_SHARE), np.quantile(highs, PLAUSIBLE_SHARE)]
-            ends.append(within(far, law.ppf([p, 1 - p]), PLAUSIBLE_STRETCH))
+            stretch = max(PLAUSIBLE_STRETCH, p**-PLAUSIBLE_SHAPE)
+            ends.append(within(far, law.ppf([p, 1 - p]), stretch))
     # Rounding keeps the range, and so the runs, the same from one version of SciPy to the next.
     low, high = (float(f"{end:.10g}") for end in (np.min(ends), np.max(ends)))
     return low, high
