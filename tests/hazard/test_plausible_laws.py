@@ -60,9 +60,14 @@ def test_copulas_and_rates_follow_the_table(draws):
         ({"q": NORMAL | {"draws": "draws.csv"}}, [], "draws of another law"),
         ({"q": {"law": "uniform", "min": 0, "max": 1, "errors": {"max": 2}}}, [], "gives no law"),
         (
+            {"q": {"law": "normal", "mean": 5, "sd": 0.05, "max": 10, "errors": {"mean": 4}}},
+            [],
+            r"a draw within its `errors` \(.*mean 1.*Make `errors` smaller, or widen min and max",
+        ),
+        (
             {"q": GUMBEL, "d": NORMAL},
             [pair("q", "d", "gaussian", 0.7, draws="draws.csv")],
-            "whose first row is this copula",
+            "cannot follow an edit",
         ),
     ],
 )

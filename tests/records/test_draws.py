@@ -13,12 +13,13 @@ from overbank.api import OverbankError, fit_record, joint_law
 from overbank.config.dependence import Dependence
 from overbank.config.laws import Input
 from overbank.config.study import Study
+from overbank.design.reach import reach
 from overbank.laws.fitting.copula_draws import copula_draws
 from overbank.laws.fitting.folder import write_laws
 from overbank.laws.fitting.procedure import FitOptions, fit_file
 from overbank.laws.fitting.vine import fit_vine
 from overbank.laws.pairs import pair_copula
-from overbank.laws.plausible import PlausibleLaws
+from overbank.laws.plausible import PlausibleLaws, plausible_margins
 
 EXAMPLE = ROOT / "examples" / "hazard"
 
@@ -55,8 +56,7 @@ def test_a_study_gets_the_interval_of_the_fit(fitted, tmp_path):
         ("study", "floods", "floods/draws.csv"),
         (".", "study/fits/a", "fits/a/draws.csv"),
         ("study/config", "../floods", "floods/draws.csv"),
-        ("study", "../floods", "{}/floods/draws.csv"),
-        (".", "floods", "{}/floods/draws.csv"),
+        ("study", "../floods", "../floods/draws.csv"),
     ],
 )
 def test_the_draws_are_named_as_the_study_finds_them(
@@ -66,8 +66,32 @@ def test_the_draws_are_named_as_the_study_finds_them(
     (tmp_path / "study/config/config.yaml").touch()
     monkeypatch.chdir(tmp_path / here)
     path = YAML(typ="safe").load(write_laws(fitted, Path(out)))["inputs"]["qmax"]["draws"]
-    assert path == named.format(tmp_path.resolve())
+    assert path == named
     assert (tmp_path / "study" / path).is_file()
+
+
+def test_a_fit_made_outside_any_study_can_be_copied_into_one(fitted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = write_laws(fitted, Path("floods"))
+    assert blocks.startswith("# Copy draws.csv into the study") and str(tmp_path) not in blocks
+    (tmp_path / "study").mkdir()
+    monkeypatch.chdir(tmp_path / "study")
+    laws = PlausibleLaws(Study.model_validate(YAML(typ="safe").load(blocks)))
+    with pytest.raises(OverbankError, match=r"floods/draws\.csv does not exist.* copy it there"):
+        laws.take(2)
+    (tmp_path / "floods").rename("floods")
+    assert len(laws.take(2)) == 2
+
+
+@pytest.mark.parametrize("period", [100, 10_000, 1e6])
+def test_default_ranges_reach_the_interval_of_a_short_record(period):
+    peaks = pd.Series(stats.genextreme(-0.1, 800, 200).rvs(30, random_state=31), name="qmax")
+    fit = fit_record(peaks, per_year=1)
+    analysis = {"floods_per_year": 1, "return_periods": [period]}
+    study = Study(inputs=fit.law.study.inputs, analysis=analysis)
+    top = reach(study, "qmax")[1]
+    beyond = [1 - law.cdf(top) for law in plausible_margins(study, "qmax", 200)]
+    assert np.mean(np.array(beyond) > 0.5 / period) < 0.05
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,8 @@ def test_what_cannot_be_fitted_is_refused(values, laws, message):
         fit_law(pd.DataFrame({"x": np.array(values, float)}), FitRequest(laws=laws))
 
 
-def test_the_command_turns_a_record_into_a_config(tmp_path):
+def test_the_command_turns_a_record_into_a_config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(0)
     hours = np.arange(24 * 730)
     flow = np.full(len(hours), 10.0)

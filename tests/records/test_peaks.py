@@ -153,7 +153,7 @@ def test_the_dates_tell_annual_maxima_from_other_peaks(months, stated, per_year,
 def history_of(tmp_path, text, period="1700-1959", threshold=500):
     (tmp_path / "old.csv").write_text(text, encoding="utf-8")
     request = HistoryRequest(tmp_path / "old.csv", period, threshold, pd.Series(range(1960, 2000)))
-    return read_history(request, Gauged(MAXIMA, "m³/s", is_annual=True))
+    return read_history(request, Gauged("qmax", MAXIMA, "m³/s", 40, is_annual=True))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -39,7 +40,7 @@ class RecordFit:
     dependence       a row for each edge of the vine, with Kendall's tau as observed and as fitted
     floods_per_year  None if it is not known
     config           the blocks to paste into a config; they carry the error after `write_laws`
-    notes, warnings  what was chosen or left out in reading the data
+    notes, warnings  what was chosen, left out or doubted in the data; warnings are printed too
 
     >>> import numpy as np
     >>> peaks = pd.DataFrame({"qmax": np.random.default_rng(0).gumbel(300, 80, 60)})
@@ -155,12 +156,15 @@ def fit_record(
             given["history"], name = files.enter_context(_as_file(given["history"], "history"))
             names[str(given["history"])] = name
         try:
-            return RecordFit(fit_file(path, validated(FitOptions, given)))
+            fit = RecordFit(fit_file(path, validated(FitOptions, given)))
         except OverbankError as error:
             message = str(error)
             for file, name in names.items():
                 message = message.replace(file, name)
             raise OverbankError(_as_arguments(message)) from None
+    for warning in fit.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    return fit
 
 
 @contextmanager

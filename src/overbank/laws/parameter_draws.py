@@ -32,6 +32,7 @@ from overbank.config.dependence import COPULAS, Dependence
 from overbank.config.laws import PARAMETERS, Input
 from overbank.errors import OverbankError, located
 from overbank.files import file_digest
+from overbank.laws.margins import margin
 from overbank.tables.reader import kinds_of, open_table, read_columns
 
 RATE = "floods_per_year"
@@ -81,8 +82,8 @@ def _rows(file: str, count: int) -> tuple[pd.Series, pd.DataFrame]:
     path = Path(file)
     if not path.is_file():
         raise OverbankError(
-            f"draws: {file} does not exist. Give its path from the study folder; "
-            "`overbank fit` writes it beside laws.yaml"
+            f"draws: {file} does not exist. `overbank fit` writes it beside laws.yaml: copy it "
+            "there, or give its path from the study folder"
         )
     table = _read(path, file_digest(path))
     best = table.iloc[0]
@@ -97,13 +98,34 @@ def _of(row: pd.Series, owner: str, keys: Sequence[str]) -> dict[str, Any]:
     return {key: value for key, value in found.items() if pd.notna(value)}
 
 
-def _validated(kind: Callable[..., BaseModel], keys: dict[str, Any], where: str) -> Any:
+def _validated(
+    build: Callable[..., BaseModel], source: Input | Dependence, fixed: dict, drawn: dict
+) -> Any:
+    """One plausible law. The user's own is sound, so an error blames what spreads it."""
     try:
-        return kind(**keys)
+        return build(**fixed | drawn)
     except ValidationError as error:
         first = error.errors()[0]
         cause = " ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
-        raise OverbankError(f"{where} gives no law: {cause}") from None
+    except OverbankError as error:
+        cause = str(error).partition(": ")[2]
+    values = ", ".join(
+        f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
+        for key, value in drawn.items()
+    )
+    where, cure = "a draw within its `errors`", "Make `errors` smaller"
+    if not source.errors:
+        where, cure = f"a row of {source.draws}", "Mend the table, or undo any edit of the law"
+    if isinstance(source, Input) and (source.min, source.max) != (None, None):
+        cure += ", or widen min and max"
+    raise OverbankError(f"{where} ({values}) gives no law: {cause.partition('. ')[0]}. {cure}")
+
+
+def _possible_input(**keys: Any) -> Input:
+    """Keys that pass the schema may still leave nothing between min and max."""
+    spec = Input(**keys)
+    margin(spec)
+    return spec
 
 
 def _is_positive(law: str, key: str) -> bool:
@@ -170,8 +192,7 @@ def input_draws(spec: Input, name: str, count: int) -> list[Input]:
                 if key in version:
                     own = version[key]
                     version[key] = own * drawn / value if positive else own + drawn - value
-        where = f"a row of {spec.draws}" if spec.draws else "a draw within its `errors`"
-        return [_validated(Input, fixed | version, where) for version in versions]
+        return [_validated(_possible_input, spec, fixed, version) for version in versions]
 
 
 def _tabled_copulas(edge: Dependence, file: str, count: int) -> list[dict[str, Any]]:
@@ -185,6 +206,8 @@ def _tabled_copulas(edge: Dependence, file: str, count: int) -> list[dict[str, A
         }
 
     first, rows = _rows(file, count)
+    if not _of(first, edge.heading, ["copula", "par"]):
+        raise OverbankError(f"{file} has no column such as '{edge.heading}.par'. {REFIT}")
     best = copula(first)
     if (best["copula"], best["rotation"], len(best["parameters"])) != (
         edge.copula,
@@ -192,7 +215,9 @@ def _tabled_copulas(edge: Dependence, file: str, count: int) -> list[dict[str, A
         len(edge.parameters),
     ) or not np.allclose(best["parameters"], edge.parameters, SAME, 0):
         raise OverbankError(
-            f"{file} has no columns '{edge.heading}.par' whose first row is this copula. {REFIT}"
+            f"the draws in {file} are those of another copula, and cannot follow an edit. To keep "
+            "this one, remove `draws` from this pair, and give it `errors` if it has any. "
+            "Otherwise paste the laws.yaml that came with the table"
         )
     return [copula(row) for _, row in rows.iterrows()]
 
@@ -220,8 +245,7 @@ def edge_draws(edge: Dependence, count: int) -> list[Dependence]:
             versions = _tabled_copulas(edge, edge.draws, count)
         else:
             versions = _copulas_within_errors(edge, count)
-        where = f"a row of {edge.draws}" if edge.draws else "a draw within its `errors`"
-        return [_validated(Dependence, fixed | version, where) for version in versions]
+        return [_validated(Dependence, edge, fixed, version) for version in versions]
 
 
 def rate_ratios(files: Sequence[str], count: int) -> np.ndarray | None:

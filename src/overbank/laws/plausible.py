@@ -67,7 +67,7 @@ class PlausibleLaws:
         for k in range(count):
             inputs = study.inputs | {name: drawn[k] for name, drawn in margins.items()}
             spec, law = study.model_copy(update={"inputs": inputs}), joined[k % len(joined)]
-            with located("one of the plausible laws"):
+            with located("under one of the laws that `errors` or `draws` make plausible"):
                 laws.append(law.with_factors([f.with_margins(spec, changed) for f in law.factors]))
         return list(zip(laws, self._rates(count).tolist(), strict=True))
 

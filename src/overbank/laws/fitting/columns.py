@@ -12,6 +12,7 @@ from overbank.tables.cells import MISSING, column_kind
 from overbank.tables.dates import resembles_date
 from overbank.tables.layout import SAMPLE_ROWS, Layout, folded, split_unit
 from overbank.tables.reader import kinds_of
+from overbank.tables.units import flow_unit
 from overbank.tables.water_years import WATER_YEAR
 
 _DATE = re.compile(r"dat(e.*|um)|timestamp|zeitpunkt|jour|day")
@@ -28,6 +29,11 @@ _FLOW_NAME = re.compile(
     r"h?q(max|ix|p|_?peak|\d*)|a?max|peaks?"
     r"|(peak|max\w*)?[ _]?((stream)?flow|discharge|debit|abfluss|durchfluss)(_?max)?"
 )
+_FLOW_WORD = re.compile(r"\b(h?q\d*|(stream)?flows?|discharges?|debits?|\w*(abfluss|durchfluss))\b")
+LEVEL_WORD = re.compile(
+    r"\b(levels?|stages?|heights?|ht|depths?|elevations?|niveaux?|hauteurs?|cotes?|wasserstand|0*65)\b"
+    r"|^(in )?([hw]|[cm]?m|ft|met..s)$"
+)
 DATE_PART = re.compile(
     "|".join([calendar.MONTH, calendar.DAY, calendar.DAY_OF_YEAR, calendar.HOUR, calendar.MINUTE])
 )
@@ -43,6 +49,16 @@ class Columns:
 
 def names_flow(name: str) -> bool:
     return bool(_FLOW_NAME.fullmatch(folded(name)))
+
+
+def mentions_flow(name: str) -> bool:
+    return names_flow(name) or bool(_FLOW_WORD.search(folded(name).replace("_", " ")))
+
+
+def is_level(name: str, unit: str) -> bool:
+    """Whether a column's name or unit says that it holds levels, or other lengths."""
+    words = (folded(text).replace("_", " ") for text in (name, unit, name.rpartition("_")[2]))
+    return not flow_unit(unit) and any(map(LEVEL_WORD.search, words))
 
 
 def classify(layout: Layout) -> Columns:

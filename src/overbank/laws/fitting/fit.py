@@ -199,7 +199,8 @@ def _peaks(column: pd.Series, request: FitRequest, dry: int, has_history: bool) 
     if request.history and has_history:
         if not request.per_year:
             raise OverbankError("a history needs the gauged years too. Give --per-year.")
-        gauged = Gauged(values, request.units.get(name, ""), request.is_annual)
+        years = len(values) / request.per_year
+        gauged = Gauged(name, values, request.units.get(name, ""), years, request.is_annual)
         history = read_history(request.history, gauged)
     threshold = request.thresholds.get(name)
     return Peaks(values, request.per_year, request.is_annual, dry, threshold, history)

@@ -108,6 +108,13 @@ class PeakFit:
     draws: pd.DataFrame  # the free parameters: the mode, then equally likely draws
     rates: np.ndarray | None  # floods a year, for each of these
 
+    def without_history(self) -> "PeakFit":
+        """The same family and prior, fitted to the gauged floods alone."""
+        law, peaks = self.best.spec.law, replace(self.peaks, history=None)
+        priors = {TAIL_KEYS[law]: self.prior} if self.prior else {}
+        choices = PeakChoices(law, priors, peaks.censored_below)
+        return fit_peaks(peaks, {}, choices, np.random.default_rng(0))
+
     def return_levels(self, periods: np.ndarray) -> pd.DataFrame:
         """The flow of each period: under the best fit, and its posterior median and interval."""
         assert self.rates is not None

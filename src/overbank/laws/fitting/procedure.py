@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, PositiveFloat
 
@@ -15,11 +16,12 @@ from overbank.laws.fitting.floods import Floods, extract_floods
 from overbank.laws.fitting.frequency import flood_frequency
 from overbank.laws.fitting.history import HistoryRequest
 from overbank.laws.fitting.margins import Criterion
-from overbank.laws.fitting.peaks import PeakChoices
+from overbank.laws.fitting.peaks import LEVEL, PeakChoices, PeakFit
 from overbank.laws.fitting.priors import read_prior
 from overbank.laws.fitting.sources import Source
 
 PER_HOUR = {"s": 3600, "min": 60, "h": 1, "d": 1 / 24}
+COMPARED_AT = 100  # years: the level that is given with and without a history
 MOST_STEPS_BELOW = 15  # the smallest of many peaks lies that far above its threshold with odds e⁻¹⁵
 
 
@@ -89,10 +91,32 @@ def fit_file(
     with located(file):
         fitted = fit_law(events, request)
     for fit in fitted.peaks.values():
-        source.warnings += fit.peaks.history.warnings if fit.peaks.history else ()
+        if fit.peaks.history:
+            source.warnings += fit.peaks.history.warnings
+            _tell_effect_of_history(fit, source)
     if floods:
         events = floods.table[["peak_date"]].join(events)
     return FittedFile(source, floods, events, fitted)
+
+
+def _tell_effect_of_history(fit: PeakFit, source: Source) -> None:
+    """A history may move a design flood far, and rests on the user's word: its effect is shown."""
+    period = np.array([COMPARED_AT])
+    try:
+        alone = fit.without_history().return_levels(period).iloc[0]
+    except OverbankError:  # the gauged floods alone do not pin the law down
+        return
+    level = fit.return_levels(period)["median"].item()
+    flows = level, *alone[["median", "low", "high"]]
+    after, before, low, high = (f"{float(f'{flow:.3g}'):g}" for flow in flows)
+    effect = f"The history takes the {COMPARED_AT}-year peak from {before} to {after}"
+    if alone["low"] <= level <= alone["high"]:
+        source.notes.append(f"{effect}.")
+    else:
+        source.warnings.append(
+            f"{effect}, outside the {LEVEL:.0%} interval of the gauge alone ({low} to {high}). "
+            "Check its flows, --history-years and --history-threshold."
+        )
 
 
 def _of_record(source: Source, options: FitOptions) -> tuple[Floods, pd.DataFrame, FitRequest]:
@@ -111,7 +135,7 @@ def _of_record(source: Source, options: FitOptions) -> tuple[Floods, pd.DataFram
         units={"qmax": record.attrs["unit"], "tm": options.time_unit, "d": options.time_unit},
         flows=("qmax",),
         per_year=options.per_year or floods.per_year,
-        history=options.history_request(floods.table["peak_date"].dt.year),
+        history=options.history_request(record.index.to_series().dt.year.drop_duplicates()),
     )
     return floods, events[["qmax"]] if options.peak_only else events, request
 

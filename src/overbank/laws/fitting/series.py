@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from overbank.errors import OverbankError, nearest
-from overbank.laws.fitting.columns import DATE_PART, SITE, YEAR, Columns, names_flow
+from overbank.laws.fitting.columns import DATE_PART, LEVEL_WORD, SITE, YEAR, Columns, names_flow
 from overbank.laws.fitting.fit import MOST_EVENTS
 from overbank.tables.cells import MISSING
 from overbank.tables.dates import names_clock, parse_dates
@@ -24,9 +24,6 @@ MOST_PEAKS_A_YEAR = 30
 FIRST_MONTHS = (1, 9, 10, 11)  # of the years from which annual peaks are usually taken
 
 _FLOW = re.compile(r"\b(discharge|(stream)?flow|debits?|abfluss|durchfluss|0*60)\b|^h?q$")
-_LEVEL = re.compile(
-    r"\b(levels?|stage|height|niveaux?|hauteur|wasserstand|0*65)\b|^(in )?([hw]|[cm]?m|ft|met..s)$"
-)
 
 
 @dataclass(frozen=True)
@@ -140,7 +137,7 @@ class Series:
 
     def _flows_in(self, at: int, counts: pd.Series) -> list[str]:
         words = {name: folded(name).replace("_", " ") for name in counts.index}
-        levels = [name for name in words if _LEVEL.search(words[name])]
+        levels = [name for name in words if LEVEL_WORD.search(words[name])]
         flows = [n for n in words if n not in levels and (_FLOW.search(words[n]) or unit_in(n))]
         if not 0 < len(flows) < len(counts):
             return []

@@ -14,6 +14,7 @@ from overbank.laws.fitting.flow_column import plain_flow, unit_around, with_dry_
 from overbank.laws.fitting.peak_codes import systematic_peaks
 from overbank.laws.fitting.quality import flags_by_line, trusted
 from overbank.laws.fitting.readings import is_regular, serial_column
+from overbank.laws.fitting.repeats import repeated_rows
 from overbank.laws.fitting.scaling import Scaling, scaling
 from overbank.laws.fitting.series import Series, one_site
 from overbank.tables.calendar import MONTH
@@ -166,6 +167,7 @@ class Source:
             units = {name: table.attrs["units"][name] or unit_in(name) for name in table}
             flows = self._flows_among(table, units, is_asked=scale != 1 or bool(unit))
             self._refuse_mixture(table, flows, per_year)
+            table = self._each_once(table, is_of_one_river=bool(flows or per_year))
             self._refuse_readings(table, per_year)
             if len(table) > MOST_EVENTS:
                 raise OverbankError(f"there are more than {MOST_EVENTS:,} events. Keep fewer.")
@@ -234,6 +236,26 @@ class Source:
             table, warnings = systematic_peaks(table, codes.astype(str))
             self.warnings += warnings
         return table.dropna(how="all")
+
+    def _each_once(self, table: pd.DataFrame, is_of_one_river: bool) -> pd.DataFrame:
+        """Two breaches may differ only in a column that is not fitted, such as their site."""
+        dates, keys = self._dates_by_line, table
+        if not is_of_one_river:
+            names = list(self.columns.kinds)
+            keys = read_columns(self.layout, text=names, blanks=names).loc[table.index]
+        # A spreadsheet turns a year alone into its first of January.
+        is_dated = dates is not None and bool((dates.dt.day_of_year > 1).any())
+        is_repeat, warning = repeated_rows(keys, self.months if dates is None else dates, is_dated)
+        self.warnings += [warning] if warning else []
+        table = table[~is_repeat].copy()
+        if dates is not None and is_dated and is_of_one_river:
+            is_second = dates[dates.index.isin(table.index)].duplicated()
+            if is_second.any():
+                self.warnings.append(
+                    f"Rows with the date of an earlier one ({is_second.sum()}, from line "
+                    f"{is_second.idxmax()}) were taken for other floods. Keep one row a flood."
+                )
+        return table
 
     def _refuse_mixture(
         self, table: pd.DataFrame, flows: list[str], per_year: float | None
