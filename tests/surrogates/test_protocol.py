@@ -84,6 +84,41 @@ def test_quantiles_and_events_are_those_of_the_normal_law():
     assert found["rare"].value == pytest.approx(norm.sf(10 / SD), rel=0.1)
 
 
+class ManyOutputs(ExactFunction):
+    """Output k is k + 1 times the function, but never under 0. Path j is higher by SHIFTS[j]."""
+
+    SHIFTS = 0.5 * norm.ppf(np.arange(1, 60) / 60)
+
+    def __init__(self, outputs):
+        super().__init__(EXACT.function, STUDY.ranges)
+        self.outputs, self.factors = outputs, 1.0 + np.array(outputs, int)
+
+    def only(self, names):
+        return ManyOutputs(names)
+
+    def respond(self, x, shift=0):
+        return np.outer((self.function(x) + shift).clip(0), self.factors), np.zeros(len(x), int)
+
+    def paths(self, count, seed):
+        def evaluate(x):
+            assert len(x) == 2**12 and count == len(self.SHIFTS)  # an eighth of the sample
+            return np.array([self.respond(x, shift)[0] for shift in self.SHIFTS]), None
+
+        return evaluate
+
+
+def test_paths_of_many_outputs_take_few_points_and_give_the_right_intervals(monkeypatch):
+    monkeypatch.setattr("overbank.analysis.propagation.FEW_OUTPUTS", 2)
+    many, probabilities = ManyOutputs(list(map(str, range(15)))), [0.05, 0.45, 0.8, 0.99]
+    sample = propagate(many, JointLaw(STUDY), 0, probabilities)
+    value, low, high = np.array(quantiles(many, sample, probabilities, 0.9, 0)) / many.factors
+    exact = np.tile(norm.ppf(probabilities, scale=SD), (15, 1)).T
+    assert value == pytest.approx(exact.clip(0), abs=0.05)
+    assert high == pytest.approx((exact + 0.5 * norm.ppf(0.95)).clip(0), abs=0.15)
+    assert low == pytest.approx((exact - 0.5 * norm.ppf(0.95)).clip(0), abs=0.15)
+    assert not high[0].any()  # dry in every path
+
+
 def test_indices_are_those_of_the_linear_gaussian_model():
     found = surrogate_indices(EXACT, JointLaw(STUDY), [["a"], ["b"]], 0.9, seed=0)
     expected = linear_gaussian_indices(SLOPES, CORRELATION)

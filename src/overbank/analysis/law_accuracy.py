@@ -52,9 +52,10 @@ def law_accuracy(
         each.without_atoms().draw(x, np.random.default_rng(seed))[0] for each in (surrogate, trend)
     )
     noise = np.mean((noisy - quiet) ** 2, axis=0)
-    variance = drawn.var(axis=1).mean(axis=0) + noise
+    variance = np.mean([path.var(axis=0) for path in drawn], axis=0) + noise
     variance[variance <= (1e-12 * np.abs(central).max(axis=0)) ** 2] = np.nan
-    expected = 1 - (((drawn - central) ** 2).mean(axis=(0, 1)) + noise) / variance
+    squares = np.mean([((path - central) ** 2).mean(axis=0) for path in drawn], axis=0)
+    expected = 1 - (squares + noise) / variance
 
     nearest = KDTree(space.unit(left_out.x)).query(space.unit(x), NEIGHBOURS)[1].ravel()
     # The runs nearest to a narrow law lie outside it, and are judged by their own spread.

@@ -2,8 +2,16 @@
 
 Of n values in rising order, the quantile at the probability p is the one of rank ⌊n p⌋ + 1. Its
 interval comes from the same quantile of each sample path, as `intervals.py` describes.
+
+With many outputs, the paths are evaluated on the sample's first points only. The rank r is found at
+which the quantile q lies among those points, and a path's quantile is taken as
+
+    q + (the path's value of rank r) − (the surrogate's value of rank r).
+
+So the error of the smaller sample, which the path and the surrogate share, mostly cancels.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -23,6 +31,8 @@ from overbank.surrogates.protocol import SurrogateModel
 ROWS = 2**15  # the smallest sample
 TAIL_ROWS = 50  # the fewest points beyond a quantile
 PATH_NUMBERS = 20_000_000  # values of sample paths that are held in memory at a time
+FEW_OUTPUTS = 64  # paths of more are drawn for this many at a time, and on fewer points
+PATH_ROWS, PATH_TAIL_ROWS = 2**12, 40  # the fewest such points: in all, and beyond a quantile
 
 
 @dataclass(frozen=True)
@@ -39,11 +49,24 @@ def propagate(
     surrogate: SurrogateModel, law: JointLaw, seed: int, probabilities: Sequence[float] = (0.5,)
 ) -> PropagatedSample:
     """A sample large enough for these quantiles."""
-    needed = max(ROWS, *(TAIL_ROWS / min(p, 1 - p) for p in probabilities))
-    rows = 2 ** int(np.ceil(np.log2(needed)))
+    rows = _rows(ROWS, TAIL_ROWS, probabilities)
     rng = np.random.default_rng(seed)
     x = np.vstack([law.sample(rows // REPLICATES, rng) for _ in range(REPLICATES)])
-    return PropagatedSample(x, *surrogate.draw(x, rng), np.ones(rows))
+    # Each output's values lie together, and are drawn in pieces to bound the memory.
+    values, regime = np.empty((rows, len(surrogate.outputs)), order="F"), np.empty(rows, int)
+    size = rows // _blocks(surrogate)
+    for piece in (slice(start, start + size) for start in range(0, rows, size)):
+        values[piece], regime[piece] = surrogate.draw(x[piece], rng)
+    return PropagatedSample(x, values, regime, np.ones(rows))
+
+
+def _rows(in_all: int, beyond: int, probabilities: Sequence[float]) -> int:
+    """The least power of two that gives so many points in all, and so many beyond each quantile."""
+    return 2 ** math.ceil(math.log2(max(in_all, *(beyond / min(p, 1 - p) for p in probabilities))))
+
+
+def _blocks(surrogate: SurrogateModel) -> int:
+    return max(1, math.ceil(len(surrogate.outputs) / FEW_OUTPUTS))
 
 
 def path_batches(
@@ -56,11 +79,40 @@ def path_batches(
         yield surrogate.paths(min(size, count - start), seed + start)(x)
 
 
-def _quantiles(values: np.ndarray, probabilities: Sequence[float]) -> np.ndarray:
-    """From (samples, n, outputs) to (samples, probabilities, outputs)."""
-    ordered = values.swapaxes(1, 2).copy()
-    ordered.sort(axis=2)  # several times faster than np.quantile's selection
-    return ordered[:, :, (np.array(probabilities) * values.shape[1]).astype(int)].swapaxes(1, 2)
+def _ranks(probabilities: Sequence[float], rows: int) -> np.ndarray:
+    """The places of the quantiles among so many values in rising order, counted from 0."""
+    return (np.array(probabilities) * rows).astype(int)
+
+
+def _ranks_among(few: np.ndarray, every: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The places in `few` of the values that have these places in `every`. Both are in order.
+
+    Among equal values, as on dry ground, a place is as far along them in one as in the other.
+    """
+    (first, end), (first_of_few, end_of_few) = (
+        [values.searchsorted(every[ranks], side) for side in ("left", "right")]
+        for values in (every, few)
+    )
+    places = first_of_few + (ranks - first) * (end_of_few - first_of_few) // (end - first)
+    return places.clip(max=len(few) - 1)
+
+
+def _of_paths(
+    surrogate: SurrogateModel, x: np.ndarray, ranks: np.ndarray, interval: float, seed: int
+) -> np.ndarray:
+    """Each path's values at `ranks`, from (probabilities, outputs) to (paths, the same)."""
+    found = np.empty((path_count(interval), *ranks.shape))
+    for block in np.array_split(range(len(surrogate.outputs)), _blocks(surrogate)):
+        names = [surrogate.outputs[k] for k in block]
+        part, done = surrogate.only(names), 0
+        for values, _ in path_batches(part, x, interval, seed):
+            for k, name in zip(block, names, strict=True):
+                # Sorting is several times faster than np.quantile's selection.
+                ordered = np.sort(values[:, :, part.outputs.index(name)])
+                found[done : done + len(values), :, k] = ordered[:, ranks[:, k]]
+            done += len(values)
+            del values  # before the next are made
+    return found
 
 
 def quantiles(
@@ -71,14 +123,21 @@ def quantiles(
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Value, low and high, each (probabilities, outputs)."""
-    value = _quantiles(sample.values[None], probabilities)[0]
-    replicates = np.array(np.split(sample.values, REPLICATES))
-    error = standard_error(_quantiles(replicates, probabilities))
-    batches = path_batches(surrogate, sample.x, interval, seed)
-    draws = np.vstack([_quantiles(values, probabilities) for values, _ in batches])
+    rows, outputs = sample.values.shape
+    path_rows = _rows(max(PATH_ROWS, rows // _blocks(surrogate)), PATH_TAIL_ROWS, probabilities)
+    value, error, of_few = np.empty((3, len(probabilities), outputs))
+    ranks, ranks_of_few = _ranks(probabilities, rows), np.empty(value.shape, int)
+    for k, values in enumerate(sample.values.T):
+        every, few = np.sort(values), np.sort(values[:path_rows])
+        replicates = np.sort(values.reshape(REPLICATES, -1))
+        error[:, k] = standard_error(replicates[:, _ranks(probabilities, rows // REPLICATES)])
+        ranks_of_few[:, k] = _ranks_among(few, every, ranks)
+        value[:, k], of_few[:, k] = every[ranks], few[ranks_of_few[:, k]]
+    of_paths = _of_paths(surrogate, sample.x[:path_rows], ranks_of_few, interval, seed)
+    draws = of_paths + (value - of_few)
     ends = symmetric_bounds(value, with_sampling_error(draws, error, seed), interval)
     # No end may pass a bound of the output.
-    lowest = np.minimum(sample.values.min(axis=0), draws.min(axis=0))
-    highest = np.maximum(sample.values.max(axis=0), draws.max(axis=0))
+    lowest = np.minimum(sample.values.min(axis=0), of_paths.min(axis=0))
+    highest = np.maximum(sample.values.max(axis=0), of_paths.max(axis=0))
     low, high = ends.clip(lowest, highest)
     return value, low, high

@@ -13,6 +13,7 @@ Reference
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -41,7 +42,12 @@ class Thresholds:
         fewer, more = sorted([np.sum(missed > 0), np.sum(missed < 0)])
         if not more or 2 * bdtr(fewer, fewer + more, 0.5) > CHANCE:
             return 0.0
-        return float(missed[KDTree(runs.unit).query(self._points, NEIGHBOURS)[1]].mean())
+        return float(missed[self._nearest_runs].mean())
+
+    @cached_property
+    def _nearest_runs(self) -> np.ndarray:
+        assert self._surrogate.left_out
+        return KDTree(self._surrogate.left_out.unit).query(self._points, NEIGHBOURS)[1]
 
     def edge_error(self, event: Event, probability: float) -> float:
         """The standard error that the edge of a plateau or a step adds to an event's probability.

@@ -42,7 +42,7 @@ Rows = list[dict[str, Any]]
 @dataclass(frozen=True)
 class Uncertainty:
     tables: dict[str, pd.DataFrame]  # by the names of COLUMNS
-    samples: dict[str, PropagatedSample]  # by law
+    samples: dict[str, PropagatedSample]  # the first KEPT_ROWS of each law's
 
 
 def analyse_uncertainty(
@@ -58,7 +58,8 @@ def analyse_uncertainty(
         levels = _quantile_rows(study, surrogate, draws, sample, support, evidence)
         events = _event_rows(study, surrogate, law, draws, sample, support, evidence)
         levels, events = add_law_error(study, surrogate, law, levels, events)
-        return sample, {
+        kept = PropagatedSample(*(np.array(each[:KEPT_ROWS]) for each in vars(sample).values()))
+        return kept, {
             "quantiles": levels,
             "events": events,
             "laws": [
@@ -89,8 +90,8 @@ def analyse_uncertainty(
 
 
 def sample_table(study: Study, surrogate: SurrogateModel, sample: PropagatedSample) -> pd.DataFrame:
-    """The first draws, with a column for each input, output and regime. Labels are categories."""
-    x, values, regime = (array[:KEPT_ROWS] for array in (sample.x, sample.values, sample.regime))
+    """The draws, with a column for each input, output and regime. Labels are categories."""
+    x, values, regime = sample.x, sample.values, sample.regime
     columns = {}
     for name in study.varying_as_written:
         column, labels = x[:, study.varying.index(name)], study.inputs[name].values
