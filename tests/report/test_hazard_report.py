@@ -174,7 +174,16 @@ def test_flood_maps_are_full_width_and_name_points_that_crowd_a_corner(copy):
 
 
 def test_an_unreliable_map_is_marked_and_is_not_offered_to_page_one(copy, monkeypatch):
-    caution = "at hp, the map differs from hazard.csv"
+    row = {"output": "hp", "return_period": 1000, "value": 2, "low": 1.9, "high": 2.1, "map": 3}
+    row |= {
+        "map_low": 0,
+        "map_high": 9,
+        "agrees": False,
+        "reliable": False,
+        "caution": "it differs",
+    }
+    write_table(pd.DataFrame([row]), copy.folder / "hazard_map_checks.csv")
+    caution = "the emulator is poor; at hp, it differs"
     replace(gis.maps_of(gis.mesh()), cautions={1000: caution}).save(copy.folder / "hazard_maps.nc")
     hazard_maps_rasters.run(copy.study, Maps(), copy.folder)
     titles = {}
@@ -184,9 +193,11 @@ def test_an_unreliable_map_is_marked_and_is_not_offered_to_page_one(copy, monkey
         return new_figure(0.6).add_subplot().figure
 
     monkeypatch.setattr(hazard_maps.Rasters, "draw", note)
-    text, blocks = built(hazard_maps, StudyResults(copy.study, copy.folder, ["hazard_maps.nc"]))
+    copy.files += ["hazard_maps.nc", "hazard_map_checks.csv"]
+    text, blocks = built(hazard_maps, copy)
+    assert blocks[-1]["rows"][0][-2:] == ["3.00\u00a0†\n0 to 9.00", "no"]
     assert text.startswith(
-        "Do not use the maps for 1\u202f000\u00a0years, marked †. At hp, the map"
+        "Do not use the maps for 1\u202f000\u00a0years, marked †. The emulator is poor. It differs."
     )
     assert {name for name in titles if "†" in titles[name]} == {
         "depth_1000y",

@@ -1,5 +1,6 @@
 """The maps of each return period, drawn from the rasters that the client gets."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -47,8 +48,12 @@ def _supported(results: StudyResults, section: Section, rasters: Rasters) -> lis
         return []
     periods = rasters.maps.periods
     if doubted := [T for T in periods if rasters.maps.caution(T)]:
-        cautions = pd.Series(map(rasters.maps.caution, doubted))
-        causes = phrases.causes_of(cautions, pd.Series([in_years([T]) for T in doubted]))
+        # A caution starts with what holds everywhere. The table has the rest, point by point.
+        everywhere = re.split("(?:^|; )at ", rasters.maps.caution(doubted[-1]))[0]
+        causes = [f"{capitalised(everywhere)}."] if everywhere else []
+        if len(rows := _at_points(results)):
+            rows = rows.dropna(subset="caution")
+            causes += phrases.causes_of(rows["caution"], rows["output"].map(results.the))
         section.warning(
             f"Do not use the maps for {in_years(doubted)}, marked {DAGGER}.",
             " ".join(causes[: phrases.MOST_CAUTIONS]),
@@ -139,9 +144,13 @@ def _level_and_speed(section: Section, rasters: Rasters, title: str, period: flo
             )
 
 
+def _at_points(results: StudyResults) -> pd.DataFrame:
+    return results.table("hazard_map_checks.csv", ["output", "caution"])
+
+
 def _checks(results: StudyResults, section: Section) -> None:
     """The maps and the points have surrogates of their own, so each checks the other."""
-    if (rows := results.table("hazard_map_checks.csv", ["output", "caution"])).empty:
+    if (rows := _at_points(results)).empty:
         return
     lines = []
     for row in rows.itertuples():
