@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from rounds import COARSE, MODELS, RARE, Rounds
+from support import make_study
 
 from overbank.campaign.outdated import BASIS, basis_of, changes_since_results
 from overbank.commands.check import check
@@ -167,6 +168,51 @@ def test_check_compares_the_meshes_and_reuse_keeps_the_runs_of_both():
     Path("model.py").write_text(MODELS + "UNUSED = 1\n")
     assert said_by(reuse).count("earlier runs are kept") == 2
     assert campaign.run() == {}
+
+
+@pytest.mark.parametrize("kind", ["python", "table"])
+def test_a_coarse_model_may_lack_some_outputs_but_not_all(kind):
+    rows = np.random.default_rng(0).uniform([60, 0, 0], [170, 1, 9], (16, 3))
+    np.savetxt("t.csv", rows, delimiter=",", header="q,k,y", comments="")
+    campaign = both()
+    Path("model.py").write_text(
+        MODELS + "def more(x):\n    return fine(x) | dict(yy=1, wet='a', course=[1, 2])"
+    )
+    campaign.config["model"]["function"] = "model.py:more"
+    campaign.config["outputs"] |= {"yy": {}, "wet": {"regime": True}}
+    campaign.config["outputs"]["course"] = {"statistic": "series"}
+    if kind == "table":
+        campaign.config["studies"]["s"]["coarse"]["model"] = {"kind": "table", "file": "t.csv"}
+    assert campaign.run()[FINE] == 4
+    coarse = campaign.tables[CHEAP]
+    assert set(coarse["status"]) == {"ok"} and coarse["y"].count() == 16
+    assert coarse[["yy", "wet"]].isna().all(axis=None)
+    assert kind == "table" or "gives no yy, wet, course:" in said_by(check)
+
+    del campaign.config["outputs"]["y"]
+    make_study(Path(), campaign.config)
+    with pytest.raises(OverbankError, match=r"any other output.*'y'|none of the study's outputs"):
+        said_by(check)
+
+
+def test_a_coarse_run_fails_if_it_lacks_an_output_that_others_give():
+    campaign = both(max_failed=0.5)
+    Path("model.py").write_text(
+        "def fine(x):\n    return dict(y=x['q'], v=1)\n"
+        "def coarse(x):\n    return fine(x) if x['k'] < 0.75 else dict(y=1)"
+    )
+    campaign.config["outputs"]["v"] = {}
+    campaign.run()
+    coarse = campaign.tables[CHEAP]
+    assert (coarse["status"] == "failed").tolist() == (coarse["k"] >= 0.75).tolist()
+    assert coarse["y"].count() == 12
+
+
+def test_check_says_whether_the_coarse_run_is_too_far_off():
+    both()
+    assert "close enough" in said_by(check)
+    Path("model.py").write_text(MODELS.replace("0.9", "0.6"))
+    assert "far off in y" in said_by(check)
 
 
 def test_a_climate_study_borrows_the_runs_of_both_meshes():

@@ -2,12 +2,15 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from dyke import GAIA, POINT
+from flume import WALL
 from support import reference_data
 
+from overbank.commands.coarse_verdict import Trial, verdict
 from overbank.config.outputs import Output
 from overbank.config.telemac import TelemacSpec
 from overbank.errors import OverbankError
@@ -17,6 +20,7 @@ from overbank.models.telemac import clock, listing
 from overbank.models.telemac.data_files import read_breaches
 from overbank.models.telemac.model import TelemacModel
 from overbank.models.telemac.thinned import numbers
+from overbank.models.telemac.thinned.fortran_nodes import naming_nodes, routines_of
 from overbank.spatial.thinning import rounds
 
 PLAIN = [(2000, 44), (2430, 44), (2430, 310), (2000, 310)]
@@ -32,14 +36,55 @@ def places(mesh, nodes):
     return [(mesh.x[int(node) - 1], mesh.y[int(node) - 1]) for node in nodes]
 
 
-def test_the_mesh_is_the_one_that_stored_runs_were_made_on(dyke):
-    """If this fails, raise FORMAT in models/telemac/thinned/case.py, and then renew the digest."""
+def test_the_steps_are_those_that_stored_runs_were_made_with(dyke):
+    """If their rule has changed, raise FORMAT in models/telemac/thinned/case.py."""
     model = dyke.model(thin={})
-    thinning, steps = model.thinned.thinning, model.thinned.time_steps(model.fill(POINT).main)
-    assert (
-        digest([thinning.kept.tolist(), thinning.triangles.tolist(), steps])
-        == "71a682c8b3a07119a6a1c33f"
-    )
+    assert model.fingerprint()["model.thin"] == digest([2, None, None])
+    assert model.thinned.time_steps(model.fill(POINT).main) == [24, 15, None]
+
+
+def test_runs_keep_their_mesh_when_thinning_gives_another(flume, monkeypatch):
+    def job():
+        shutil.rmtree(flume.root / ".overbank", ignore_errors=True)
+        model = flume.staged(flume.model(thin={}))
+        model.runs_folder = flume.root / "runs"
+        model.prepare()
+        return model
+
+    first, thin = job(), rounds.thin
+    run = flume.run(first)
+    monkeypatch.setattr(rounds, "thin", lambda mesh, nodes, *kept: thin(mesh, nodes + 5, *kept))
+    later = job()
+    assert later.fingerprint() == first.fingerprint() and later.shortfall(run) is None
+    assert np.array_equal(later.max_depth(flume.run(later)), first.max_depth(run))
+    shutil.rmtree(flume.root / "runs")
+    assert "lost the thinned mesh" in job().shortfall(run)
+
+
+def test_a_closed_basin_keeps_the_volume_that_its_source_gave(flume):
+    hollows = np.random.default_rng(0).uniform(0, 1, len(flume.x))
+    flume.write_mesh("flume.slf", {"BOTTOM": hollows})
+    flume.write_ends(WALL, WALL)
+    keywords = {"INITIAL CONDITIONS": "ZERO DEPTH", "GLOBAL NUMBERS OF SOURCE NODES": 49}
+    keywords |= {"WATER DISCHARGE OF SOURCES": 5, "TREATMENT OF NEGATIVE DEPTHS": 2}
+    keywords |= {"MASS-LUMPING ON H": 1, "CONTINUITY CORRECTION": True, "SUPG OPTION": [0, 0]}
+    outputs = {
+        statistic: Output(polygon="all", variable="volume", statistic=statistic)
+        for statistic in ("final", "series")
+    }
+    model = TelemacModel(flume.model(keywords=keywords, thin={}).spec, outputs, flume.root)
+    found = flume.outputs(model)
+    assert [*found["series"], found["final"]] == pytest.approx([0, 50, 100, 100], rel=1e-4)
+
+
+def test_friction_zones_of_the_config_act_on_the_thinned_mesh(flume):
+    flume.write("wood.csv", "x,y\n-5,-5\n95,-5\n95,25\n-5,25\n")
+    keys = {"friction": {"polygons": "case/wood.csv", "zones": {"wood": "ks"}}, "keywords": STEADY}
+    fine, coarse = flume.model(**keys), flume.model(thin={"nodes": 50}, **keys)
+    kept = coarse.thinned.thinning.kept
+    rough, smooth = (flume.run(coarse, ks=ks).array("final_depth") for ks in (5.0, 28.0))
+    assert rough == pytest.approx(flume.run(fine, ks=5.0).array("final_depth")[kept], abs=0.05)
+    assert (rough - smooth).max() > 0.2
 
 
 def test_only_a_thinned_model_has_new_names_and_naming_thins_nothing(dyke):
@@ -67,6 +112,7 @@ def test_a_staged_case_is_not_thinned_again_and_floods_as_the_fine_one(dyke, mon
     monkeypatch.setattr(rounds, "thin", None)
     staged.prepare()
     run, fine_run = dyke.run(staged), dyke.run(fine)
+    assert staged.extract(run)["volume"] > 10_000  # the plain floods through the breach
     assert run.array("times") == pytest.approx(fine_run.array("times"))
     for name, value in fine.extract(fine_run).items():
         assert staged.extract(run)[name] == pytest.approx(
@@ -227,8 +273,21 @@ def test_a_run_that_fails_is_made_again_with_a_shorter_step(flume, monkeypatch):
     assert flume.run(flume.model(thin={})).array("times").tolist() == [0, 10, 20]
     assert len(tried) == 3
     assert tried == sorted(set(tried), reverse=True)
-    with pytest.raises(RunFailed):
-        flume.run(flume.model(thin={"time_step": 2}))
+    assert flume.run(flume.model(thin={"time_step": 5})).values["time_step"] == 1
+    assert tried[3:] == [5, 2, 1]
+
+
+def test_a_step_that_is_stable_but_too_long_is_found_by_a_second_run(flume):
+    def trial(**keys):
+        model = flume.model(keywords={"NUMBER OF TIME STEPS": 48, clock.PERIOD: 48}, **keys)
+        return Trial(model, flume.run(model), {}, 1, 1)
+
+    def thinned(step):
+        return trial(thin={"nodes": 90, "time_step": step})
+
+    fine = trial()
+    assert "Set `time_step: 12`" in list(verdict({}, fine, thinned(24), thinned))[-1]
+    assert "close enough" in list(verdict({}, fine, thinned(2), thinned))[-1]
 
 
 def with_fortran(flume, *lines, name="user.f", **thin):
@@ -248,6 +307,18 @@ def with_fortran(flume, *lines, name="user.f", **thin):
         ["I = GLOBAL_TO_LOCAL_POINT(52, MESH)"],
         ["IF (BOUNDARY_COLOUR%I(K).GE.21) HBOR%R(K) = 1.D0"],
         ["READ(UNIT,*) N, LEVEL", "ZF%R(N) = LEVEL"],
+        ["DATA DYKE /52, 53/", "DO K = 1, 2", "I = DYKE(K)", "ZF%R(I) = 3.D0", "ENDDO"],
+        ["DATA HIGH /3.D0/, (DYKE(K), K = 1, 2) /1,", "& 53/", "ZF%R(DYKE(K)) = HIGH"],
+        ["INTEGER DYKE(2) /52, 53/", "IF (MESH%KNOLG%I(I).EQ.DYKE(K)) HIGH = 3.D0"],
+        ["INTEGER :: DYKE(2) = [1, 53]", "IF (ANY(DYKE == I)) ZF%R(I) = 3.D0"],
+        ["DYKE = RESHAPE((/52, 53, 54, 55/), (/2, 2/))", "ZF%R(DYKE(K, L)) = 3.D0"],
+        ["PARAMETER (FIRST = 40, LAST = 52)", "DO I = FIRST, LAST", "H%R(I) = 0.D0", "ENDDO"],
+        ["IF (ANY(I.EQ.(/52, 53/))) ZF%R(I) = 3.D0"],
+        ["IF (52.LE.I) ZF%R(I) = 3.D0"],
+        ["ZF%R(40:52) = 3.D0"],
+        ["ZF%R(40 + K) = 3.D0"],
+        ["CALL RAISE(ZF%R, 52)", "END", "SUBROUTINE RAISE(BED, N)", "BED(N) = 3.D0"],
+        ["N = 52", "COMMON /A/ N", "END", "SUBROUTINE B", "COMMON /A/ N", "ZF%R(N) = 3.D0"],
         ["IF (LT.EQ.500) H%R(I) = 0.D0"],
     ],
 )
@@ -255,6 +326,22 @@ def test_fortran_that_names_nodes_or_counts_steps_is_refused(flume, lines):
     with pytest.raises(OverbankError, match=r"user\.f, line 2 (names a node|counts time steps)"):
         with_fortran(flume, *lines).check([{}])
     with_fortran(flume, *lines, trust_fortran=True).check([{}])
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("select case (i)\ncase (40:52)\nzf%r(i) = 3\nend select", [2]),
+        ("module m\ninteger :: dyke(2) = [52, 53]\nend module\nzf%r(dyke(k)) = 3", [2]),
+        ("data ks /20, 30/\ndo k = 1, 2\nif (zone(i) == k) chestr%r(i) = ks(k)\nend do", []),
+        ("do k = 1, 3\ni = ikle(e, k)\nif (x(i) > 52 .and. y(i) < 2.5) h%r(i) = 2\nend do", []),
+        ("do k = 2, nptfr - 2\nif (numliq%i(k) == 2) hbor%r(k) = hbor%r(k - 1)\nend do", []),
+        ("call raise(zf%r, 52)\nend\nsubroutine raise(z, by)\nz(i) = z(i) + by", []),
+    ],
+)
+def test_only_numbers_that_reach_a_node_count(text, lines):
+    routines = list(routines_of(Path("user.f90"), text))
+    assert sorted(line for _, line in naming_nodes(routines)) == lines
 
 
 def test_fortran_that_goes_by_coordinates_is_carried_over(flume):

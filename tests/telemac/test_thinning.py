@@ -52,8 +52,17 @@ def test_every_fine_node_is_found_in_the_coarse_mesh(thinning):
 def test_still_water_has_the_fine_mesh_s_own_depths(thinning):
     bed = FINE.bed[thinning.kept]
     depth = np.where(np.abs(offset(FINE.x, FINE.y))[thinning.kept] < 30, -1 - bed, 0).clip(0)
-    water = Lift(thinning, FINE.bed).water(bed + depth, depth, slice(None))
+    water = Lift(thinning, FINE).water(bed + depth, depth, slice(None))
     assert np.quantile(np.abs(water.depth - (-1 - FINE.bed).clip(0)), 0.999) < 0.01
+
+
+def test_no_water_is_lost_on_the_fine_mesh_or_put_behind_the_dyke(thinning):
+    lift, coarse = Lift(thinning, FINE), thinning.mesh(FINE)
+    depth = np.where(np.abs(offset(coarse.x, coarse.y)) < 30, -1 - coarse.bed, 0).clip(0)
+    lifted = lift.water(coarse.bed + depth, depth, slice(None)).depth
+    volumes = FINE.node_areas() * lift.conserved(depth, lifted)
+    assert volumes.sum() == pytest.approx(coarse.node_areas() @ depth, rel=1e-9)
+    assert volumes[lifted == 0].sum() < 1e-6
 
 
 def test_a_gauge_at_the_foot_of_the_dyke_stays_off_its_crest(thinning):

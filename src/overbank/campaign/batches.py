@@ -128,7 +128,6 @@ class Batches:
                 spare=spare or {},
                 again=[run for run in runs | (spare or {}) if run in plan.lacking],
                 pilot=pilot,
-                is_coarse=plan.part == "coarse",
                 lanes=shape.lanes,
                 ranks=ranks,
                 minutes=shape.minutes,

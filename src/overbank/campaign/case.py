@@ -77,6 +77,7 @@ class Case:
             "model": self.spec,
             "version": self.version,
             "surroundings": self.today.surroundings,
+            "is_coarse": self.study.is_coarse,
         }
 
     def changes_since(self, case: str) -> list[str]:

@@ -28,6 +28,8 @@ def table_of_runs(
     )
     outputs = [name for name, output in study.outputs.items() if not output.series]
     cost = [COST_COLUMN] if with_cost else []
+    if study.is_coarse:
+        rows = _with_the_same_outputs(list(rows), outputs)
     table = pd.DataFrame(rows, columns=[*RESULT_COLUMNS, *inputs, *outputs, *cost])
     if cautions := count_cautions(table["reason"][table["status"] == "ok"]):
         (name, caution), count = cautions.most_common(1)[0]
@@ -37,6 +39,19 @@ def table_of_runs(
             file=sys.stderr,
         )
     return table
+
+
+def _with_the_same_outputs(
+    rows: list[dict[str, Any]], outputs: list[str]
+) -> Iterator[dict[str, Any]]:
+    """A coarse model may lack an output, but a run fails that lacks one which others give."""
+    given = [name for name in outputs if any(name in row for row in rows)]
+    for row in rows:
+        if row["status"] == "ok" and (lacking := [name for name in given if name not in row]):
+            reason = f"output {lacking[0]} is missing, though other runs gave it"
+            yield row | dict.fromkeys(given) | {"status": "failed", "reason": reason}
+        else:
+            yield row
 
 
 def stored_rows(
@@ -85,6 +100,7 @@ def _recorded_rows(
 
 def _outcome(study: Study, read_outputs: Any) -> dict[str, Any]:
     try:
-        return {"status": "ok", "reason": "", **accepted(read_outputs(), study.outputs)}
+        values = accepted(read_outputs(), study.outputs, study.is_coarse)
+        return {"status": "ok", "reason": "", **values}
     except RunFailed as failure:
         return {"status": "failed", "reason": str(failure)}

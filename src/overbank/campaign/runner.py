@@ -110,7 +110,8 @@ class Runner:
                 facts["seconds"] = round(time.monotonic() - started, 4)
                 facts["used"] = self.witness.after_run(run, place.usage)
             self.shelf.save(run, facts | self._abridge_log(place), result, place.log)
-            accepted(self.model.extract(self.shelf.open(run)), self.manifest.outputs)
+            values = self.model.extract(self.shelf.open(run))
+            accepted(values, self.manifest.outputs, self.manifest.is_coarse)
             self.shelf.prove(self._way, run)
             self._last_ended_well = True
         except RunOverdue as overdue:

@@ -106,7 +106,7 @@ def failed_runs(plan: StudyPlan) -> dict[str, Record]:
     if plan.case and type(plan.case.model).extract is Model.extract:
         for run, record in plan.records.items():
             try:
-                accepted(record["values"], plan.study.outputs)
+                accepted(record["values"], plan.study.outputs, plan.study.is_coarse)
             except OutputRejected as rejection:
                 failed[run] = record | {"reason": str(rejection)}
     return failed

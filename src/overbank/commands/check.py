@@ -1,6 +1,7 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,16 +9,13 @@ from overbank.commands.terminal import DEFAULT_CONFIG, ConfigFile, print_table
 from overbank.errors import OverbankError
 
 if TYPE_CHECKING:
+    from overbank.campaign.case import Case
     from overbank.campaign.study_plan import StudyPlan
+    from overbank.commands.coarse_verdict import Trial
     from overbank.config.study import Point
     from overbank.models.base import Model, StoredRun
 
 _WORTHWHILE_RATIO = 3  # of a fine run's cost to a coarse one's (a judgement)
-
-
-class _Outcome(NamedTuple):
-    values: dict[str, Any]
-    core_seconds: float
 
 
 def check(
@@ -54,7 +52,7 @@ def check(
     for mesh in undrawn:  # some models learn their mesh from their first run
         _draw_mesh(mesh, point)
     if len(results) == 2:
-        _compare(plan, *results)
+        _compare(plan, point, *results)
     if each_input and plan.case:
         from overbank.commands.each_input import refuse_inputs_without_effect
 
@@ -77,17 +75,19 @@ def _draw_mesh(plan: StudyPlan, point: Point) -> bool:
     name, which = ("check_coarse", "coarse mesh") if plan.part else ("check", "mesh")
     stem, shown = RESULTS / plan.study.name / name, model.overview(point)
     save_figure(draw_case(mesh, places, polygons, shown), stem)
+    print(f"The {which} ({len(mesh.x):,} nodes) and the points are drawn in {stem}.png")
     for line in shown.lines:
         print(line)
-    print(f"The {which} ({len(mesh.x):,} nodes) and the points are drawn in {stem}.png")
     return True
 
 
-def _compare(plan: StudyPlan, coarse: _Outcome, fine: _Outcome) -> None:
+def _compare(plan: StudyPlan, point: Point, coarse: Trial, fine: Trial) -> None:
+    from overbank.commands.coarse_verdict import verdict
+
     rows = []
     for name, output in plan.study.outputs.items():
-        one, other = fine.values[name], coarse.values[name]
-        gap = "" if output.series or output.regime else _shown(float(other) - float(one))
+        one, other = fine.values[name], coarse.values.get(name, "")
+        gap = "" if output.series or output.regime or other == "" else _shown(other - one)
         rows.append([name, _shown(one), _shown(other), gap, output.unit])
     print("The two runs, side by side:")
     print_table(("output", "fine", "coarse", "coarse - fine", "unit"), rows)
@@ -98,6 +98,20 @@ def _compare(plan: StudyPlan, coarse: _Outcome, fine: _Outcome) -> None:
     )
     if ratio < _WORTHWHILE_RATIO:
         print("Coarse runs this costly save little. `coarse.model` can make them cheaper.")
+    for line in verdict(plan.study.outputs, fine, coarse, partial(_with_step, plan, point)):
+        print(line)
+
+
+def _with_step(plan: StudyPlan, point: Point, seconds: float) -> Trial:
+    """The thinned run again. It goes to the store, where it counts if the user takes that step."""
+    from overbank.campaign.case import Case
+
+    coarse = plan.coarse
+    assert coarse and coarse.case
+    spec: Any = coarse.study.model
+    study = coarse.study.model_copy(update={"model": spec.with_time_step(seconds)})
+    print(f"The coarse run again, with a time step of {seconds:g} s", flush=True)
+    return _stored(Case(study, coarse.case.store), point, coarse.ranks(None))
 
 
 def _central(plan: StudyPlan) -> Point:
@@ -114,21 +128,32 @@ def _central(plan: StudyPlan) -> Point:
     return {name: first[name] for name in study.inputs}  # a table's row holds outputs too
 
 
-def _run_once(plan: StudyPlan, point: Point, ranks: int) -> _Outcome:
-    """Through the store, so that a second check costs nothing and the plan has a timed run."""
-    from overbank.campaign.manifest import Manifest
-    from overbank.campaign.store import run_name
-    from overbank.campaign.worker import work
-    from overbank.config.coarse import HOW_TO_MEND_COARSE
-
-    case, study = plan.case, plan.study
-    assert case
-    name, shelf = run_name(case.name, point), case.shelf
+def _run_once(plan: StudyPlan, point: Point, ranks: int) -> Trial:
+    study = plan.study
+    assert plan.case
     shown = ", ".join(f"{key} = {_shown(point[key])}" for key in study.inputs)
     print(
         f"One run of {plan.title} at {shown}" + (f", on {ranks} ranks" if ranks > 1 else ""),
         flush=True,
     )
+    trial = _stored(plan.case, point, ranks)
+    rows = ([key, _shown(value), study.outputs[key].unit] for key, value in trial.values.items())
+    print_table(("output", "value", "unit"), rows)
+    _print_doubts(trial.model, trial.run, bool(study.maps))
+    print(f"It took {trial.seconds:.1f} s. `overbank plan` gives the whole cost.")
+    return trial
+
+
+def _stored(case: Case, point: Point, ranks: int) -> Trial:
+    """Through the store, so that a second check costs nothing and the plan has a timed run."""
+    from overbank.campaign.manifest import Manifest
+    from overbank.campaign.store import run_name
+    from overbank.campaign.worker import work
+    from overbank.commands.coarse_verdict import Trial
+    from overbank.config.coarse import HOW_TO_MEND_COARSE
+    from overbank.models.outcomes import OutputRejected, accepted
+
+    study, name, shelf = case.study, run_name(case.name, point), case.shelf
     case.store.create()
     if shelf.failure(name, study.outputs):
         shelf.forget_failure(name)
@@ -143,18 +168,17 @@ def _run_once(plan: StudyPlan, point: Point, ranks: int) -> _Outcome:
     )
     if work(manifest):
         raise OverbankError("the run was interrupted; its cause is given above.")
+    which, cure = ("coarse run", f"\n{HOW_TO_MEND_COARSE}.") if study.is_coarse else ("run", "")
     if failure := shelf.failure(name, study.outputs):
-        which, cure = ("coarse run", f"\n{HOW_TO_MEND_COARSE}.") if plan.part else ("run", "")
         raise OverbankError(
             f"the {which} failed: {failure['reason']}\nIts log is {shelf.log(name)}{cure}"
         )
-    values = case.model.extract(shelf.open(name))
-    rows = ([key, _shown(values[key]), output.unit] for key, output in study.outputs.items())
-    print_table(("output", "value", "unit"), rows)
-    _print_doubts(case.model, shelf.open(name), bool(study.maps))
-    record = shelf.record(name)
-    print(f"It took {record['seconds']:.1f} s. `overbank plan` gives the whole cost.")
-    return _Outcome(values, record["seconds"] * record["ranks"])
+    run, record = shelf.open(name), shelf.record(name)
+    try:  # an earlier run may not give today's outputs
+        values = accepted(case.model.extract(run), study.outputs, study.is_coarse)
+    except OutputRejected as rejection:
+        raise OverbankError(f"the {which} failed: {rejection}{cure}") from None
+    return Trial(case.model, run, values, record["seconds"], record["ranks"])
 
 
 def _print_doubts(model: Model[Any], run: StoredRun, maps: bool) -> None:

@@ -108,6 +108,11 @@ class TelemacSpec(SpatialSpec):
         seconds = self.run_seconds and self.run_seconds / _USUAL_SAVING
         return self.model_copy(update={"thin": Thin(), "run_seconds": seconds})
 
+    def with_time_step(self, seconds: float) -> Self:
+        """The same thinned case, with at most that step."""
+        assert self.thin
+        return self.model_copy(update={"thin": self.thin.model_copy(update={"time_step": seconds})})
+
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
         if self.after_flood is not None and not self.duration:

@@ -158,7 +158,7 @@ class Model(ABC, Generic[Spec]):
 
         found, values = {}, self.extract(run)
         for name, output in self.outputs.items():
-            if output.series:
+            if output.series and name in values:  # a coarse model may lack it
                 own = np.atleast_1d(np.array(values[name], float))
                 found[name] = (
                     np.array(output.times or np.arange(len(own)) * (output.step or 1)),

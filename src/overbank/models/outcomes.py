@@ -11,6 +11,7 @@ from overbank.errors import nearest
 from overbank.models.base import RunFailed
 
 _BETWEEN_CAUTIONS = " / "  # no output's name holds a slash
+_NOT_GIVEN = "is not among those that the model gave"
 
 
 class OutputRejected(RunFailed):
@@ -22,8 +23,19 @@ class OutputRejected(RunFailed):
         self.details = {"output": output, "value": value}
 
 
-def accepted(values: Mapping[str, Any], outputs: Mapping[str, Output]) -> dict[str, Any]:
-    """The declared outputs as numbers, labels and series, or OutputRejected."""
+def accepted(
+    values: Mapping[str, Any], outputs: Mapping[str, Output], is_coarse: bool = False
+) -> dict[str, Any]:
+    """The declared outputs as numbers, labels and series, or OutputRejected.
+
+    A coarse model may lack some of them, but not all.
+    """
+    if is_coarse and outputs:
+        if not (given := {name: output for name, output in outputs.items() if name in values}):
+            first = next(iter(outputs))
+            others = ", nor is any other output of the study" if len(outputs) > 1 else ""
+            raise OutputRejected(first, f"{_NOT_GIVEN}{others}. {nearest(first, values)}")
+        outputs = given
     return {name: _accepted(name, output, values) for name, output in outputs.items()}
 
 
@@ -41,9 +53,7 @@ def count_cautions(reasons: Iterable[object]) -> Counter[tuple[str, str]]:
 
 def _accepted(name: str, output: Output, values: Mapping[str, Any]) -> Any:
     if name not in values:
-        raise OutputRejected(
-            name, f"is not among those that the model gave. {nearest(name, values)}"
-        )
+        raise OutputRejected(name, f"{_NOT_GIVEN}. {nearest(name, values)}")
     value = values[name]
     if value is None or value == "":
         raise OutputRejected(name, "is blank")

@@ -29,10 +29,17 @@ def read_points(study: Study, path: Path, with_outputs: bool = False) -> list[di
         path,
         numbers,
         labels=text,
-        optional=list(study.fixed),
+        optional=[*study.fixed, *(outputs if study.is_coarse else ())],
         blanks=list(outputs),
         max_rows=MAX_RUNS,
     )
+    if study.is_coarse and outputs:
+        table = table.drop(columns=[n for n in outputs if n in table and table[n].isna().all()])
+        if not any(name in table for name in outputs):
+            raise OverbankError(
+                f"{path} has values of none of the study's outputs. Give it a column for one of "
+                f"{', '.join(outputs)} at least, under that name."
+            )
     for name, labels in choices.items():
         if name in table:
             table[name] = spelt_as(table[name], labels, path)

@@ -108,8 +108,13 @@ class Region:
 
     def flooded(self, depth: np.ndarray, wet_depth: float) -> tuple[float, float]:
         """The flooded area and the volume of water, from the depth at every node of the mesh."""
-        depth = np.maximum(depth[self.nodes], 0)
-        return float(self.areas[depth > wet_depth].sum()), float((self.areas * depth).sum())
+        return self.area(depth, wet_depth), self.volume(depth)
+
+    def area(self, depth: np.ndarray, wet_depth: float) -> float:
+        return float(self.areas[depth[self.nodes] > wet_depth].sum())
+
+    def volume(self, depth: np.ndarray) -> float:
+        return float((self.areas * np.maximum(depth[self.nodes], 0)).sum())
 
 
 def opposite_areas(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from overbank.campaign.readings import Readings, runs_users_code
 from overbank.campaign.run_list import read_run_list
 from overbank.config.study import Study
 from overbank.files import write_json
+from overbank.steps.progress import say
 from overbank.tables import write_table
 
 
@@ -30,5 +31,8 @@ def run_coarse(study: Study, folder: Path, run_list: str) -> None:
     """Output functions are not traced again: the rule follows runs.csv, which they remake."""
     _, listed = read_run_list(Path(run_list))
     assert listed
-    write_table(listed.table(study.coarse_study()), folder / "coarse_runs.csv")
+    table = listed.table(study.coarse_study())
+    if lacking := [name for name in study.outputs if name in table and table[name].isna().all()]:
+        say(study, f"no coarse run gives {', '.join(lacking)}: only the fine runs serve there.")
+    write_table(table, folder / "coarse_runs.csv")
     write_json(collected_path(study.name, is_coarse=True), listed.summary)

@@ -24,7 +24,7 @@ def run(study: Study, run_list: Path, position: int) -> None:
     round_ = listed.rounds[position]
     if round_.record.exists():
         return
-    coarse = coarse_listed and _Mesh(study.coarse_study(), coarse_listed, position, is_coarse=True)
+    coarse = coarse_listed and _Mesh(study.coarse_study(), coarse_listed, position)
     fine, seed = _Mesh(study, listed, position), study.seed + round_.number
     if round_.kind == "posterior":
         from overbank.steps.calibrate import propose
@@ -53,10 +53,10 @@ def run(study: Study, run_list: Path, position: int) -> None:
 class _Mesh:
     """The runs so far on one mesh, and how many this round and those after it may add."""
 
-    def __init__(self, study: Study, listed: RunList, position: int, is_coarse: bool = False):
+    def __init__(self, study: Study, listed: RunList, position: int):
         self.study, self.points = study, listed.placed
         self.table = table = listed.table(study, with_checks=False)
-        require_few_failures(study, table, max(listed.size, len(table)), is_coarse)
+        require_few_failures(study, table, max(listed.size, len(table)), study.is_coarse)
         self.good = select_runs(table)
         self.x = input_array(study, self.good)
         self.failed = input_array(study, select_runs(table, status="failed"))
@@ -76,6 +76,10 @@ class _Mesh:
         if not self.count:
             return []
         study, arguments = self.study, (self.x, self.good, self.count, seed, self.failed)
+        if study.is_coarse:
+            from overbank.surrogates.fidelity.levels import coarse_outputs
+
+            study = study.with_outputs(coarse_outputs(study.outputs, self.good))
         if isinstance(study.design, Tail):
             from overbank.design import tail
 

@@ -268,10 +268,10 @@ class Extraction:
         if reading.needs_series:
             return self._from_series(run, reading)
         if reading.kind == "regions":
-            depth = run.field("depth", reading.statistic)
             region, wet_depth = self.probes.regions[reading.key]
-            area, volume = region.flooded(depth, wet_depth)
-            return area if reading.variable == "area" else volume
+            if reading.variable == "volume":
+                return run.final_volume(region)
+            return region.area(run.field("depth", reading.statistic), wet_depth)
         nodes, weights = self.probes.points[reading.key]
         exact = reading.statistic == "final" or reading.output.from_printouts
         if not exact and np.isin(nodes[weights > 0], run.sparse_nodes(reading.variable)).any():

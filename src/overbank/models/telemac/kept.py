@@ -13,7 +13,7 @@ from overbank.models.telemac.summary import EVERY_NODE, Probes, frames_of, summa
 from overbank.models.telemac.variables import ENVELOPES, canonical, lifted, value_in
 from overbank.spatial import selafin
 from overbank.spatial.banks import FILM, WET, Water, water_at
-from overbank.spatial.mesh import Mesh, Place
+from overbank.spatial.mesh import Mesh, Place, Region
 from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.variables import MAIN
 
@@ -81,6 +81,12 @@ class KeptRun:
         """At its highest (`max`), or at the end (`final`)."""
         nodes, weights = place
         return water_at(weights, *(self._field(n, statistic, nodes) for n in ("level", "depth")))
+
+    def final_volume(self, region: Region) -> float:
+        depth = self.field("depth", "final")
+        if self._lift:
+            depth = self._lift.conserved(self._array("final_depth"), depth)
+        return region.volume(depth)
 
     def first_level(self) -> np.ndarray | None:
         """At every node, the level at the first printout that counts, if it was kept."""

@@ -76,7 +76,9 @@ class TelemacModel(SpatialModel[TelemacSpec]):
 
     @cached_property
     def thinned(self) -> ThinnedCase | None:
-        return None if self.spec.thin is None else ThinnedCase(self.case, self.case_mesh)
+        if self.spec.thin is None:
+            return None
+        return ThinnedCase(self.case, self.case_mesh, lambda: self.runs_folder)
 
     def case_mesh(self) -> Mesh:
         """That of the geometry file, which templates, hooks and outputs see even with `thin`."""
@@ -186,6 +188,8 @@ class TelemacModel(SpatialModel[TelemacSpec]):
     def prepare(self) -> None:
         """From here on, runs share one partition and one compiled solver, made by the first."""
         self._shelf = self.root.absolute() / "prepared"
+        if self.thinned:
+            self.thinned.keep_beside_runs()
         _ = self._extraction.probes  # reads the mesh once, for all the runs of this job
 
     def fill(self, point: Point) -> Deck:
@@ -229,6 +233,8 @@ class TelemacModel(SpatialModel[TelemacSpec]):
             self._refuse_overwritten_friction(deck, point, result)
         except OverbankError as error:
             raise RunFailed(str(error)) from None
+        if self.thinned:
+            result.values |= self.thinned.facts(self.fill(point).main, deck.main)
         if not steady:
             _require_final_time(result.arrays["times"], clock.duration(deck.main))
         return result
@@ -252,10 +258,15 @@ class TelemacModel(SpatialModel[TelemacSpec]):
         return deck
 
     def lacks(self, values: Mapping[str, Any]) -> str | None:
-        return self._extraction.lacks(values)
+        return self._on_another_mesh(values) or self._extraction.lacks(values)
 
     def shortfall(self, run: StoredRun) -> str | None:
-        return self._extraction.shortfall(run)
+        return self._on_another_mesh(run.values) or self._extraction.shortfall(run)
+
+    def _on_another_mesh(self, values: Mapping[str, Any]) -> str | None:
+        if self.thinned and values["mesh"] != self.thinned.thinning.name:
+            return "the store has lost the thinned mesh that it was made on"
+        return None
 
     def banks(self, run: StoredRun) -> dict[str, str]:
         return self._extraction.banks(run)

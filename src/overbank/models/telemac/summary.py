@@ -37,6 +37,14 @@ class Probes:
         water = self.lift.water(whole["level"], whole["depth"], nodes)
         return [variables.lifted(self.lift, water, name, whole[name], nodes) for name in names]
 
+    def extents(self, frame: Fields) -> list[tuple[float, float]]:
+        """The flooded area and the volume of water in each region."""
+        if not self.regions:
+            return []
+        (depth,) = self.read(frame, ["depth"], EVERY_NODE)
+        held = self.lift.conserved(frame["H"], depth) if self.lift else depth
+        return [(r.area(depth, wet), r.volume(held)) for r, wet in self.regions.values()]
+
     def contents(self) -> dict[str, Any]:
         """What a run's record says of its series. Release 0.1.0 kept none by corner."""
         return {"points": list(self.points), "regions": list(self.regions), "by_corner": True}
@@ -81,8 +89,7 @@ def summarise(
             peaks.see(frame, time)
         times.append(time)
         at_points.append(probes.read(frame, names, corners))
-        (depth,) = probes.read(frame, ["depth"], EVERY_NODE) if probes.regions else [frame["H"]]
-        in_regions.append([region.flooded(depth, wet) for region, wet in probes.regions.values()])
+        in_regions.append(probes.extents(frame))
     if len(times) < 2:
         raise RunFailed("TELEMAC printed no result after its start")
     finals = {f"final_{name}": variables.field(frame, name, EVERY_NODE) for name in names}

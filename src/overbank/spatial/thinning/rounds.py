@@ -82,5 +82,5 @@ def _middles(x: np.ndarray, y: np.ndarray, zones: np.ndarray) -> np.ndarray:
     """For each zone, its node that is nearest to its centre."""
     _, zone, sizes = np.unique(zones, return_inverse=True, return_counts=True)
     distance = sum((axis - (np.bincount(zone, axis) / sizes)[zone]) ** 2 for axis in (x, y))
-    firsts = np.lexsort((distance, zone))[np.cumsum(sizes) - sizes]
+    firsts = np.lexsort((np.asarray(distance), zone))[np.cumsum(sizes) - sizes]
     return firsts if len(sizes) > 1 else firsts[:0]

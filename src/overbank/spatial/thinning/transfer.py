@@ -1,11 +1,14 @@
 """How a thinned mesh lies in the fine mesh that it was made from."""
 
+import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from overbank.errors import OverbankError
+from overbank.files import digest
 from overbank.spatial.mesh import Mesh, opposite_areas
 from overbank.spatial.thinning.triangles import NO_TWIN, edges, twins
 
@@ -23,13 +26,23 @@ class Thinning:
 
     @classmethod
     def load(cls, path: Path) -> "Thinning":
-        with np.load(path) as saved:
-            return cls(**saved)
+        try:
+            with path.open("rb") as file:
+                return cls(**np.load(file))
+        except (zipfile.BadZipFile, ValueError, EOFError):
+            raise OverbankError(
+                f"{path} is damaged. Restore it from a backup, or delete it to have it made again."
+            ) from None
 
     def save(self, path: Path) -> None:
         np.savez(
             path, kept=self.kept, triangles=self.triangles, holder=self.holder, weights=self.weights
         )
+
+    @cached_property
+    def name(self) -> str:
+        """The same for the same nodes and triangles, however they were stored."""
+        return digest([self.kept.tolist(), self.triangles.tolist()])
 
     def mesh(self, fine: Mesh) -> Mesh:
         kept = self.kept

@@ -1,4 +1,9 @@
-"""The thinned mesh of a case, made once, and each run carried over to it."""
+"""The thinned mesh of a case, made once, and each run carried over to it.
+
+Runs are named after the case and its settings, and never after the mesh that thinning gives, which
+may differ with rounding or with a better method. So the first job leaves its mesh beside the runs,
+and every later one takes that.
+"""
 
 import contextlib
 import hashlib
@@ -12,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from overbank.errors import OverbankError, located
-from overbank.files import DIGEST_LENGTH, atomic, digest
+from overbank.files import DIGEST_LENGTH, atomic, atomic_folder, digest
 from overbank.models.spatial import Overview
 from overbank.models.telemac import clock
 from overbank.models.telemac.boundaries import open_boundaries
@@ -30,8 +35,10 @@ from overbank.spatial.mesh import Mesh
 from overbank.spatial.thinning.lift import Lift
 from overbank.spatial.thinning.transfer import Thinning
 
-# Raise it when the same case would get another mesh or step: all thinned runs then get new names.
-FORMAT = 1
+# Raise it when a run on the same mesh would get another step, or other files or keywords: all
+# thinned runs then get new names. Another mesh needs none, since stored runs keep theirs.
+FORMAT = 2
+_BESIDE_RUNS = Path("mesh", "thinned.npz")
 CACHE = Path(".overbank/thinned")  # in the study folder, and in a staged case
 # A tenth of the nodes are kept; but a mesh that is coarse already keeps up to a third of them.
 _SHARE, _SMALL_SHARE, _FEW_NODES = 1 / 10, 1 / 3, 500
@@ -41,16 +48,32 @@ _READ_BY_FORTRAN = (USER_FORTRAN, "T2DFO1", "T2DFO2")
 
 
 class ThinnedCase:
-    def __init__(self, case: TelemacCase, fine: Callable[[], Mesh]) -> None:
+    def __init__(
+        self, case: TelemacCase, fine: Callable[[], Mesh], runs_folder: Callable[[], Path | None]
+    ) -> None:
         assert case.spec.thin is not None
         self._case, self._spec, self._fine = case, case.spec.thin, fine
+        self._runs_folder = runs_folder
 
     def fingerprint(self) -> dict[str, str]:
-        """The mesh follows from these and the case, so naming runs needs no thinning."""
+        """Settings alone, so that runs have the same names on every machine."""
         return {"model.thin": digest([FORMAT, self._spec.nodes, self._spec.time_step])}
 
     @cached_property
     def thinning(self) -> Thinning:
+        folder = self._runs_folder()
+        if folder and (folder / _BESIDE_RUNS).is_file():
+            return Thinning.load(folder / _BESIDE_RUNS)
+        return self._thinned_here()
+
+    def keep_beside_runs(self) -> None:
+        """Before a job uses the mesh. Of jobs that start together, one wins."""
+        folder = self._runs_folder()
+        if folder and not (folder / _BESIDE_RUNS).is_file():
+            with atomic_folder(folder / _BESIDE_RUNS.parent) as draft:
+                self._thinned_here().save(draft / _BESIDE_RUNS.name)
+
+    def _thinned_here(self) -> Thinning:
         if (path := self._case.root / self._saved_as).is_file():
             return Thinning.load(path)
         from overbank.spatial.thinning.rounds import thin
@@ -62,7 +85,7 @@ class ThinnedCase:
 
     @cached_property
     def lift(self) -> Lift:
-        return Lift(self.thinning, self._ground.bed)
+        return Lift(self.thinning, self._ground)
 
     def mesh(self) -> Mesh:
         return self.thinning.mesh(self._fine())
@@ -100,11 +123,17 @@ class ThinnedCase:
         lengths = case.setting("DURATION") + case.setting(time_step.COUNT)
         same_end = bool(lengths) and not (case.spec.duration or PLACEHOLDER.search(lengths))
         own = steering.number(time_step.STEP, 1)
-        factor = self._growth
-        most = [spec.time_step] if spec.time_step else [own * factor, own * factor**0.5]
-        steps = (time_step.longest(steering, seconds, same_end) for seconds in most)
-        found = dict.fromkeys([*steps, *([] if spec.time_step else [own])])
+        factor = spec.time_step / own if spec.time_step else self._growth
+        shares = [factor, factor**0.5] if factor > 1 else [factor]
+        steps = [time_step.longest(steering, own * share, same_end) for share in shares]
+        found = dict.fromkeys([*steps, own] if factor >= 1 else steps)
         return [None if step == own else step for step in found]
+
+    def facts(self, own: Steering, as_run: Steering) -> dict[str, Any]:
+        """What a run's record says of its mesh and of its step."""
+        before, step = (steering.number(time_step.STEP, 1) for steering in (own, as_run))
+        before = before if time_step.is_ours_to_set(as_run) else step
+        return {"mesh": self.thinning.name, "time_step": step, "own_time_step": before}
 
     def fill_fortran(self, deck: Deck, names: Mapping[str, Any]) -> None:
         """No rule finds node numbers in Fortran, so there `nearest_node` gives the coarse ones."""
@@ -132,8 +161,8 @@ class ThinnedCase:
                     writers[name] = passes, partial(write, folder / name, smoothings=passes)
                 elif (text := self._text(laid_out, steering, keyword, name)) is not None:
                     writers[name] = digest(text), partial(Path.write_bytes, data=text.encode())
-        for name, (variant, write) in writers.items():
-            _replace(folder / name, write, shelf, variant)
+        for name, (variant, writer) in writers.items():
+            _replace(folder / name, writer, shelf, variant)
         for steering, values in keywords:
             steering.values |= values
         deck.main.values.pop(_SMOOTHINGS, None)  # on coarse cells it would flatten the dykes
