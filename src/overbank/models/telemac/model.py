@@ -264,7 +264,7 @@ class TelemacModel(SpatialModel[TelemacSpec]):
         return self._on_another_mesh(run.values) or self._extraction.shortfall(run)
 
     def _on_another_mesh(self, values: Mapping[str, Any]) -> str | None:
-        if self.thinned and values["mesh"] != self.thinned.thinning.name:
+        if self.thinned and values.get("mesh") != self.thinned.thinning.name:
             return "the store has lost the thinned mesh that it was made on"
         return None
 
