@@ -52,9 +52,14 @@ class Study(LawSpec):
     ranks: int | None = Field(default=None, exclude=True)  # no step may depend on it
     # Worked out when the campaign is planned.
     case: str = ""  # the staged copy of the model, by its folder in the store
-    is_coarse: bool = Field(default=False, exclude=True)  # see `coarse_study`
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
     choices: dict[str, list[str]] = Field(default_factory=dict)
+    _is_coarse: bool = False  # no setting, so that steps need not declare it
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether it is another's `coarse_study`, whose model may lack some of the outputs."""
+        return self._is_coarse
 
     @property
     def varying(self) -> list[str]:
@@ -70,10 +75,11 @@ class Study(LawSpec):
         """The same study of the coarse model alone, with that model's runs, ranks and case."""
         assert self.coarse
         alone: dict[str, Any] = {"coarse": None, "checks": 0, "design_flood_runs": 0}
-        alone["is_coarse"] = True  # its model may lack some of the outputs
         if isinstance(self.coarse.model, TableSpec):  # whose rows hold no series
             alone["outputs"] = {name: out for name, out in self.outputs.items() if not out.series}
-        return self.model_copy(update=dict(self.coarse) | alone)
+        study = self.model_copy(update=dict(self.coarse) | alone)
+        study._is_coarse = True
+        return study
 
     def with_outputs(self, outputs: dict[str, Output]) -> "Study":
         """The same study of these outputs alone, and of their events."""
