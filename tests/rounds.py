@@ -74,7 +74,7 @@ class Rounds:
 
     def _run_placed(self, study):
         for mesh in (mesh for mesh in study.meshes if mesh.case):
-            case, points = mesh.case, mesh.design.placed + mesh.design.checks
+            case, points = mesh.case, [*mesh.design.placed, *mesh.design.checks]
             runs = {run_name(case.name, point): point for point in points}
             fields = case.for_jobs() | {"outputs": mesh.study.outputs, "runs": runs}
             manifest = Manifest(title="test", store="store", **fields)
