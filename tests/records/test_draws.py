@@ -83,6 +83,12 @@ def test_a_fit_made_outside_any_study_can_be_copied_into_one(fitted, tmp_path, m
     assert len(laws.take(2)) == 2
 
 
+def test_the_draws_do_not_follow_a_change_of_family(fitted, tmp_path):
+    blocks = write_laws(fitted, tmp_path).replace("law: gamma", "law: weibull")
+    with pytest.raises(OverbankError, match="the draws of another law than this weibull"):
+        PlausibleLaws(Study.model_validate(YAML(typ="safe").load(blocks))).take(2)
+
+
 @pytest.mark.parametrize("period", [100, 10_000, 1e6])
 def test_default_ranges_reach_the_interval_of_a_short_record(period):
     peaks = pd.Series(stats.genextreme(-0.1, 800, 200).rvs(30, random_state=31), name="qmax")

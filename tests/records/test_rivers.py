@@ -3,14 +3,16 @@
 import re
 import subprocess
 
+import pandas as pd
 import pytest
 from support import ROOT, call, reference_data
 from workflow.test_tutorial import write_plain_case
 
+from overbank.laws.fitting.fit import FitRequest, fit_law
 from overbank.laws.fitting.floods import extract_floods
 from overbank.laws.fitting.margins import fit_margin
 from overbank.laws.fitting.sources import Source
-from overbank.laws.margins import default_range
+from overbank.laws.margins import default_range, margin
 
 LITRES = ["--flow", "Qls", "--scale", 0.001]
 RIVERS = {f"{name}_daily.csv": LITRES for name in ("arroux", "indre", "meuse")}
@@ -24,6 +26,14 @@ def test_no_run_is_sent_to_a_time_of_zero_or_less(river):
     for name in ("tm", "d"):
         fits = fit_margin(floods.table[name].to_numpy(), threshold=0)
         assert min(default_range(fit.spec)[0] for fit in fits) > 0
+
+
+@pytest.mark.parametrize(("name", "unit"), [("d", ""), ("duration", "h")])
+def test_a_rare_flood_does_not_last_for_years(name, unit):
+    hours = pd.read_csv(reference_data("rivers/arroux_floods.csv"))["d"]
+    assert fit_margin(hours.to_numpy())[0].spec.shape > 0.3  # the GEV that AIC alone would take
+    spec = fit_law(hours.to_frame(name), FitRequest(units={name: unit})).study().inputs[name]
+    assert spec.range is None and margin(spec).ppf(1 - 1e-6) < 24 * 120
 
 
 @pytest.mark.slow

@@ -20,6 +20,8 @@ from overbank.laws.fitting.history import Gauged, HistoryRequest, read_history
 from overbank.laws.fitting.margins import (
     COMPARED_LAWS,
     FITTED_LAWS,
+    LAWS_OF_TIMES,
+    RUNS_REACH,
     Criterion,
     MarginFit,
     fit_margin,
@@ -30,6 +32,7 @@ from overbank.laws.parameter_draws import RATE
 
 FEWEST_EVENTS, MOST_EVENTS = 10, 20_000
 MOST_CHOICES = 30
+TIMES, TIME_UNITS = ("tm", "d"), ("s", "min", "h", "hours", "d", "days")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,10 @@ class FittedLaw:
         tables = {
             name: self.peaks[name].draws if name in self.peaks else fits[0].draws(random)
             for name, fits in self.margins.items()
+        }
+        # With its family, so that a law which is edited into another cannot take these for its own.
+        tables = {
+            name: table.assign(law=self.margins[name][0].spec.law) for name, table in tables.items()
         }
         for fit in self.edges:
             tables[fit.edge.heading] = copula_draws(fit, self.request.criterion, random)
@@ -185,9 +192,12 @@ def _compared(column: pd.Series, request: FitRequest) -> list[MarginFit]:
     """Each family at its best: any that is imposed, then the others by their score."""
     name = str(column.name)
     law, threshold = request.laws.get(name), request.thresholds.get(name)
-    laws = FITTED_LAWS if law and law not in COMPARED_LAWS else COMPARED_LAWS
+    laws: Sequence[str] = FITTED_LAWS if law and law not in COMPARED_LAWS else COMPARED_LAWS
+    reach: float = RUNS_REACH
+    if (name in TIMES or request.units.get(name) in TIME_UNITS) and law in (None, *LAWS_OF_TIMES):
+        laws, reach = LAWS_OF_TIMES, np.inf  # a `range` would keep runs from the rarest floods
     with located(f"column '{name}'"):
-        fits = fit_margin(column.to_numpy(float), request.criterion, threshold, laws)
+        fits = fit_margin(column.to_numpy(float), request.criterion, threshold, laws, reach)
     fits.sort(key=lambda fit: fit.spec.law != law)
     if law and fits[0].spec.law != law:
         raise OverbankError(f"no {law} law can give the values of '{name}'. Try another.")

@@ -22,6 +22,9 @@ COMPARED_LAWS = (
     *("exponential", "gpd", "uniform"),
 )
 FITTED_LAWS = (*COMPARED_LAWS, "logpearson3")  # that one only where it is asked for
+# Fitted to the times of real floods, these two take a power tail, under which a rare flood lasts
+# for years. No run could follow one, so no return level could be relied on.
+LAWS_OF_TIMES = tuple(law for law in COMPARED_LAWS if law not in ("gev", "gpd"))
 TAIL_KEYS = {"gev": "shape", "gpd": "shape", "logpearson3": "skew"}  # these take a `Prior`
 SPREAD_KEYS = {"meanlog": "sdlog", "meanlog10": "sdlog10"}
 VAGUE_STEPS = 3  # the standard deviation of the other keys' priors, which only makes them proper
@@ -140,10 +143,16 @@ def fit_margin(
     criterion: Criterion = "aic",
     threshold: float | None = None,
     laws: Sequence[str] = COMPARED_LAWS,
+    reach: float = RUNS_REACH,
 ) -> list[MarginFit]:
-    """Each law that can give these values, the best first. All values exceed `threshold`."""
+    """Each law that can give these values, the best first. All values exceed `threshold`.
+
+    A law gets a `range` if its runs would otherwise go beyond `reach` times the observed span.
+    """
     offered = families(values, threshold)
-    fits = [fit for law in laws if law in offered and (fit := _fit(offered[law], criterion))]
+    fits = list(
+        filter(None, (_fit(offered[law], criterion, reach) for law in laws if law in offered))
+    )
     if not fits:
         raise OverbankError(f"no {' or '.join(laws)} law can give these values. Choose another.")
     return sorted(fits, key=lambda fit: fit.score)
@@ -200,7 +209,7 @@ def families(values: np.ndarray, threshold: float | None) -> dict[str, Family]:
     }
 
 
-def _fit(family: Family, criterion: Criterion) -> MarginFit | None:
+def _fit(family: Family, criterion: Criterion, reach: float) -> MarginFit | None:
     def loglik(steps: np.ndarray) -> np.ndarray:
         return family.loglik(steps) + family.log_prior(steps, _limits(family), vague=math.inf)
 
@@ -221,17 +230,17 @@ def _fit(family: Family, criterion: Criterion) -> MarginFit | None:
     # A bound set just beyond the data flatters the likelihood twice as much as a regular parameter.
     size = len(steps) + 2 * family.bounds_estimated
     score = penalised(best, size, len(family.values), criterion)
-    return MarginFit(_with_range(spec, family.values), score, family, steps)
+    return MarginFit(_with_range(spec, family.values, reach), score, family, steps)
 
 
-def _with_range(spec: Input, values: np.ndarray) -> Input:
+def _with_range(spec: Input, values: np.ndarray, reach: float) -> Input:
     """Keep runs near what was seen, where the law's default range would not."""
     usual = low, high = default_range(spec)
     # A flow or a duration that was always positive is no value to run at 0, or below.
     if low <= 0 < values.min():
         low = min(float(margin(spec).ppf(RANGE_TAIL)), values.min())
     # A heavy tail would send most runs where nothing was ever seen.
-    high = min(high, values.min() + RUNS_REACH * np.ptp(values))
+    high = min(high, values.min() + reach * np.ptp(values))
     if (low, high) == usual:
         return spec
     digits = _digits(values)
