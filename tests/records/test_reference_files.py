@@ -150,5 +150,6 @@ def test_the_command_converts_peaks_and_reports_dry_years(tmp_path):
     done = call(tmp_path, "overbank", "fit", peaks, "--per-year", 1, "--unit", "m3/s")
     assert "15% of the years were dry" in done.stderr
     flood = re.search(r"The 100-year \w+ is (\d+)", done.stderr)
-    assert int(flood[1]) == pytest.approx(13_820 * 0.3048**3, rel=0.05)
+    # Within 5%, and the finding is rounded to the nearest ten.
+    assert abs(int(flood[1]) - 13_820 * 0.3048**3) < 0.05 * 13_820 * 0.3048**3 + 5
     assert "unit: m3/s" in done.stdout
