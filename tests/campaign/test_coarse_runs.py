@@ -10,6 +10,7 @@ import pytest
 from rounds import COARSE, MODELS, RARE, Rounds
 from support import make_study
 
+from overbank.campaign.offers import offers
 from overbank.campaign.outdated import BASIS, basis_of, changes_since_results
 from overbank.commands.check import check
 from overbank.commands.plan import plan as show_plan
@@ -80,6 +81,15 @@ def test_old_fine_runs_are_used_and_get_twins():
 
     campaign.config["studies"]["other"] = {"runs": 3, "fixed": {"k": 0.3}}
     assert campaign.run() == {"other": 3} and len(campaign.tables[FINE]) == 5
+
+
+def test_the_plan_asks_for_more_fine_runs_if_the_old_ones_miss_the_law():
+    Path("old.csv").write_text("q,k\n" + "".join(f"{70 + 7 * n},0.{70 + n}\n" for n in range(10)))
+    campaign = Rounds(old={"design": {"kind": "points", "file": "old.csv"}})
+    campaign.run()
+    campaign.config["studies"] = both(runs=10, coarse_runs=30).config["studies"]
+    [offer] = (text for text in offers(campaign.plan().study("s")) if "fine runs" in text)
+    assert "lowest 50% of the law of k" in offer and "`runs: 15`" in offer
 
 
 def test_an_edit_of_the_coarse_model_repeats_no_fine_run_and_outdates_the_results():

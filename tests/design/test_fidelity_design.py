@@ -6,15 +6,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from two_meshes import TOO_HIGH, as_runs, dyke, levels, points, study
+from two_meshes import SPACE, TOO_HIGH, as_runs, dyke, levels, points, study
 
 from overbank.analysis.coarse import compare_meshes
 from overbank.analysis.support import Support, gather_evidence
 from overbank.design import fidelity
+from overbank.design.coverage import gaps
 from overbank.design.fidelity import first_fine_points, propose_both, share_budget
 from overbank.laws.joint import JointLaw
 from overbank.surrogates.fidelity.fit import fuse
-from overbank.surrogates.fidelity.levels import fit_level
+from overbank.surrogates.fidelity.levels import fit_coarse_level, fit_level
 
 X = points(50)
 FINE, COARSE = dyke(X[:8]), dyke(X, TOO_HIGH)
@@ -52,6 +53,34 @@ def test_there_are_no_more_fine_points_than_free_coarse_ones():
     ]
 
 
+def test_new_fine_runs_complete_old_ones_that_miss_the_law():
+    old = X[X[:, 2] > 0.7][:10]
+    both = np.vstack([old, first_fine_points(study(), X, COARSE, 4, 0, old)])
+    assert "width" in gaps(old, points(999), SPACE.names, {})
+    assert not gaps(both, points(999), SPACE.names, {}) and both[:, 2].min() < 0.2
+
+
+@pytest.mark.slow
+def test_rounds_step_along_to_a_boundary_that_lies_far_from_the_coarse_one():
+    def model(x, crest):
+        level = x[:, 1] + 0.3 * x[:, 2]
+        return pd.DataFrame({"depth": level, "breached": np.where(level > crest, "1", "0")})
+
+    outputs = {name: study().outputs[name] for name in ("depth", "breached")}
+    unmeasured, coarse = study().model_copy(update={"outputs": outputs}), model(X, 0.7)
+    x = X[np.argsort(np.abs(coarse.depth - 0.68))[:6]]
+    one_sided = fuse(
+        fit_level(x, model(x, 1.0), outputs, SPACE), fit_coarse_level(X, coarse, outputs, SPACE)
+    ).surrogate
+    assert 0.1 < one_sided.regime_probabilities(np.array([[0.5, 0.85, 0.5]]))[0, 1] < 0.9
+    for seed in range(3):
+        new = propose_both(unmeasured, (x, model(x, 1.0)), (X, coarse), 3, 0, 1.0, seed)[0]
+        x = np.vstack([x, new])
+    depth = model(x, 1.0).depth
+    assert depth[depth > 1].min() - depth[depth < 1].max() < 0.1
+    assert depth.min() < 0.4
+
+
 def test_the_budget_follows_the_gain_for_its_cost():
     # At the optimum, the runs stand as √(V n / cost): here 1 to 10, from 10 and 60.
     assert share_budget((1.0, 5 / 3), (10, 60), budget=4, cost_ratio=10) == (0, 40)
@@ -61,7 +90,7 @@ def test_the_budget_follows_the_gain_for_its_cost():
 
 
 def test_a_round_keeps_to_its_budget(fitted_once):
-    fine, coarse = propose_both(study(), (X[:8], FINE), (X, COARSE), 2, 5, 5.0, seed=1)
+    fine, coarse = propose_both(study(), (X[:8], FINE), (X, COARSE), 2, 5, 5.0, 1, anywhere=False)
     assert 2.7 < len(fine) + len(coarse) / 5 <= 3
     assert all(row >= 8 for row in rows_in(fine, X))
 

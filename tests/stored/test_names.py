@@ -8,7 +8,7 @@ from overbank import storage
 
 NAMES = {
     "Atoms": "kriged taken step origin limits",
-    "Blend": "gaps weights trust slope deviation overlap noise levels fade quiet",
+    "Blend": "gaps weights trust slope deviation overlap noise levels fade reach untested quiet",
     "Breach": "nodes along lanes opens middle length within step",
     "Classifier": "counts questions",
     "Covariance": "terms warp nuggets linear_trend shifted chaos",
@@ -33,6 +33,7 @@ NAMES = {
     "Part": "form kriging inflation noises",
     "Predictor": "regimes classifier parts constants",
     "Question": "output label edge",
+    "Reach": "runs scales",
     "Regimes": "labels states",
     "SeriesEmulator": "field names variables units times floors scales time_units",
     "Source": "surrogate states",

@@ -120,6 +120,26 @@ def test_coarse_runs_of_something_else_are_dropped():
     assert both is alone
 
 
+def test_a_gap_that_is_constant_at_the_fine_runs_is_in_doubt_far_from_them():
+    x, outputs = points(40, inputs=2), {"y": Output()}
+    few = x[x[:, 0] < 0.4][:6]
+    fine = fit_level(few, {"y": np.exp(few.sum(axis=1)) + 0.1}, outputs, PLANE)
+    both = fuse(fine, fit_coarse_level(x, {"y": np.exp(x.sum(axis=1))}, outputs, PLANE)).surrogate
+    at = np.array([few[0], [0.6, few[0, 1]], [0.9, few[0, 1]]])
+    for sds in both.predict(at)[1][:, 0], both.paths(200, 0)(at)[0].std(axis=0)[:, 0]:
+        assert sds[0] < 0.01 and 0.05 < sds[1] < 0.6 * sds[2]
+
+
+@pytest.mark.slow
+def test_coarse_labels_are_spelt_as_the_fine_ones():
+    coarse = dyke(points(30)).assign(breached=lambda table: table.breached.astype(float))
+    fine = coarse[:6].assign(breached=coarse.breached[:6] > 0)
+    outputs = {"breached": {"regime": True}}
+    surrogate = fit_surrogate(fine, fine, outputs, SPACE.ranges, coarse=coarse)
+    assert surrogate.coarse_weights == {"breached": 1}
+    assert surrogate.labels == {"breached": ["False", "True"]}
+
+
 def test_a_gap_does_not_wet_dry_ground():
     def flood(x, factor):
         return (

@@ -2,7 +2,7 @@
 
 They show what the model does over the whole of a law, as far as the two models are alike. Only fine
 runs show the gap between the two, so a result is unreliable if those are too few, or if a common
-regime has none.
+regime has none. `surrogates/fidelity/remoteness.py` judges whether they are near enough.
 """
 
 from dataclasses import dataclass

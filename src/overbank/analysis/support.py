@@ -10,6 +10,7 @@ rise in level that halves the probability.
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,13 @@ from overbank.design.tail_doubt import LEAST_PROBABILITY
 from overbank.design.tail_scouts import MOST_UNSEEN, Lookout, ample_runs
 from overbank.laws.doubts import inherited_cautions
 from overbank.laws.joint import JointLaw
+from overbank.surrogates.fidelity.remoteness import (
+    MOST_FOR_INDICES,
+    MOST_OF_CASES,
+    MOST_OF_LAW,
+    Remoteness,
+    remoteness_of,
+)
 from overbank.surrogates.protocol import SurrogateModel
 
 # The values below are judgements.
@@ -79,6 +87,8 @@ class Evidence:
     inherited: list[str]  # the cautions of the laws themselves
     missed_peaks: dict[str, int]  # by output: in how many runs
     coarse: CoarseEvidence | None = None  # where the surrogate rests on coarse runs too
+    # Wherever there are coarse runs, even dropped ones: the fine runs then do not fill the ranges.
+    remoteness: Remoteness | None = None
 
     def outcomes(self, output: str) -> pd.Series:
         """What each run gave. Coarse runs count, as corrected, if this output trusts them."""
@@ -123,6 +133,7 @@ def gather_evidence(
         inherited_cautions(study),
         Counter(output for output, _ in run_cautions.elements()),
         coarse,
+        remoteness_of(surrogate, bool(study.coarse)),
     )
 
 
@@ -134,8 +145,10 @@ class Support:
     ) -> None:
         min_q2, interval, seed = study.analysis.min_q2, study.analysis.interval, study.seed
         self._surrogate, self._evidence, self._min_q2 = surrogate, evidence, min_q2
+        self._interval = interval
         space, succeeded, failed = surrogate.space, evidence.left_out.x, evidence.failed
-        x = law.sample(ROWS, seed)
+        self._x = x = law.sample(ROWS, seed)
+        self._of_law = cache(self._far_from_law)
         self._of_gap, self._fine_only = "", None
         if coarse := evidence.coarse:
             # The coarse runs cover the law, but only for the outputs that trust them.
@@ -148,6 +161,8 @@ class Support:
         self._is_tail = isinstance(study.design, Tail)
         self._unknown_outside = max(self.outside - impossible_share(study, space.ranges), 0)
         self.gaps = gaps(succeeded, x, law.names, space.choices)
+        if coarse:
+            self.gaps |= gaps(evidence.left_out.x, x, law.names, space.choices)
         self.accuracy: LawAccuracy = law_accuracy(
             surrogate, x, evidence.left_out, evidence.checks, seed
         )
@@ -174,7 +189,8 @@ class Support:
         if other := self._instead(output):
             return other.of_surrogate(output)
         uncovered = self.gaps and f"the runs do not cover the law ({', '.join(self.gaps.values())})"
-        return join_cautions(self._of_runs(output), uncovered or "", self._inaccuracy(output))
+        unsupported = uncovered or self._of_law(output, MOST_OF_LAW)
+        return join_cautions(self._of_runs(output), unsupported, self._inaccuracy(output))
 
     def of_whole_law(self, output: str) -> str:
         """The cautions of results that rest on all of the law, as indices do."""
@@ -182,6 +198,7 @@ class Support:
             return other.of_whole_law(output)
         return join_cautions(
             self.of_surrogate(output),
+            self._of_law(output, MOST_FOR_INDICES) or self._far_variance(output),
             self.outside > MAX_UNSUPPORTED
             and f"{self.outside:.0%} of the law lies outside the runs' ranges",
             self.beyond > MAX_UNSUPPORTED and self._empty_corners(),
@@ -210,14 +227,12 @@ class Support:
         probability = float(mass.sum())
         outside = mass @ self._surrogate.space.outside(x).any(axis=1) / max(probability, 1e-300)
         runs = self._evidence.outcomes(output).to_numpy(float)
-        # The gap may be quite another at a level that no fine run has come near.
-        short = np.min(sign * (level - self._evidence.runs[output])) > runs.std()
         unreached = np.max(sign * (runs - level)) < -1e-9 * np.abs(runs).max()
         rare = self._is_rare(probability)
         return join_cautions(
             self.of_tail(output, probability, outside, judged_nearby=rare),
             unreached and "no run reached this level",
-            short and not unreached and "no fine run came near this level",
+            self.of_cases(output, probability, x, mass),
             rare and self._errs_nearby(output, x, excess, mass),
         )
 
@@ -237,16 +252,23 @@ class Support:
         """
         if not (self._is_tail and self._is_rare(nonzero)):
             return join_cautions(self.of_whole_law(output), self.of_tail(output, largest, 0))
-        return join_cautions(self.of_tail(output, largest, 0, True), _is_loose(low, high))
+        unsupported = self.of_tail(output, largest, 0, True), self._far_variance(output)
+        return join_cautions(*unsupported, _is_loose(low, high))
 
     def of_event(self, event: Event, found: Probability) -> str:
         """The cautions of an event's probability, with the interval that the surrogate gives it."""
         rare, sample = self._is_rare(found.value), found.sample
         cautions = [self.of_tail(event.output, found.value, found.outside, judged_nearby=rare)]
+        if found.column is None:
+            happened = holds(event, self._surrogate.labels_of(event.output))[sample.regime]
+        else:
+            happened = holds(event, sample.values[:, found.column])
+        cases = sample.weights * (happened == (found.value < 0.5))
+        cautions.append(self.of_cases(event.output, found.value, sample.x, cases))
         if rare and found.column is not None and event.equals is None:
             values = sample.values[:, found.column]
             excess = np.abs(values - (event.below if event.above is None else event.above))
-            mass = sample.weights * holds(event, values)
+            mass = sample.weights * happened
             cautions.append(self._errs_nearby(event.output, sample.x, excess, mass))
         if rare and found.value:
             cautions.append(_is_loose(found.low, found.high))
@@ -282,6 +304,20 @@ class Support:
             self.unreached > allowed and self._unreached_regimes(),
         )
 
+    def of_cases(
+        self, output: str, probability: float, x: np.ndarray, mass: np.ndarray, flat: bool = False
+    ) -> str:
+        """The caution if fine runs are far from the points `x` of a tail or an event, by `mass`.
+
+        If the level is that of a `flat` stretch, such as dry ground, these are the rarer points
+        that leave it. They matter only if the fine runs could all have missed this `probability`.
+        """
+        remoteness, runs = self._evidence.remoteness, len(self._evidence.runs)
+        missed = never_seen_bound(runs, self._interval)
+        if not remoteness or (flat and min(probability, 1 - probability) > missed):
+            return ""
+        return remoteness.caution(output, x, mass, "its cases", MOST_OF_CASES)
+
     def unknown(self, probability: float) -> float:
         """The probability of the places without runs that a result this rare cannot ignore."""
         beyond = 0 if self._is_tail and self._is_rare(probability) else self.beyond
@@ -292,6 +328,23 @@ class Support:
         """The support of the fine runs alone, for an output that does not trust the coarse ones."""
         coarse = self._evidence.coarse
         return self._fine_only if coarse and output not in coarse.corrected else None
+
+    def _far_from_law(self, output: str, most: float) -> str:
+        remoteness = self._evidence.remoteness
+        return remoteness.caution(output, self._x, None, "the law", most) if remoteness else ""
+
+    def _far_variance(self, output: str) -> str:
+        """A few floods may hold most of the variance, as where a coarse mesh goes unstable."""
+        remoteness, surrogate = self._evidence.remoteness, self._surrogate
+        if not remoteness or output not in surrogate.outputs:
+            return ""
+        values = self._responses[:, surrogate.outputs.index(output)]
+        squares = (values - values.mean()) ** 2
+        return remoteness.caution(output, self._x, squares, "its variance", MOST_OF_CASES)
+
+    @cached_property
+    def _responses(self) -> np.ndarray:
+        return self._surrogate.respond(self._x)[0]
 
     def _is_rare(self, probability: float) -> bool:
         return probability < (RARE_IN_TAIL_DESIGN if self._is_tail else RARE_IN_ANY_DESIGN)

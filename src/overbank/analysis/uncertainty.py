@@ -129,12 +129,14 @@ def _quantile_rows(
     for k, output in enumerate(surrogate.outputs):
         ran = evidence.outcomes(output).to_numpy(float)
         for i, p in enumerate(probabilities):
-            tail = (sample.values[:, k] - value[i, k]) * (1 if p >= 0.5 else -1) >= 0
+            excess = (sample.values[:, k] - value[i, k]) * (1 if p >= 0.5 else -1)
+            flat = bool(np.mean(excess == 0) > min(p, 1 - p))
             value[i, k], low[i, k], high[i, k], too_few_draws = draws.quantile(
                 k, p, value[i, k], low[i, k], high[i, k]
             )
             caution = join_cautions(
-                support.of_tail(output, p, outside[tail].mean()),
+                support.of_tail(output, p, outside[excess >= 0].mean()),
+                support.of_cases(output, p, sample.x, excess > 0, flat),
                 too_few_draws,
                 support.thresholds.refute(output, p, sample.values[:, k], low[i, k], high[i, k])
                 and REFUTED,
@@ -178,7 +180,10 @@ def _event_rows(
             high = min(value + np.hypot(high - value, edge), 1)
         outcomes = evidence.outcomes(event.output).to_numpy()
         seen = int(holds(event, outcomes).sum())
-        unseen = ""
+        in_fine_runs, unseen = int(holds(event, evidence.runs[event.output].to_numpy()).sum()), ""
+        if event.output in surrogate.labels and in_fine_runs in (0, len(evidence.runs)):
+            # Runs on one side of a boundary cannot tell how far off it is.
+            unseen = f"it happened in {'every' if in_fine_runs else 'no'} fine run"
         if seen in (0, len(outcomes)):
             unseen = f"it happened in {'every' if seen else 'no'} run"
             if event.output in surrogate.labels:
@@ -215,7 +220,7 @@ def _event_rows(
                 "return_period": return_period(study, value),
                 "return_period_low": return_period(study, high),
                 "return_period_high": return_period(study, low),
-                "runs": seen,
+                "runs": in_fine_runs,
                 "caution": caution,
             }
         )

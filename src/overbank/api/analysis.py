@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # the methods import what they use, so that `import overbank.
 
     from overbank.analysis.hazard.curve import Hazard
     from overbank.analysis.uncertainty import Uncertainty
+    from overbank.analysis.validation import ValidatedSurrogate
 
 Tables = dict[str, pd.DataFrame]
 SENSITIVITY_TABLES = ("indices", "group_indices", "rankings")
@@ -64,6 +65,8 @@ def analyse_runs(
     >>> effects.loc["depth", "value"].round(2).to_dict()
     {'q': 0.8, 'k': 0.2}
     """
+    from overbank.analysis.validation import fit_and_validate
+
     joint = as_law(law)
     keys = {"analysis": analysis, "surrogate": surrogate, "max_failed": max_failed, "seed": seed}
     study = configured(joint.study, outputs=outputs, events=events, groups=groups, **keys)
@@ -73,15 +76,20 @@ def analyse_runs(
     design = table[table["role"] == "design"]
     cheap = None if coarse is None else _coarse_table(coarse, study)
     _require_enough_runs(study, design, cheap)
-    if not has_ranges:
-        points = pd.concat([design, cheap])[study.varying]
-        study = over_given_points(study, points.to_dict("records"))
 
     def progress(message: str) -> None:
         if verbose:
             print(message, file=sys.stderr)
 
-    return RunAnalysis(study, joint, table, progress, cheap)
+    def over(*tables: pd.DataFrame | None) -> Study:
+        points = pd.concat(tables)[study.varying].to_dict("records")
+        return study if has_ranges else over_given_points(study, points)
+
+    fitted = fit_and_validate(covered := over(design, cheap), table, progress, cheap)
+    if cheap is not None and not (has_ranges or fitted.surrogate.coarse_weights):
+        # Coarse runs that were dropped must not widen the ranges that are taken to be covered.
+        fitted = fit_and_validate(covered := over(design), table, progress)
+    return RunAnalysis(covered, joint, table, progress, fitted, cheap)
 
 
 def configured(study: Study, **blocks: Any) -> Study:
@@ -145,13 +153,12 @@ class RunAnalysis:
         law: JointLaw,
         runs: pd.DataFrame,
         progress: Callable[[str], None],
+        fitted: ValidatedSurrogate,
         coarse: pd.DataFrame | None = None,
     ) -> None:
         from overbank.analysis.support import gather_evidence
-        from overbank.analysis.validation import fit_and_validate
 
         self.study, self.law, self._progress = study, law, progress
-        fitted = fit_and_validate(study, runs, progress, coarse)
         self.surrogate = Surrogate.of(fitted.surrogate, [law.names])
         cautions = count_cautions(select_runs(runs)["reason"])
         evidence = gather_evidence(study, fitted.surrogate, runs, fitted.predictions, cautions)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from overbank.api.arguments import checking_keys
 from overbank.api.observations import observed_in_frame
+from overbank.api.points import as_array
 from overbank.api.surrogate import Surrogate
 from overbank.calibration.direct import DirectModel, Evaluate, named_inputs
 from overbank.calibration.emulation import EmulatedModel
@@ -81,7 +82,11 @@ def posterior_of_surrogate(
         # By name, since the prior may fix some inputs or list a choice's values in another order.
         return emulated(named_inputs(study, x))
 
-    return study, Posterior(study, observations, predict, within_ranges=True, law=law), emulated.q2
+    def cautions(x: np.ndarray) -> list[str]:
+        space = surrogate.space
+        return emulated.cautions(as_array(named_inputs(study, x), space.names, space.choices))
+
+    return study, Posterior(study, observations, predict, True, law, cautions), emulated.q2
 
 
 def _point_by_point(function: Callable) -> Evaluate:

@@ -17,6 +17,7 @@ from overbank.api.points import (
     unnamed_table,
 )
 from overbank.api.surrogate import Surrogate
+from overbank.config.labels import label
 from overbank.config.outputs import Output
 from overbank.config.study import SurrogateKind
 from overbank.errors import OverbankError, located, nearest
@@ -67,7 +68,7 @@ def fit_surrogate(
         points = as_array(x, orders[0], space.choices)
     _check_runs(points, len(given), space)
     with located("coarse"):
-        cheap = None if coarse is None else _coarse_runs(coarse, specs, space, orders)
+        cheap = None if coarse is None else _coarse_runs(coarse, results, specs, space, orders)
 
     def tell(done: str) -> None:
         if max(len(points), len(cheap.x) if cheap else 0) > SEARCH_RUNS:  # fewer take seconds
@@ -85,7 +86,11 @@ def _by_name(table: Any, outputs: Mapping[str, Output]) -> pd.DataFrame:
 
 
 def _coarse_runs(
-    coarse: Any, outputs: Mapping[str, Output], space: Space, orders: list[list[str]]
+    coarse: Any,
+    fine: Mapping[str, np.ndarray],
+    outputs: Mapping[str, Output],
+    space: Space,
+    orders: list[list[str]],
 ) -> CoarseRuns:
     is_pair = isinstance(coarse, tuple | list) and len(coarse) == 2
     if not is_pair and named_table(coarse) is None:
@@ -102,7 +107,12 @@ def _coarse_runs(
     order = orders[0] if named_table(x) is not None else only_order(x, orders, space)
     points = as_array(x, order, space.choices)
     _check_runs(points, len(given), space)
-    return CoarseRuns(points, _results(given, shared))
+    results = _results(given, shared)
+    for name in (name for name, output in shared.items() if output.regime):
+        # True, 1 and 1.0 are one label, which is spelt as the fine runs spell it.
+        spelling = {label(value): value for value in fine[name].astype(str)}
+        results[name] = np.array([spelling.get(each, each) for each in map(label, results[name])])
+    return CoarseRuns(points, results)
 
 
 def _space(ranges: Any, choices: Any) -> Space:

@@ -19,6 +19,7 @@ References:
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from overbank.calibration.observations import Observed
 from overbank.config.outputs import Output
 from overbank.config.study import Study
 from overbank.surrogates.fidelity.fit import CoarseRuns, fit_with_coarse
+from overbank.surrogates.fidelity.remoteness import MOST_OF_LAW, remoteness_of
 from overbank.surrogates.fit import Training
 from overbank.surrogates.protocol import SurrogateModel
 from overbank.surrogates.space import Space
@@ -67,9 +69,12 @@ class EmulatedModel:
         observed: Sequence[Observed],
         runs: pd.DataFrame,
         series: Mapping[str, _LinearMap] | None = None,
+        had_coarse_runs: bool = False,
     ) -> None:
         maps = [(series or {}).get(one.output) or _single_value(one) for one in observed]
         names = [name for each in maps for name in each.names]
+        self._remoteness = remoteness_of(surrogate, had_coarse_runs)
+        self._names = names
         self._surrogate = surrogate = surrogate.only(names)
         self._used = [surrogate.outputs.index(name) for name in names]
         self._offset = np.concatenate([each.offset for each in maps])
@@ -90,6 +95,14 @@ class EmulatedModel:
             error = unexplained @ variances + each.variance.mean()
             if error > np.mean(one.sd**2):
                 self.q2[one.output] = 1 - error / (variances.sum() + each.variance.mean())
+
+    def cautions(self, x: np.ndarray) -> list[str]:
+        """With coarse runs: whether the fine ones are too far from the draws of a posterior."""
+        if not self._remoteness:
+            return []
+        ask = self._remoteness.caution
+        found = (ask(name, x, None, "the posterior", MOST_OF_LAW) for name in self._names)
+        return list(islice(filter(None, found), 1))
 
     def __call__(self, x: np.ndarray) -> Prediction:
         probability, mean, sd = self._surrogate.predict_regimes(x, self._negligible)
@@ -135,7 +148,7 @@ def emulate(
         how = study.surrogate, study.seed
         training = Training(x, table, outputs, Space(study.ranges, study.choices), *how)
         surrogate = fit_with_coarse(training, outputs, coarse, *how).surrogate
-    return EmulatedModel(surrogate, observed, table, maps)
+    return EmulatedModel(surrogate, observed, table, maps, had_coarse_runs=coarse is not None)
 
 
 def _factors(correlation: np.ndarray, runs: int, inputs: int) -> tuple[np.ndarray, np.ndarray]:

@@ -84,6 +84,7 @@ def _summarised(
         *cautions.of_misfit(assessment),
         *cautions.of_surrogate(surrogate_q2, study.analysis.min_q2),
         *(cautions.of_limits(posterior, chains, prior, study.choices) if converged else []),
+        *assessment.as_given.cautions(posterior.inputs(points)),
         *inherited_cautions(study),
     ]
     caution = "; ".join(causes)

@@ -26,7 +26,8 @@ class Posterior:
 
     A choice is a real number that rounds to its index, so that the same proposals serve it.
     `within_ranges` cuts the prior to the ranges of the runs, as a surrogate needs. The prior `law`
-    is by default the study's dependent law.
+    is by default the study's dependent law. `cautions` tells why `predict` cannot be relied on at
+    some draws of the inputs.
     """
 
     def __init__(
@@ -36,9 +37,10 @@ class Posterior:
         predict: Callable[[np.ndarray], Prediction],
         within_ranges: bool,
         law: JointLaw | None = None,
+        cautions: Callable[[np.ndarray], list[str]] = lambda _: [],
     ) -> None:
         self.names = study.varying
-        self.observed = observed
+        self.observed, self.cautions = observed, cautions
         self.likelihood = Likelihood(observed, study.outputs)
         self.law = law or JointLaw(study, dependent=True)
         assert self.law.names == self.names

@@ -18,6 +18,7 @@ from overbank.surrogates.space import Space
 from overbank.tables import read_result
 
 SAFE_SHARE = 0.1  # of the rarest probability: what the offered ranges leave outside
+FEWEST_TO_COMPLETE = 4  # fine runs that are offered where the others miss a law; a judgement
 
 
 def offers(plan: StudyPlan) -> list[str]:
@@ -32,7 +33,7 @@ def _more_runs(plan: StudyPlan) -> str:
         return ""
     design, key = (plan.coarse.design, "coarse.runs") if plan.coarse else (plan.design, "runs")
     if not (found := law_gaps(plan.study, design.placed)):
-        return ""
+        return _more_fine_runs(plan) if plan.coarse else ""
     cure, runs = "Add runs there", design.study.runs or len(design.points)
     if isinstance(plan.study.design, Adaptive | Tail):
         cure = f"Raise `{key}`: the new rounds go where the laws lie"
@@ -41,6 +42,20 @@ def _more_runs(plan: StudyPlan) -> str:
         cure = f"Set `{key}: {size}`: the {new} new runs follow the laws, and the old ones stay"
     return (
         f"its runs do not cover the laws, so its results are unreliable "
+        f"({', '.join(found.values())}). {cure}"
+    )
+
+
+def _more_fine_runs(plan: StudyPlan) -> str:
+    """Runs that the store already held may have used up `runs`, wherever they lie."""
+    placed, cure = plan.design.placed, "Add fine runs there"
+    if not (found := law_gaps(plan.study, placed)):
+        return ""
+    if plan.design.asked:
+        more = max(FEWEST_TO_COMPLETE, len(placed) // 2)
+        cure = f"Set `runs: {len(placed) + more}`: the {more} new runs go where none has been"
+    return (
+        "its fine runs do not cover the laws, so its results are unreliable "
         f"({', '.join(found.values())}). {cure}"
     )
 

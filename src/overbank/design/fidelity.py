@@ -94,13 +94,15 @@ def propose_both(
     seed: int,
     failed: np.ndarray | None = None,
     coarse_failed: np.ndarray | None = None,
+    anywhere: bool = True,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points of the next round: those of the fine model, and those of the coarse one.
 
     The round may cost as much as `fine_count` fine runs and `coarse_count` coarse ones, where a
-    fine run costs `cost_ratio` coarse ones. Every fine point is that of a finished coarse run, or
-    among the coarse points. With no `coarse_count`, as for a table, only fine runs are placed, and
-    they may lie anywhere. There are no points at all once a tail design is precise enough.
+    fine run costs `cost_ratio` coarse ones. With no `coarse_count`, as for a table, only fine runs
+    are placed. They may lie `anywhere` if the caller can add their twins, or needs none, and are
+    otherwise at the points of finished coarse runs. There are no points at all once a tail design
+    is precise enough.
     """
     cheap, nothing = _of_coarse(study, coarse[1]), coarse[0][:0]
     failed = nothing if failed is None else failed
@@ -135,12 +137,11 @@ def propose_both(
         fine_count, coarse_count = share_budget(
             (losses.fine.sum(), losses.coarse.sum()), runs, budget, cost_ratio
         )
-    else:  # a table's rows may be far from what matters, and no twin can be added
+    if anywhere:  # the coarse runs crowd their own boundaries and levels, not the fine model's
         pool = np.vstack([pool, losses.x[meet_constraints(study, as_points(study, losses.x))]])
     within = losses.fine[:, :-1].sum(axis=1), losses.fine[:, -1]
-    regression = predictor.coarse.surrogate.ordinary_predictor
     points = _among_coarse_runs(
-        surrogate.space, regression, losses.x, within, pool, fine[0], failed, fine_count, seed
+        surrogate.space, predictor, losses.x, within, pool, fine[0], failed, fine_count, seed
     )
     return points, more_coarse(_with_coarse_levels(cheap, surrogate, predictor), coarse_count)
 
@@ -228,7 +229,7 @@ def _with_coarse_levels(cheap: Study, surrogate: KrigingSurrogate, fused: FusedP
 
 def _among_coarse_runs(
     space: Space,
-    coarse: Predictor,
+    predictor: Predictor | FusedPredictor,
     aims: np.ndarray,
     losses: tuple[np.ndarray, np.ndarray],
     pool: np.ndarray,
@@ -242,7 +243,7 @@ def _among_coarse_runs(
     if not (count := min(count, len(free))):
         return free[:0]
     weights, taken = safety(space, done, failed)(free), space.unit(done[-AIM_POINTS:])
-    rows = gap_points(coarse, space.unit(aims), losses, space.unit(free), taken, weights, count)
+    rows = gap_points(predictor, space.unit(aims), losses, space.unit(free), taken, weights, count)
     return free[rows]
 
 

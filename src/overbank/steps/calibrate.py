@@ -80,7 +80,8 @@ def _emulated(
     predict = emulate(
         study, observed, input_array(study, runs), runs, series, surrogate, coarse, coarse_series
     )
-    return Posterior(study, observed, predict, within_ranges=True), predict.q2
+    posterior = Posterior(study, observed, predict, within_ranges=True, cautions=predict.cautions)
+    return posterior, predict.q2
 
 
 def _simulated_series(

@@ -117,7 +117,8 @@ def _on_both_meshes(
     # The last round has no later one to leave runs to, so each mesh spends its own count.
     shared = 0 if is_last else coarse.count
     ratio = _cost_ratio(fine.good, coarse.good)
-    arguments = fine.count, shared, ratio, seed, fine.failed, coarse.failed
+    anywhere = not coarse.study.case or coarse.left >= fine.count  # each new point needs a twin
+    arguments = fine.count, shared, ratio, seed, fine.failed, coarse.failed, anywhere
     fine_x, coarse_x = propose_both(study, fine.finished, coarse.finished, *arguments)
     if not (len(fine_x) or len(coarse_x)):
         return [], [], True

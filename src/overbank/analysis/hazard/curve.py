@@ -187,7 +187,10 @@ class Curves:
                 y, weights = floods.values[:, k], floods.probability
                 tail = sign * y > level
                 if weights @ (sign * y == level) > chance:  # on a plateau, such as dry ground
-                    unsupported = support.of_plateau(output, chance, self._outside[i, k])
+                    unsupported = join_cautions(
+                        support.of_plateau(output, chance, self._outside[i, k]),
+                        support.of_cases(output, chance, self.x, weights * tail, flat=True),
+                    )
                 else:
                     unsupported = support.of_level(
                         output, sign * level, self.x, y, weights, sign > 0

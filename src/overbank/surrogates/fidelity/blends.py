@@ -13,7 +13,8 @@ point has no coarse run. The error of the average has three independent parts,
     e = α (that of the fine runs alone) + β (that of the coarse surrogate) + γ (that of δ),  (2)
 
 and γ is the root mean square of its posterior given the left-out errors, so it includes what a few
-runs leave unknown of the gap's very size.
+runs leave unknown of the gap's very size. But no run can show that the gap stays as it is beyond
+them all. So a fourth part, of either sign, grows with the distance from them (`reach.py`).
 
 A gap of some centimetres must not wet dry ground. So where the coarse output rests on a level, and
 no fine run denies it, the correction fades out towards that level.
@@ -32,6 +33,7 @@ from scipy.special import softmax
 from overbank.storage import stored
 from overbank.surrogates.atoms import plateaus
 from overbank.surrogates.fidelity.gaps import LINE, OFFSET, RATIO, Gap, GapTrial, Pairs, try_gap
+from overbank.surrogates.fidelity.reach import Reach, features_of, reach_of
 from overbank.surrogates.gp.regression import Kriging
 from overbank.surrogates.outcomes import NOISE_SHARE
 
@@ -43,6 +45,8 @@ LEAST_WEIGHT = 0.05  # a candidate with less is dropped
 FEWEST_TO_CORRECT = 3  # with fewer telling runs, the gap is taken to be unknown
 FEWEST_FOR_SLOPE, FEWEST_TO_FIT, FEWEST_FOR_NOISE = 4, 7, 20
 UNKNOWN_GAP = 0.2  # in standard deviations of the coarse output
+# A standard deviation beyond the fine runs, the gap may have changed by this many of the output's.
+UNTESTED = 0.25
 ALIKE = 0.5  # in those deviations: the largest gap between two models that share their units
 ON_LEVEL = 0.02  # in those deviations: how near a fine run must be to bear a level out
 # γ over what kriging itself says has a log-normal prior, with this median and deviation.
@@ -63,12 +67,18 @@ class Blend:
     noise: float  # the deviation of any scatter of fine runs that the coarse ones lack
     levels: np.ndarray  # on which the output rests wherever the coarse one does
     fade: float  # the distance from such a level at which the correction is whole
+    reach: Reach  # of the fine runs, by the coarse value
+    untested: float  # the deviation of the gap's change over a unit of distance from them
     quiet: float = 1.0  # the part of the coarse deviation that is left without the coarse noise
 
     def multipliers(self, state: int) -> tuple[float, float, float]:
         """α, β and γ of equation 2."""
         share = self.overlap * self.trust[state]
         return self.overlap - share, share * self.slope, share * self.deviation
+
+    def untested_sd(self, unit: np.ndarray, state: int, coarse: np.ndarray) -> np.ndarray:
+        """The deviation of the fourth part of the error."""
+        return self.trust[state] * self.untested * self.reach.distance(unit, state, coarse)
 
     def mean(
         self, unit: np.ndarray, state: int, fine: np.ndarray, coarse: np.ndarray
@@ -106,7 +116,7 @@ class Comparison:
     coarse_sds: np.ndarray  # (runs,): the deviation of that, in the run's state
     alone_errors: np.ndarray  # (runs,): of the fine runs alone, each left out, within its regime
     alone_final_errors: np.ndarray  # the same, but under the form that was chosen from them all
-    elsewhere: Pairs  # some coarse runs, left out, with what the fine runs alone give there
+    elsewhere: Pairs  # some coarse runs, with what the fine runs alone give there
     coarse_values: np.ndarray  # of all the coarse runs
     shares: np.ndarray  # the relevance of each input
     bounds: np.ndarray  # the output's own, low and high
@@ -172,6 +182,8 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
 
     sides = np.sqrt([totals[0], weights[:, 0] @ totals[1:]]) * [1 - trust[0], trust[0]] + 1e-300
     gap_size = np.sqrt(np.mean((pairs.fine - pairs.coarse)[used] ** 2))
+    seen = features_of(pairs.unit, pairs.states, pairs.coarse)
+    reach = reach_of(seen, comparison.shares, comparison.coarse_values)
     blend = Blend(
         gaps=[trials[j].gap for j in order],
         weights=weights[order, 0],
@@ -182,6 +194,8 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
         noise=_noise(lead.kriging),
         levels=levels if trust[0] >= 0.5 else levels[:0],
         fade=float(max(2 * gap_size, deviation, 1e-9 * spread)),
+        reach=reach,
+        untested=float(UNTESTED * max(pairs.fine.std(), abs(slope) * reach.scales[-1])),
     )
     corrected = {
         method: blend.faded(np.einsum("jr,jsr->sr", each_weights, each), comparison.coarse_left_out)
@@ -214,16 +228,20 @@ def _allowance(
 
     A fold lacks a fifth of the runs, and may miss a form that fits them all far better. So E is
     drawn towards the error of that form, which flatters it less the more runs there are for each
-    input. And a surrogate that differs from the best correction by D in mean square, away from the
-    fine runs, cannot be wrong by much more than D less that correction's own error. `errors` are
-    the candidates' mean squares.
+    input. And the coarse runs themselves, once corrected, test the fine runs alone at many other
+    points. If the two differ by D in mean square, E cannot be much more than D less the error of
+    the gap. `errors` are the candidates' mean squares.
     """
     final = np.mean(comparison.alone_final_errors[used] ** 2)
     share = len(used) / (len(used) + RUNS_PER_INPUT * comparison.pairs.unit.shape[1])
     drawn = errors[0] ** (1 - share) * final**share
     at, best = comparison.elsewhere, int(errors[1:].argmin())
     apart = np.mean((trials[best].gap.mean(at.unit, at.states, at.coarse) - at.fine) ** 2)
-    most = max(apart - OWN_SHARE * errors[1 + best], LEAST_APART * apart)
+    pairs = comparison.pairs
+    of_gap = np.mean(
+        (trials[best].left_out["loo"][pairs.states[used], used] - pairs.fine[used]) ** 2
+    )
+    most = max(apart - OWN_SHARE * of_gap, LEAST_APART * apart)
     return float(min(errors[0], drawn, most) / (errors[0] + 1e-300))
 
 

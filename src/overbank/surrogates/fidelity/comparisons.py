@@ -47,7 +47,6 @@ def fit_blends(
     deviations = np.where(paired[:, None], validation.sds["loo"][twins].clip(0, most), sds[own])
 
     some = np.arange(min(len(runs), RELEVANCE_POINTS))
-    unaided = (runs.y - validation.errors)[some]
     alone_there = alone.moments(coarse.x[some])[0][coarse_states[some], some]
     assert fine.surrogate.left_out is not None
     final_errors = fine.surrogate.left_out.simulated - fine.surrogate.left_out.outcomes
@@ -64,7 +63,9 @@ def fit_blends(
             deviations[:, place],
             fine.fit.validation.errors[:, column],
             final_errors[:, column],
-            Pairs(runs.unit[some], coarse_states[some], unaided[:, place], alone_there[:, column]),
+            Pairs(
+                runs.unit[some], coarse_states[some], runs.y[some, place], alone_there[:, column]
+            ),
             runs.y[:, place],
             shares[:, place],
             fine.training.pipeline.bounds[:, column],

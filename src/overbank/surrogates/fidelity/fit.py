@@ -100,7 +100,8 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
     if not any(fits) and ("" in labels or not any(boundaries.from_coarse)):
         return fine.fit
 
-    blends, bounds = [each and each.blend for each in fits], fine.training.pipeline.bounds
+    blends = [each.blend if each else None for each in fits]
+    bounds = fine.training.pipeline.bounds
     quiet = [n for n, each in zip(alone.outputs, blends, strict=True) if each and each.quiet < 1]
     failed = x[:0] if failed is None else failed
     predictor = FusedPredictor(

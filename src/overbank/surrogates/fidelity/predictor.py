@@ -114,10 +114,11 @@ class FusedPredictor:
                 gap, strength = blend.gaps[0], blend.strength(coarse, coarse_sd)
                 variance = gap.kriging.variances(gap.features(unit, state, coarse))[0]
                 alpha, beta, gamma = blend.multipliers(state)
+                tested = gamma * np.sqrt(variance) * gap.amplitude(coarse)
                 parts[:, state, :, k] = [
                     strength * alpha * sds[state, :, k],
                     abs(beta) * blend.quiet * coarse_sd,
-                    strength * gamma * np.sqrt(variance) * np.abs(gap.amplitude(coarse)),
+                    strength * np.hypot(tested, blend.untested_sd(unit, state, coarse)),
                 ]
         return means.clip(*self.bounds), parts * self.inflation
 
@@ -151,7 +152,7 @@ class FusedPredictor:
         values = np.empty((len(x), len(self.blends)))
         for state, rows in self.by_state(regime):
             fine, coarse = self.responses(x[rows], state)
-            gaps = [blend.gap_noise(len(rows), rng) for *_, blend in self.blended]
+            gaps = [(blend.gap_noise(len(rows), rng), 0) for *_, blend in self.blended]
             noise = self.fine.noise(x[rows], state, rng), self.coarse.noise(x[rows], state, rng)
             values[rows] = self.values(unit[rows], state, fine, coarse, (*noise, gaps))
         return values, regime
@@ -180,22 +181,23 @@ class FusedPredictor:
     ) -> np.ndarray:
         """The outputs in one state, from the `responses` there.
 
-        `errors` are draws of those of the two responses, (..., points, outputs), and of each
-        blend's kriging, (..., points).
+        `errors` are draws of those of the two responses, (..., points, outputs), and for each
+        blend those of its kriging and of its untested part, (..., points).
         """
         fine_error, coarse_error, gap_errors = errors or (
             0 * fine,
             0 * coarse,
-            [0] * len(self.blended),
+            [(0, 0)] * len(self.blended),
         )
         values = fine + fine_error
-        for (k, place, blend), gap_error in zip(self.blended, gap_errors, strict=True):
+        for (k, place, blend), (gap_error, untested) in zip(self.blended, gap_errors, strict=True):
             alpha, beta, gamma = blend.multipliers(state)
             value = (
                 blend.mean(unit, state, fine[:, k], coarse[:, place])
                 + alpha * fine_error[..., k]
                 + beta * coarse_error[..., place]
                 + gamma * gap_error * blend.gaps[0].amplitude(coarse[:, place])
+                + untested
             )
             values[..., k] = blend.faded(value, coarse[:, place] + coarse_error[..., place])
         return values.clip(*self.bounds)
@@ -210,6 +212,7 @@ class FusedPaths:
         # The size of a gap is only estimated, so its errors follow Student's law.
         self.factors = np.sqrt(DEGREES_OF_FREEDOM / rng.chisquare(DEGREES_OF_FREEDOM, (count, 1)))
         self.gaps = [blend.gaps[0].kriging.errors(count, rng) for *_, blend in predictor.blended]
+        self.drifts = rng.standard_normal((len(self.gaps), count, 1))
 
         def in_each_state(source: Source) -> list[SamplePaths]:
             # With one seed, these are the same paths, and differ only in the state that they show.
@@ -248,8 +251,12 @@ class FusedPaths:
         if predictor.needs_fine(state):
             fine_error = (self.fine[state](predictor.fine.unit(x))[0] - fine) * predictor.inflation
         coarse_error, gap_errors = self.coarse[state](unit)[0] - coarse, []
-        for (k, place, blend), errors in zip(predictor.blended, self.gaps, strict=True):
+        for (k, place, blend), errors, drift in zip(
+            predictor.blended, self.gaps, self.drifts, strict=True
+        ):
             features = blend.gaps[0].features(unit, state, coarse[:, place])
-            gap_errors.append(errors(features)[0].T * self.factors * predictor.inflation[k])
+            untested = drift * blend.untested_sd(unit, state, coarse[:, place])
+            factors = self.factors * predictor.inflation[k]
+            gap_errors.append((factors * errors(features)[0].T, factors * untested))
             coarse_error[..., place] *= predictor.inflation[k]
         return predictor.values(unit, state, fine, coarse, (fine_error, coarse_error, gap_errors))

@@ -62,6 +62,16 @@ class FusedClassifier:
             scores.append(mean[0, :, 0] / np.sqrt(variance[0]))
         return scores
 
+    def latents(
+        self, fine: "KrigingSurrogate", coarse: "KrigingSurrogate", x: np.ndarray
+    ) -> Iterator[tuple[RegimeBoundary, np.ndarray, np.ndarray]]:
+        """Each boundary, with the mean of its latent function and the deviation of its shift."""
+        for boundary, at, shift, unit in self.placed(fine, coarse, x):
+            mean, sd = boundary.kriging.means(at)[0, :, 0], np.zeros(len(x))
+            if shift:
+                mean, sd = mean + shift.means(unit)[0, :, 0], np.sqrt(shift.variances(unit)[0])
+            yield boundary, mean, sd
+
     def probabilities(
         self, fine: "KrigingSurrogate", coarse: "KrigingSurrogate", x: np.ndarray
     ) -> np.ndarray:

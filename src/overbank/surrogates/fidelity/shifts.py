@@ -9,6 +9,9 @@ Each fine run tells the sign of g_fine. If the boundary rests on a margin, and t
 where that is trusted, it tells the value, so that even a few runs find a mesh whose levels are some
 centimetres off. Signs are handled by expectation propagation. The size τ takes its posterior mean
 square, with the left-out runs' predictive probabilities standing for the likelihood.
+
+Two meshes seldom breach far apart, but they may, and runs that all lie on one side cannot say how
+far. So b has Cauchy's heavy tails before any run, and b₀ is its root mean square after them.
 """
 
 from dataclasses import dataclass, replace
@@ -25,7 +28,8 @@ from overbank.surrogates.regimes.boundaries import RegimeBoundary
 
 # All these are judgements. Sizes are in standard deviations of g over the coarse runs.
 SIZES, SIZE_MEDIAN, SIZE_PRIOR_SD = np.geomspace(0.003, 3, 13), 0.05, 1.2  # of τ, log-normal
-LEAST_OFFSET, OFFSET_RATIO = 0.15, 2.0  # b₀ and k
+LEAST_OFFSET, OFFSET_RATIO = 0.15, 2.0  # the least b₀, which is the scale of Cauchy's law; and k
+OFFSETS = np.linspace(-3, 3, 601)  # the values that b may take
 SAME_UNIT = 2.0  # two margins whose spreads differ by less than this factor are in the same unit
 FAR = 100.0  # in the unit box: a point that is correlated with no other
 SAME_POINT = 1e-6  # in the unit box
@@ -64,11 +68,23 @@ def fit_shift(
     unit = np.vstack([runs.unit, np.full(runs.unit.shape[1], FAR)])
     values = np.append(np.where(exact, margins, 0) - latent, 0)[:, None]
 
+    def log_chance(mean: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
+        """Of what the runs gave, if the shifts at them have these moments, along the last axis."""
+        sd = np.sqrt(variance + variances)
+        standard = (mean - values[:count, 0]) / sd
+        return np.where(exact, -np.log(sd) - standard**2 / 2, log_ndtr(side * standard)).sum(-1)
+
+    def offset(size: float) -> float:
+        """b₀."""
+        prior = -np.log1p((OFFSETS / LEAST_OFFSET) ** 2)
+        chances = softmax(prior + log_chance(spread * OFFSETS[:, None], size**2))
+        return spread * max(float(np.sqrt(chances @ OFFSETS**2)), LEAST_OFFSET)
+
     def given(size: float) -> Kriging:
         term = Term("Matérn 5/2", ALONG_INPUTS * np.sqrt(shares), size**2)
         nugget = np.array([UNFITTED_NUGGET * size**2])
         covariance = Covariance([term], np.zeros(len(shares)), nugget)
-        noise = np.append(variances, (LEAST_OFFSET * spread) ** 2 + (OFFSET_RATIO * size) ** 2)
+        noise = np.append(variances, offset(size) ** 2 + (OFFSET_RATIO * size) ** 2)
         # Each run is given a state of its own, whose nugget holds what is not known of g there.
         each = Kriging(
             replace(covariance, nuggets=nugget + noise), unit, values, np.arange(count + 1)
@@ -81,13 +97,7 @@ def fit_shift(
         means, shift_variances = shift.leave_one_out(np.arange(count))
         return means[0, :, 0], shift_variances[0]
 
-    def log_likelihood(size: float) -> float:
-        mean, variance = left_out(given(size))
-        sd = np.sqrt(variance + variances)
-        standard = (mean - values[:count, 0]) / sd
-        return np.where(exact, -np.log(sd) - standard**2 / 2, log_ndtr(side * standard)).sum()
-
-    fit = np.array([log_likelihood(size * spread) for size in SIZES])
+    fit = np.array([log_chance(*left_out(given(size * spread))) for size in SIZES])
     chances = softmax(fit - 0.5 * (np.log(SIZES / SIZE_MEDIAN) / SIZE_PRIOR_SD) ** 2)
     shift = given(spread * float(np.sqrt(chances @ SIZES**2)))
 
