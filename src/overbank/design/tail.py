@@ -105,6 +105,9 @@ def propose(
     chosen = scout(study, space, x, table, -(-count // 2), seed, safety_at)
     share = EARLY_SCOUTS if 2 * len(x) < (study.runs or 0) else LATE_SCOUTS
     scouts = int(share * (count - len(chosen)) + np.random.default_rng(seed).random())
+    if count - len(chosen) > 1 and (study.runs or 0) < ample_runs(len(space.names)):
+        # So small a design supports no result until it has looked about.
+        scouts = max(scouts, (count - len(chosen)) // 2)
     chosen = np.vstack([chosen, lookout.scouts(scouts, safety_at)])
 
     if predictor and doubt:
