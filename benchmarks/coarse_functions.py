@@ -19,7 +19,7 @@ from overbank.surrogates.space import Space
 with warnings.catch_warnings(action="ignore"):
     import mf2
 
-SEEDS, FINE_RUNS, COARSE_RUNS, HELD_OUT = range(3), (6, 15), 64, 1024
+SEEDS, FINE_RUNS, COARSE_RUNS, HELD_OUT = range(10, 13), (6, 15), 64, 1024
 OUTPUTS = {"y": Output()}
 
 
@@ -77,7 +77,8 @@ def main():
         f"Each of mf2's {len(medians)} pairs has {COARSE_RUNS} coarse runs from a Sobol' sequence, "
         f"among which Overbank chooses {' and '.join(map(str, FINE_RUNS))} fine ones. Errors are "
         f"taken at {HELD_OUT:,} other points, for {len(SEEDS)} seeds. The method was developed on "
-        "these pairs, with other designs and seeds."
+        "these pairs, with other designs and seeds. Seeds 0 to 2 once showed 3.3 on Currin's pair "
+        "and led to a change, so these are fresh ones."
     )
     record("coarse_functions", "Coarse runs on test functions", method, figures)
 
