@@ -25,7 +25,7 @@ COLUMNS += ["map", "map_low", "map_high", "agrees", "reliable", "caution"]
 # Judgements. Two emulators of the same runs differ by about their own errors.
 SLACK = 0.1  # m or m/s: a smaller gap never counts
 WIDER = 3  # times, by which one interval may be wider than the other plus that slack
-MOST_NAMED = 3  # points in one caution
+MOST_TOLD = 3  # of the points' different cautions, in that of a period
 UNCHECKED = "no output is the maximum depth, level or speed at a point, so nothing checks the maps"
 
 
@@ -79,12 +79,18 @@ def by_period(checks: pd.DataFrame, periods: list[float], everywhere: str) -> di
         rows = checks[np.isclose(checks["return_period"].astype(float), period)]
         # Cautions that differ only in their figures would fill a page, if the points were many.
         doubted = rows[rows["caution"] != ""].sort_values("agrees", kind="stable")
-        named = doubted.head(MOST_NAMED).groupby("caution", sort=False)["output"]
-        others = len(doubted) - MOST_NAMED
+        told = [
+            f"at {_first_of(names.tolist())}, {caution}"
+            for caution, names in doubted.groupby("caution", sort=False)["output"]
+        ]
         cautions[period] = join_cautions(
             everywhere,
             rows.empty and UNCHECKED,
-            *(f"at {' and '.join(names)}, {caution}" for caution, names in named),
-            others > 0 and f"{CHECKS_FILE} has cautions at {others} more of the points",
+            *told[:MOST_TOLD],
+            len(told) > MOST_TOLD and f"{CHECKS_FILE} has more",
         )
     return cautions
+
+
+def _first_of(names: list[str]) -> str:
+    return " and ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} others"
