@@ -157,6 +157,20 @@ def test_the_middle_of_a_vine_is_drawn_given_both_ends(ends):
     assert stats.kstest(drawn[:, 1], lambda x: np.interp(x, grid, exact)).statistic < 0.03
 
 
+@pytest.mark.parametrize("kept", ["ace", "bd", "ae", "bde"])
+def test_gaps_and_ends_of_a_vine_have_their_joint_conditional_law(kept):
+    links = [edge(pair, "gaussian", [0.7]) for pair in ("ab", "bc", "cd", "de")]
+    vine = Vine("abcde", [*links, edge("bd", "gaussian", [-0.5], ["c"])])
+    rng, held = np.random.default_rng(2), np.isin(list("abcde"), list(kept))
+    noise, fresh = rng.standard_normal((2, 20_000, 5))
+    z = vine.conditional_sample(noise, np.zeros(noise.shape, bool), noise, rng)
+    drawn = vine.conditional_sample(z, np.tile(held, (len(z), 1)), fresh, rng)
+    whole = np.cov(z.T)
+    shared = whole[:, held] @ np.linalg.solve(whole[np.ix_(held, held)], whole[held])
+    exact = np.block([[whole, shared], [shared, whole]])
+    assert np.cov(z.T, drawn.T) == pytest.approx(exact, abs=0.04)
+
+
 @pytest.mark.parametrize(
     ("family", "rotation", "parameters"),
     [("frank", 0, [12]), ("bb1", 180, [3, 5]), ("bb8", 90, [-3, -0.7]), ("tawn1", 0, [15, 0.3])],

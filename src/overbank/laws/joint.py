@@ -35,6 +35,7 @@ MAX_SCORE = 6.0  # a value on a bound of its law has an infinite score
 MIN_ACCEPTED = 0.01  # the least P(A), since rejection costs 1 / P(A) draws a point
 PATIENCE = 60  # tries at meeting the constraints, in units of the number that it takes on average
 PATIENCE_BEFORE_WALK = 10  # the same, where a point that meets them is at hand to walk from
+RETRY_ROWS = 8192  # when fewer points are left to redraw, each makes several tries at once
 WALK_STEPS, WALK_SIZES = 30, (1.0, 0.3, 0.1)  # the sizes, in normal scores, take turns
 POSTERIOR_ROWS = 8000  # the most draws to which a posterior's copula is fitted
 POSTERIOR_COMPONENTS = (1, 3, 8, 16)  # the sizes of mixture that are tried for it
@@ -56,6 +57,10 @@ class Copula(Protocol):
 
 def _score(u: np.ndarray) -> np.ndarray:
     return np.clip(ndtri(u), -MAX_SCORE, MAX_SCORE)
+
+
+def _value(law: Margin, score: np.ndarray) -> np.ndarray:
+    return law.ppf(np.clip(ndtr(score), REACH, 1 - REACH))
 
 
 def posterior_sets(spec: LawSpec) -> list[list[str]]:
@@ -117,6 +122,8 @@ class Factor:
         self._labels = {name: spec.inputs[name].values for name in self.names}
         self._fixed, self._members, self._sets = spec.fixed, members, sets
         self._constraints = [text for text in spec.constraints if names_in(text) & set(self.names)]
+        named = set().union(*map(names_in, self._constraints))
+        self._constrained = [i for i, name in enumerate(self.names) if name in named]
         self._given = [name for names in sets for name in names if name in spec.fixed]
         self._given_scores = self._fixed_scores(spec)
         layout = self.names + self._given
@@ -157,8 +164,7 @@ class Factor:
         return *self.names, *(id(copula) for _, copula in self._copulas), *self._given_scores
 
     def values(self, z: np.ndarray) -> np.ndarray:
-        u = np.clip(ndtr(z), REACH, 1 - REACH)
-        return np.column_stack([law.ppf(u[:, i]) for i, law in enumerate(self.margins)])
+        return np.column_stack([_value(*own) for own in zip(self.margins, z.T, strict=True)])
 
     def allowed(self, x: np.ndarray) -> np.ndarray:
         """Whether each point meets the constraints."""
@@ -169,6 +175,13 @@ class Factor:
             for (name, labels), column in zip(self._labels.items(), x.T, strict=True)
         }
         return satisfied(self._constraints, {**self._fixed, **columns})
+
+    def _scores_allowed(self, z: np.ndarray) -> np.ndarray:
+        """The same for scores. Quantiles are slow, so only inputs in a constraint get theirs."""
+        x = np.zeros(z.shape)
+        for i in self._constrained:
+            x[:, i] = _value(self.margins[i], z[:, i])
+        return self.allowed(x)
 
     def _with_given(self, z: np.ndarray) -> np.ndarray:
         return np.hstack([z, np.tile(self._given_scores, (len(z), 1))])
@@ -194,14 +207,17 @@ class Factor:
         drawn = self._unconstrained(z, held, noise, rng)
         if not self._constraints:
             return drawn
-        rows = np.arange(len(z))
-        patience = PATIENCE if np.isnan(z).any() else PATIENCE_BEFORE_WALK
-        for _ in range(round(patience / self.accepted_share)):
-            rows = rows[~self.allowed(self.values(drawn[rows]))]
-            if not len(rows):
-                break
-            fresh = rng.standard_normal((len(rows), z.shape[1]))
-            drawn[rows] = self._unconstrained(z[rows], held[rows], fresh, rng)
+        rows, cold = np.flatnonzero(~self._scores_allowed(drawn)), np.isnan(z).any()
+        left = round((PATIENCE if cold else PATIENCE_BEFORE_WALK) / self.accepted_share)
+        while len(rows) and left:
+            # A first sample may be a design, whose points a seed must go on giving.
+            tries = 1 if cold else min(left, 1 + RETRY_ROWS // len(rows))
+            again = rows.repeat(tries)
+            fresh = rng.standard_normal((len(again), z.shape[1]))
+            found = self._unconstrained(z[again], held[again], fresh, rng)
+            met = self._scores_allowed(found).reshape(-1, tries)
+            drawn[rows] = found[tries * np.arange(len(rows)) + met.argmax(axis=1)]
+            rows, left = rows[~met.any(axis=1)], left - tries
         if len(rows):
             drawn[rows] = self._walk(z[rows], held[rows], rng)
         return drawn
@@ -214,7 +230,7 @@ class Factor:
 
         def log_density(scores: np.ndarray) -> np.ndarray:
             total = self._copula_density(scores) - 0.5 * (scores**2).sum(axis=1)
-            return np.where(self.allowed(self.values(scores)), total, -np.inf)
+            return np.where(self._scores_allowed(scores), total, -np.inf)
 
         z, density = z.copy(), log_density(z)
         for size in np.resize(WALK_SIZES, WALK_STEPS):
@@ -242,7 +258,7 @@ class Factor:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scores that follow from this `noise` alone, and whether each meets the constraints."""
         z = self.free_scores(noise, rng)
-        return z, self.allowed(self.values(z)) if self._constraints else np.ones(len(z), bool)
+        return z, self._scores_allowed(z)
 
     def free_scores(self, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Scores that follow from this `noise` alone, whatever the constraints say."""

@@ -14,7 +14,8 @@ Reference
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import softmax
@@ -22,6 +23,8 @@ from scipy.special import softmax
 from overbank.laws.sampling import REACH
 
 BLOCK = 512  # points whose whitened values, for every law, stay in cache
+
+Sampler = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # from normal noise to scores
 
 
 def rows_by_pattern(held: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -72,6 +75,12 @@ class Mixture:
         best = min(fits, key=lambda fit: fit.bic(z))
         return cls(best.weights_, best.means_, best.covariances_)
 
+    def margin(self, columns: list[int]) -> "Mixture":
+        """The law of these columns alone."""
+        return Mixture(
+            self.weights, self.means[:, columns], self.covariances[:, columns][:, :, columns]
+        )
+
     def logpdf(self, z: np.ndarray) -> np.ndarray:
         parts = _log_normals(z, self.means, self.covariances) + np.log(self.weights)[:, None]
         top = parts.max(axis=0)  # SciPy's logsumexp takes three times as long
@@ -80,22 +89,42 @@ class Mixture:
     def conditional_sample(
         self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Draw what is not held, given what is. `noise` may stack draws: (..., n, size)."""
+        """Draw what is not held, given what is."""
         drawn = np.empty(noise.shape)
         for pattern, rows in rows_by_pattern(held):
-            known, own = z[rows][:, pattern], noise[..., rows, :]
-            across = self.covariances[:, pattern]
-            within = across[:, :, pattern]
-            part = np.zeros(own.shape[:-1], int)
-            if len(self.weights) > 1:
-                fit = _log_normals(known, self.means[:, pattern], within)
-                odds = softmax(fit + np.log(self.weights)[:, None], axis=0).cumsum(axis=0)
-                part = (rng.random(part.shape)[..., None] > odds[:-1].T).sum(axis=-1)
-            # Matheron's rule: draw freely, then shift by the regression on what is held.
-            gains = np.linalg.solve(within, across)
-            for k in np.unique(part):
-                chosen = part == k
-                free = self.means[k] + own[chosen] @ self._roots[k].T
-                own[chosen] = free + (known[chosen.nonzero()[-1]] - free[:, pattern]) @ gains[k]
-            drawn[..., rows, :] = own
+            given = self.given(pattern, z[rows][:, pattern])
+            drawn[rows] = given(noise[rows], rng)
         return np.where(held, z, drawn)
+
+    def given(self, pattern: np.ndarray, known: np.ndarray) -> Sampler:
+        """A sampler for points whose columns in `pattern` are `known`.
+
+        Its noise may stack several draws for each point: (..., n, size).
+        """
+        across = self.covariances[:, pattern]
+        within = across[:, :, pattern]
+        gains, odds = np.linalg.solve(within, across), np.ones((1, len(known)))
+        if len(self.weights) > 1:
+            fit = _log_normals(known, self.means[:, pattern], within)
+            odds = softmax(fit + np.log(self.weights)[:, None], axis=0)
+            for before, own in pairwise(odds):  # a cumulative sum; NumPy's is slow on this axis
+                own += before
+
+        def sample(noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            part = np.zeros(noise.shape[:-1], np.uint8)
+            if len(self.weights) > 1:
+                level = rng.random(part.shape)
+                for edge in odds[:-1]:
+                    part += level > edge
+            order = np.argsort(part, axis=None, kind="stable")
+            own = noise.reshape(len(order), -1).take(order, axis=0)
+            held = known.take(order % len(known), axis=0)
+            # Matheron's rule: draw freely, then shift by the regression on what is held.
+            for k, (start, stop) in enumerate(pairwise([0, *np.bincount(part.ravel()).cumsum()])):
+                free = self.means[k] + own[start:stop] @ self._roots[k].T
+                own[start:stop] = free + (held[start:stop] - free[:, pattern]) @ gains[k]
+            drawn = np.empty(own.shape)
+            drawn[order] = own
+            return drawn.reshape(noise.shape)
+
+        return sample

@@ -10,9 +10,10 @@ The conditional CDFs follow tree by tree from h-functions (Aas et al. 2009):
     F(u_a | u_D, u_b) = h( F(u_a | u_D), F(u_b | u_D) ),      h(v, w) = ∂C_ab|D(v, w) / ∂w.
 
 If the vine has an order that starts with the given inputs, the others are drawn exactly, by the
-inverse Rosenblatt (1952) transform. If not, they are drawn by independence Metropolis–Hastings
-(Tierney 1994): a Gaussian mixture q proposes z', which replaces z with the probability
-min(1, p(z') q(z) / (p(z) q(z'))), where p is the vine's density.
+inverse Rosenblatt (1952) transform. If not, some of them lie in gaps between given ones, and are
+drawn first. Gaps that share no edge are independent. Each is drawn by independence
+Metropolis–Hastings (Tierney 1994): a Gaussian mixture q proposes z', which replaces z with the
+probability min(1, p(z') q(z) / (p(z) q(z'))), where p needs only the edges that touch the gap.
 
 References
     Aas, K., Czado, C., Frigessi, A. and Bakken, H. (2009). Pair-copula constructions of multiple
@@ -25,7 +26,8 @@ References
         22, 1701–1728.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -35,18 +37,21 @@ from overbank.config.dependence import Dependence
 from overbank.laws.mixture import Mixture, rows_by_pattern
 from overbank.laws.pairs import inverse_h, pair_copula
 from overbank.laws.sampling import NormalSequence
-from overbank.laws.structure import Names, complete_vine
+from overbank.laws.structure import Names, complete_vine, linked
 
 TRIM = 1e-10  # vinecopulib trims its arguments this far from 0 and 1
 # The values below are judgements. benchmarks/index_accuracy.py sets the result against brute force.
-ROUND_STEPS = 2  # steps of the chains between two counts of those that have moved
-MAX_ROUNDS = 23  # the last has a single step, so 45 steps in all
+# Between two counts of the chains that have moved, they take at least this many steps each, and
+# this many in all: a count of a few chains would stop each one just as it moves, which is a bias.
+ROUND_STEPS, ROUND_DRAWS = 2, 512
+MAX_STEPS = 44  # before the last one
 MAX_UNMOVED = 0.005  # a chain that never moves hides its variance; such chains hold little of it
 MIXTURE_GAIN = 0.005  # in nats, over one normal law, which keeps more of an even spread
 FITTED_SHARE, WIDE_SHARE = 0.49, 0.02  # in q, of each fitted mixture and of one wide normal law
 CHUNK = 16384  # chains that run at a time
 
 Conditionals = dict[tuple[str, Names], np.ndarray]
+Gap = tuple[Names, tuple[Names, ...]]  # free inputs, and the edges that touch them
 
 
 class Vine:
@@ -80,33 +85,44 @@ class Vine:
             [self._conditional(a, members - {b}, known), self._conditional(b, members - {a}, known)]
         ).T
 
-    def _uniforms(self, z: np.ndarray) -> Conditionals:
+    def _uniforms(self, z: np.ndarray, names: Sequence[str]) -> Conditionals:
         u = np.clip(ndtr(z.T), TRIM, 1 - TRIM)
-        return {(name, frozenset([name])): u[i] for i, name in enumerate(self.names)}
+        return {(name, frozenset([name])): u[i] for i, name in enumerate(names)}
 
     def logpdf(self, z: np.ndarray) -> np.ndarray:
         """The density of the normal scores."""
-        known = self._uniforms(z)
+        return self._partial_logpdf(z, self.names, self._copulas)
+
+    def _partial_logpdf(
+        self, z: np.ndarray, names: Sequence[str], edges: Iterable[Names]
+    ) -> np.ndarray:
+        """What some `edges` and their inputs give of it. `z` has a column for each of `names`."""
+        known = self._uniforms(z, names)
         total = -0.5 * (z**2 + np.log(2 * np.pi)).sum(axis=1)
-        for members, copula in self._copulas.items():
-            total += np.log(np.fmax(copula.pdf(self._arguments(members, known)), 1e-300))
+        for members in edges:
+            density = self._copulas[members].pdf(self._arguments(members, known))
+            total += np.log(np.fmax(density, 1e-300))
         return total
 
-    def _order(self, pattern: np.ndarray) -> list[tuple[str, Names]] | None:
-        """An order in which the free inputs follow the held ones, if the vine has one."""
-        free = {name for name, held in zip(self.names, pattern, strict=True) if not held}
+    def _order(self, free: Names) -> tuple[list[tuple[str, Names]], Names]:
+        """An order for as many `free` inputs as can come last, and the inputs before those."""
         members, order = frozenset(self.names), []
-        while members & free:
-            last = next((name for name in self._pairs.get(members, members) if name in free), None)
-            if last is None:
-                return None
-            order.append((last, members))
-            members -= {last}
-        return order[::-1]
+        while lasts := [name for name in self._pairs.get(members, members) if name in free]:
+            order.append((lasts[0], members))
+            members -= {lasts[0]}
+        return order[::-1], members
+
+    def _gaps(self, free: Names, among: Names) -> Iterator[Gap]:
+        """The `free` inputs of the smaller vine on `among`, in sets that no edge joins."""
+        if not (free := free & among):
+            return
+        edges = [members for members in self._copulas if members <= among and members & free]
+        for gap in map(frozenset, linked([*(e & free for e in edges), *zip(free)])):
+            yield gap, tuple(members for members in edges if members & gap)
 
     def _invert(self, z: np.ndarray, order: list[tuple[str, Names]], noise: np.ndarray) -> None:
         """Fill in z by the inverse Rosenblatt transform."""
-        known = self._uniforms(z)
+        known = self._uniforms(z, self.names)
         for name, members in order:
             column = self.names.index(name)
             u = ndtr(noise[:, column])
@@ -126,19 +142,25 @@ class Vine:
         self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Draw what is not held, given what is. Free scores that are NaN have no value yet."""
-        drawn = np.nan_to_num(z)
-        indirect = [np.empty(0, int)]  # by pattern, since a proposal is set up for each
+        drawn, orders = np.nan_to_num(z), []
+        gaps: dict[Gap, list[np.ndarray]] = defaultdict(list)  # many patterns share a gap
         for pattern, rows in rows_by_pattern(held):
-            if (order := self._order(pattern)) is None:
-                indirect.append(rows)
-            else:
+            free = frozenset(np.compress(~pattern, self.names).tolist())
+            order, before = self._order(free)
+            orders.append((order, rows))
+            for gap in self._gaps(free, before):
+                gaps[gap].append(rows)
+        for (free, edges), parts in gaps.items():
+            names = sorted(free.union(*edges))
+            columns, rows = [self.names.index(name) for name in names], np.concatenate(parts)
+            for start in range(0, len(rows), CHUNK):
+                at = np.ix_(rows[start : start + CHUNK], columns)
+                drawn[at] = self._metropolis((free, edges), names, z[at], noise[at], rng)
+        for order, rows in orders:
+            if order:
                 part = drawn[rows]
                 self._invert(part, order, noise[rows])
                 drawn[rows] = part
-        remaining = np.concatenate(indirect)
-        for start in range(0, len(remaining), CHUNK):
-            rows = remaining[start : start + CHUNK]
-            drawn[rows] = self._metropolis(z[rows], held[rows], noise[rows], rng)
         return drawn
 
     @cached_property
@@ -163,31 +185,41 @@ class Vine:
         )
 
     def _metropolis(
-        self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+        self, gap: Gap, names: list[str], z: np.ndarray, noise: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Independence Metropolis–Hastings (Tierney 1994), until nearly every chain has moved.
 
-        A chain that starts at a draw of the vine is stationary from its first step, so it only has
-        to forget that draw. One that has no start runs for the longest time allowed.
+        The columns are `names`: the gap's inputs and their held neighbours. A chain that starts at
+        a draw of the vine is stationary from its first step, so it only has to forget that draw.
+        One that has no start runs for the longest time allowed.
         """
+        free, edges = gap
+        held = np.array([name not in free for name in names])
+        proposal = self._proposal.margin([self.names.index(name) for name in names])
+        propose = proposal.given(held, z[:, held])
 
         def log_ratio(points: np.ndarray) -> np.ndarray:
-            return self.logpdf(points) - self._proposal.logpdf(points)
+            return self._partial_logpdf(points, names, edges) - proposal.logpdf(points)
 
         cold = np.isnan(z).any()
         state = np.nan_to_num(z)
         ratio = np.full(len(z), -np.inf) if cold else log_ratio(state)
         unmoved = np.ones(len(z), bool)
-        last = False
-        for done in range(MAX_ROUNDS):
-            # The caller's noise drives the last step, which so keeps most of its even spread.
-            steps = noise[None] if last else rng.standard_normal((ROUND_STEPS, *z.shape))
-            for candidate in self._proposal.conditional_sample(state, held, steps, rng):
-                proposed = log_ratio(candidate)
+
+        def advance(steps: np.ndarray) -> None:
+            candidates = np.where(held, z, propose(steps, rng))
+            ratios = log_ratio(np.concatenate(candidates)).reshape(len(steps), -1)
+            for candidate, proposed in zip(candidates, ratios, strict=True):
                 accept = proposed + rng.exponential(size=len(z)) > ratio
-                state[accept], ratio[accept] = candidate[accept], proposed[accept]
-                unmoved &= ~accept
-            if last:
+                np.copyto(state, candidate, where=accept[:, None])
+                np.copyto(ratio, proposed, where=accept)
+                unmoved[accept] = False
+
+        each = min(max(ROUND_STEPS, ROUND_DRAWS // len(z)), MAX_STEPS)
+        for _ in range(0, MAX_STEPS, each):
+            advance(rng.standard_normal((each, *z.shape)))
+            if not cold and unmoved.mean() <= MAX_UNMOVED:
                 break
-            last = done == MAX_ROUNDS - 2 or (not cold and unmoved.mean() <= MAX_UNMOVED)
+        # The caller's noise drives the last step, which so keeps most of its even spread.
+        advance(noise[None])
         return state
