@@ -79,6 +79,21 @@ def test_a_jump_under_a_constrained_vine_matches_brute_force():
     assert found.values[..., 0] == pytest.approx(exact, abs=0.012)
 
 
+def test_outputs_that_rest_on_plateaus_match_brute_force():
+    inputs = dict.fromkeys("abc", UNIT)
+    law = JointLaw(study_of(inputs, dependence=[pair("a", "b", "gaussian", 0.4)]))
+
+    def function(x):
+        a, b, c = x.T
+        return np.column_stack([3 + (a > 0.7) * (b > 0.4) * (c - 0.4), np.fmin(1.5, 3 - a - c)])
+
+    grid = (np.indices([60] * 3).reshape(3, -1).T + 0.5) / 60
+    mass = np.exp(law.logpdf(grid)).reshape([60] * 3)
+    exact = [grid_indices(y.reshape([60] * 3), mass) for y in function(grid).T]
+    found = estimate_indices(function, law, 0)
+    assert found.values == pytest.approx(np.stack(exact, axis=-1), abs=0.006)
+
+
 def test_thirty_inputs_cost_no_more_than_their_number():
     weights = 1 / np.arange(1, 31)
     law = JointLaw(study_of({f"x{i:02}": UNIT for i in range(30)}))

@@ -18,6 +18,7 @@ from overbank.laws.joint import JointLaw
 DEGREE = 6  # in a single input
 JOINT_DEGREE = {2: 5, 3: 4, 4: 3, 5: 3} | dict.fromkeys(range(6, 16), 2)  # by the factor's size
 RIDGE = 1e-7  # only to keep the normal equations solvable, as for a choice with few values
+BLOCK = 4096  # points whose features stay in the processor's cache
 
 
 def _features(z: np.ndarray) -> np.ndarray:
@@ -51,4 +52,5 @@ class ControlVariate:
 
     def __call__(self, factor: int, z: np.ndarray) -> np.ndarray:
         """g_k (points, outputs) of one factor, at that factor's own scores."""
-        return _features(z).T @ self._weights[factor]
+        blocks = np.split(z, range(BLOCK, len(z), BLOCK))
+        return np.vstack([_features(block).T @ self._weights[factor] for block in blocks])

@@ -25,6 +25,11 @@ The main term holds most of the variance, and needs the function only once per s
 residual term needs it once per set u, but is small. Neither is biased by the choice of G. Each is
 sampled by independent Sobol' sequences, which grow until their spread meets the tolerance.
 
+No polynomial follows a function that rests on a plateau over most of the law, such as an event, or
+a depth that is usually nil. But ΔY is 0 unless one of its two points is off the plateau, and the
+two are exchangeable. So a single term then redraws only the points that are off it, and counts a
+pair twice if the new point is on it.
+
 A spread says nothing of what no sequence has met. So a weighted survey of the law's tails looks for
 values of R beyond those that the sample sees. If they hold any variance to speak of, the two terms
 get the function B whose R is clipped, and a tail term, sampled towards those places, adds
@@ -44,7 +49,7 @@ References
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -75,6 +80,7 @@ SURVEY_ROWS = 256  # points of the survey of the tails, for each input
 # The share of the variance in those residuals that calls for the tail term. A far smaller one does
 # too if it is most of the residual's, since the other terms would then claim to be exact.
 HEAVY, HEAVY_ALONE = 0.003, 1e-5
+OFF_PLATEAU = 0.5  # the largest share of the law that may be off a plateau, for its term to serve
 MAX_ERROR = 0.005  # the standard error of an index that has converged
 
 
@@ -137,6 +143,8 @@ class _Integrands:
         self.effects = ControlVariate(law, z, y)
         self._share = SHARED_ORDER if max(map(len, law.columns)) > LARGE_FACTOR else 1
         self._pilot = z, y
+        self._plateau = np.median(y, axis=0)
+        self.off_plateau = (y != self._plateau).any(axis=1).mean()  # as a share of the law
         self._limits = np.array([-np.inf, np.inf])  # of the residual in the first two terms
 
     def _fitted(self, z: np.ndarray) -> np.ndarray:
@@ -222,13 +230,12 @@ class _Integrands:
 
     def _variations(
         self, function: Function, z: np.ndarray, noise: np.ndarray
-    ) -> tuple[Coalitions, np.ndarray, np.ndarray]:
-        """The function and its fitted part (points, coalitions, k), with each coalition held."""
+    ) -> tuple[Coalitions, np.ndarray, Callable[[], np.ndarray]]:
+        """The function (points, coalitions, k) with each coalition held, and a call for G there."""
         coalitions = Coalitions(self.players, len(z), self.rng, self._share)
         shape = (*coalitions.held.shape[:2], -1)
         rows = np.arange(len(z)).repeat(shape[1])
-        x = np.empty((len(rows), z.shape[1]))
-        fitted = np.tile(self.effects.constant, (len(rows), 1))
+        x, draws = np.empty((len(rows), z.shape[1])), []
         for factor, at in enumerate(self.law.columns):
             # Many coalitions of a point hold the same inputs of a factor: draw these once.
             held = coalitions.held[:, :, self.player_of[at]].reshape(-1, len(at))
@@ -236,15 +243,21 @@ class _Integrands:
             for byte in np.packbits(held, axis=1).T:
                 _, first, key = np.unique(key * 256 + byte, return_index=True, return_inverse=True)
             moved = self._conditional_sample(factor, z, noise, rows[first], held[first])
-            x[:, at] = self.law.factors[factor].values(moved)[key]
-            fitted += self.effects(factor, moved)[key]
-        return coalitions, function(x).reshape(shape), fitted.reshape(shape)
+            x[:, at] = self.law.factors[factor].values(moved).take(key, axis=0)
+            draws.append((factor, moved, key))
+
+        def fitted() -> np.ndarray:
+            effects = (self.effects(factor, moved)[key] for factor, moved, key in draws)
+            return reduce(np.add, effects, self.effects.constant).reshape(shape)
+
+        return coalitions, function(x).reshape(shape), fitted
 
     def residual_term(self, noise: np.ndarray) -> np.ndarray:
         """½ (ΔR)², for which the function is called with every coalition held."""
         z, _, residual = self._start(noise)
         coalitions, varied, fitted = self._variations(self.function, z, noise)
-        return coalitions.indices((self._clipped(varied - fitted) - residual[:, None]) ** 2 / 2)
+        change = self._clipped(varied - fitted()) - residual[:, None]
+        return coalitions.indices(change**2 / 2)
 
     def tail_term(self, function: Function, sampler: TailSampler, noise: np.ndarray) -> np.ndarray:
         """What clipping took from ½ E[(ΔY)²].
@@ -257,11 +270,24 @@ class _Integrands:
         term = np.zeros((3, len(z), self.players, y.shape[1]))
         if (hit := cut.any(axis=1)).any():
             coalitions, varied, fitted = self._variations(function, z[hit], noise[hit])
-            own, other = cut[hit, None], varied - fitted - self._clipped(varied - fitted)
+            redrawn = varied - fitted()
+            own, other = cut[hit, None], redrawn - self._clipped(redrawn)
             change = y[hit, None] - varied
             taken = np.nan_to_num((own - other) * (2 * change - (own - other)))
             counted = np.nan_to_num(1 + np.sign(abs(own) - abs(other))) / 2
             term[:, hit] = coalitions.indices(weights[hit, None, None] * counted * taken)
+        return term
+
+    def plateau_term(self, noise: np.ndarray) -> np.ndarray:
+        """The whole of ½ E[(ΔY)²], from the points that are off the plateau."""
+        z = self.law.scores(noise[:, : len(self.law.names)], self.rng)
+        y = self.function(self.law.values(z))
+        off = y != self._plateau
+        term = np.zeros((3, len(z), self.players, y.shape[1]))
+        if (hit := off.any(axis=1)).any():
+            coalitions, varied, _ = self._variations(self.function, z[hit], noise[hit])
+            counted = off[hit, None] * (1 + (varied == self._plateau))
+            term[:, hit] = coalitions.indices(counted * (y[hit, None] - varied) ** 2 / 2)
         return term
 
     def rare_event_term(self, proposal: ImportanceProposal, noise: np.ndarray) -> np.ndarray:
@@ -360,7 +386,7 @@ def estimate_indices(
     """
     groups = players or [[name] for name in law.names]
     player_of = {name: index for index, group in enumerate(groups) for name in group}
-    in_tails, sampler = in_tails or function, None
+    in_tails = in_tails or function
     integrands = _Integrands(
         function,
         law,
@@ -368,11 +394,15 @@ def estimate_indices(
         max(budget.rows // 4, 64 * len(law.names)),
         np.random.default_rng(seed),
     )
+    sampler = integrands.survey_tails(in_tails) if budget.tails and not proposal else None
     if proposal:
         rare_rows = 4 * budget.residual_rows * oversampling(law)
         terms = [_RunningMean(integrands, partial(integrands.rare_event_term, proposal), rare_rows)]
+    elif budget.tolerance and not sampler and 0 < integrands.off_plateau <= OFF_PLATEAU:
+        # About as many points are redrawn as in the residual term. A power of two suits Sobol'.
+        rows = budget.residual_rows * 2 ** int(np.log2(2 / integrands.off_plateau))
+        terms = [_RunningMean(integrands, integrands.plateau_term, min(rows, budget.rows))]
     else:
-        sampler = integrands.survey_tails(in_tails) if budget.tails else None
         varied = max(map(len, law.columns)) if len(law.names) > MANY_INPUTS else 0
         terms = [
             _RunningMean(integrands, integrands.main_term, budget.rows, varied=varied),
