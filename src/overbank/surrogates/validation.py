@@ -1,8 +1,9 @@
 """Cross-validation that repeats every choice, and the calibration of errors that follows from it.
 
 Each fold is predicted by a surrogate fitted from scratch without it. Leave-one-out takes that
-surrogate's form and length scales, which never saw the run, and gives it all the other runs. From
-the errors e of either,
+surrogate's form and length scales, which never saw the run, and gives it all the other runs. Where
+runs abound, about half of them choose as well as four fifths do, so the odd folds share the choices
+made on the even ones, and the reverse. From the errors e of either method,
 
     Q² = 1 − mean(e²) / var(y).
 
@@ -31,12 +32,13 @@ from overbank.surrogates.output_groups import GroupPosterior, OutputGroup
 from overbank.surrogates.pipeline import Pipeline, with_states
 from overbank.surrogates.predictor import Predictor, mixture_moments
 from overbank.surrogates.regimes.boundaries import LEAST_LOG_PROBABILITY
-from overbank.surrogates.runs import SEARCH_RUNS, Runs
+from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, Runs
 from overbank.surrogates.selection.trials import EXACT
 from overbank.surrogates.space import grid_columns
 from overbank.surrogates.subsets import deal_folds
 
 # All these are judgements. benchmarks/surrogate_functions.py measures the coverage that they give.
+AMPLE_RUNS = 30  # for each input: with as many, and REFINE_RUNS in all, folds share their choices
 LINES, MOST_LINES = 6, 25  # how many lines of a grid are left out, and the most that make one
 PRIOR_RUNS = 10  # a regime with fewer runs than this is calibrated mostly as the others are
 OVERALL_PRIOR_RUNS = 2  # kriging's own deviations count as this many runs that bear them out
@@ -66,23 +68,38 @@ def cross_validate(pipeline: Pipeline, runs: Runs, tell: Callable[[str], None]) 
     folds = [(np.sort(rows), others) for rows, others in deal_folds(by_regime)]
     means = {method: np.empty_like(runs.y) for method in ("loo", "kfold")}
     sds = {method: np.empty_like(runs.y) for method in means}
-    residuals, errors, chances, scores = np.empty_like(runs.y), np.empty_like(runs.y), [], []
-    for rows, others in folds:
-        predictor = pipeline.fit(runs.take(others))
-        held_out = predictor.predict(runs.unit[rows])
-        means["kfold"][rows], sds["kfold"][rows] = mixture_moments(predictor.regimes, *held_out)
-        chances.append(held_out[0] if pipeline.labels else np.ones((len(rows), 1)))
-
-        seen = with_states(predictor, runs)
-        *moments, residuals[rows], errors[rows] = _outputs_left_out(predictor, seen, rows)
-        probabilities, answered = _regimes_left_out(predictor, seen, rows)
-        means["loo"][rows], sds["loo"][rows] = mixture_moments(
-            predictor.regimes, probabilities, *moments
+    residuals, errors, chances, scores = np.empty_like(runs.y), np.empty_like(runs.y), {}, []
+    abound = len(runs) >= max(REFINE_RUNS, AMPLE_RUNS * runs.unit.shape[1])
+    for together in [folds[::2], folds[1::2]] if abound else [[fold] for fold in folds]:
+        unseen = np.sort(np.concatenate([rows for rows, _ in together]))
+        chosen = pipeline.fit(runs.take(np.setdiff1d(by_regime, unseen)))
+        seen = with_states(chosen, runs)
+        *moments, residuals[unseen], errors[unseen] = _outputs_left_out(chosen, seen, unseen)
+        probabilities, answered = _regimes_left_out(chosen, seen, unseen)
+        means["loo"][unseen], sds["loo"][unseen] = mixture_moments(
+            chosen.regimes, probabilities, *moments
         )
         scores += answered
-        tell(f"validated fold {len(chances)} of {len(folds)}")
-    probabilities = np.vstack(chances)[np.argsort(np.concatenate([rows for rows, _ in folds]))]
+        for rows, others in together:
+            predictor = _given(chosen, seen.take(others)) if abound else chosen
+            held_out = predictor.predict(runs.unit[rows])
+            means["kfold"][rows], sds["kfold"][rows] = mixture_moments(chosen.regimes, *held_out)
+            chances[tuple(rows)] = held_out[0] if pipeline.labels else np.ones((len(rows), 1))
+            tell(f"validated fold {len(chances)} of {len(folds)}")
+    probabilities = np.vstack(list(chances.values()))[np.argsort(np.concatenate(list(chances)))]
     return Validation(means, sds, probabilities, residuals, errors, np.concatenate([[], *scores]))
+
+
+def _given(predictor: Predictor, runs: Runs) -> Predictor:
+    """The same forms and length scales, conditioned on other `runs`, which have their states."""
+    groups = [GroupPosterior(group.form, runs).group() for group in predictor.groups]
+    predictor = replace(predictor, groups=groups)
+    augmented = predictor.augmented(runs.unit)
+    boundaries = [
+        boundary.given(augmented[asked], inside, margin).pruned()
+        for boundary, asked, inside, margin in predictor.classifier.training_sets(runs)
+    ]
+    return replace(predictor, classifier=predictor.classifier.with_boundaries(boundaries))
 
 
 def calibrate_deviations(predictor: Predictor, runs: Runs, validation: Validation) -> Predictor:

@@ -1,6 +1,7 @@
 """Gaussian-process regression, or kriging, on inputs that lie in the unit box.
 
     kernels           correlation functions
+    gaussian_series   the additive one as a product of matrices, for many inputs
     covariance        the prior: a trend, a sum of kernels, and nuggets
     system            the factorised kriging equations
     regression        the posterior: means, variances, leave-one-out and random draws

@@ -21,12 +21,11 @@ MacKay, D. J. C. (1992). Bayesian interpolation. Neural Computation 4, 415-447.
 Rasmussen, C. E. and Williams, C. K. I. (2006). Gaussian Processes for Machine Learning. MIT Press.
 """
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from overbank.surrogates.gp.covariance import Covariance
+from overbank.surrogates.gp.covariance import Covariance, Term
 from overbank.surrogates.gp.kernels import KERNELS
 from overbank.surrogates.gp.likelihood import log_likelihoods, pack, prior_precision
 from overbank.surrogates.gp.regression import Kriging
@@ -48,7 +47,7 @@ def log_evidence(model: Kriging, prior: Covariance, warped: bool) -> float:
     offset, precision = pack(model.covariance) - pack(prior), prior_precision(prior)
     count = len(offset) - (0 if warped else len(prior.warp))
     before = precision[:count, :count]
-    after = before + _information(model, matrix, system, warped)
+    after = before + _information(model, system, warped)
     narrowing = np.linalg.slogdet(after)[1] - np.linalg.slogdet(before)[1]
     cost = offset @ precision @ offset + narrowing
     return float(log_likelihoods(system, model.y).mean() - cost / 2)
@@ -69,42 +68,43 @@ def _with_random_trend(model: Kriging, matrix: np.ndarray) -> KrigingSystem:
     return KrigingSystem(matrix + variance * varying_trend @ varying_trend.T, levels)
 
 
-def _information(
-    model: Kriging, matrix: np.ndarray, system: KrigingSystem, warped: bool
-) -> np.ndarray:
+def _information(model: Kriging, system: KrigingSystem, warped: bool) -> np.ndarray:
     """Equation 2, in the order of `pack`.
 
     With P = Bᵀ B, the traces are inner products between the matrices B Kᵢ Bᵀ, each taken along the
     probes. The second part of the equation projects out the direction in which σ² moves them.
     """
     white = system.whiten - system.basis @ (system.basis.T @ system.whiten)  # B
-    normal = np.random.default_rng(0).standard_normal((len(matrix), min(len(matrix), PROBES)))
+    normal = np.random.default_rng(0).standard_normal((len(white), min(len(white), PROBES)))
     probes = np.linalg.qr(normal)[0] * np.sqrt(normal.shape[0] / normal.shape[1])
-    products = _derivatives(model, matrix, white.T @ probes, warped)
+    products = _derivatives(model, white.T @ probes, warped)
     changes = np.array([(white @ product).ravel() for product in products])
     by_variance = (probes - system.basis @ (system.basis.T @ probes)).ravel()
     changes -= np.outer(changes @ by_variance, by_variance) / max(by_variance @ by_variance, 1e-12)
     return changes @ changes.T / 2
 
 
-def _derivatives(
-    model: Kriging, matrix: np.ndarray, vectors: np.ndarray, warped: bool
-) -> Iterator[np.ndarray]:
+def _derivatives(model: Kriging, vectors: np.ndarray, warped: bool) -> Iterator[np.ndarray]:
     """Kᵢ @ vectors for each hyperparameter, in the order of `pack`."""
     covariance, states = model.covariance, model.states
+
+    def products(term: Term, matrices: Iterable[np.ndarray]) -> np.ndarray:
+        rows = term.rows(states)
+        own = np.array([matrix @ vectors[rows] for matrix in matrices])
+        found = np.zeros((len(own), *vectors.shape))
+        found[:, rows] = term.variance * own
+        return found
+
+    def by_input(term: Term, moved: np.ndarray) -> np.ndarray:
+        old, new = (z[term.rows(states)] * term.inverse_lengths for z in (model.z, moved))
+        return products(term, KERNELS[term.kernel].differences(old, new)) / STEP
+
     for term in covariance.terms:
-        kernel, rows = KERNELS[term.kernel], term.rows(states)
-        points = model.z[rows] * term.inverse_lengths
-        own = kernel.between(points, points)
-        by_lengths = (
-            change / STEP for change in kernel.length_differences(points, own, np.exp(STEP))
-        )
-        for derivative in itertools.chain(by_lengths, [own]):
-            product = np.zeros_like(vectors)
-            product[rows] = term.variance * (derivative @ vectors[rows])
-            yield product
+        yield from by_input(term, np.exp(STEP) * model.z)
+        points = model.z[term.rows(states)] * term.inverse_lengths
+        yield from products(term, [KERNELS[term.kernel].between(points, points)])
     for state, nugget in enumerate(covariance.nuggets):
         yield nugget * (states == state)[:, None] * vectors
-    for step in STEP * np.eye(len(covariance.warp)) if warped else ():
-        moved = covariance.matrix(warp_inputs(model.unit, covariance.warp + step), states)
-        yield (moved - matrix) @ vectors / STEP
+    if warped:
+        moved = warp_inputs(model.unit, covariance.warp + STEP)
+        yield from np.sum([by_input(term, moved) for term in covariance.terms], axis=0)

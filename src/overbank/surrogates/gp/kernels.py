@@ -38,6 +38,7 @@ from overbank.surrogates.gp.fourier_features import (
     fourier_features,
     random_features,
 )
+from overbank.surrogates.gp.gaussian_series import GaussianSeries, terms_needed
 
 # Takes a symmetric matrix W to ∂tr(W R)/∂z, (points, inputs), where R holds the correlations
 # between the points z. The likelihood needs no more, so ∂R/∂z itself is never formed.
@@ -46,6 +47,9 @@ TraceGradient = Callable[[np.ndarray], np.ndarray]
 # These two set only the speed, and are judgements of what fits in a processor's cache.
 BLOCK_NUMBERS = 40_000
 TILE_RUNS = 300
+# From this many inputs, the additive kernel is summed by power series. With fewer, that would save
+# little, and change the last digits of existing studies.
+MANY_INPUTS = 30
 
 
 class Kernel(ABC):
@@ -63,12 +67,12 @@ class Kernel(ABC):
     def features(self, inverse_lengths: np.ndarray, rng: np.random.Generator) -> Features:
         """Fourier features whose random sum has this correlation over the unit box."""
 
-    def length_differences(
-        self, z: np.ndarray, matrix: np.ndarray, factor: float
-    ) -> Iterator[np.ndarray]:
-        """How `matrix` = k(z, z) changes as each input in turn is multiplied by `factor`."""
-        for factors in factor ** np.eye(z.shape[1]):
-            yield self.between(z * factors, z * factors) - matrix
+    def differences(self, z: np.ndarray, moved: np.ndarray) -> Iterator[np.ndarray]:
+        """How k(z, z) changes as each input in turn takes its column of `moved`."""
+        matrix = self.between(z, z)
+        for alone in np.eye(z.shape[1], dtype=bool):
+            points = np.where(alone, moved, z)
+            yield self.between(points, points) - matrix
 
     def weighted_sum(self, runs: np.ndarray, weights: np.ndarray, dtype: type) -> Function:
         """The function z ↦ k(z, runs) @ weights, in the precision of `dtype` or better."""
@@ -101,6 +105,16 @@ class Radial(Kernel):
             return 2 * (sums[:, :-1] - sums[:, -1:] * z)
 
         return value, trace_gradient
+
+    def differences(self, z: np.ndarray, moved: np.ndarray) -> Iterator[np.ndarray]:
+        """Only one input's part of the squared distances is computed again."""
+        squares = _left(z) @ self._right(z)
+        matrix = self._profile(squares.copy(), slope=False)[0]
+        for old, new in zip(z.T[:, :, None], moved.T[:, :, None], strict=True):
+            left, right = [_left(new), -_left(old)], [self._right(new), self._right(old)]
+            changed = np.hstack(left) @ np.vstack(right)
+            changed += squares
+            yield self._profile(changed, slope=False)[0] - matrix
 
     def features(self, inverse_lengths: np.ndarray, rng: np.random.Generator) -> Features:
         return random_features(len(inverse_lengths), 2 * self.smoothness, 1, rng)
@@ -200,24 +214,33 @@ class Additive(Kernel):
     """The mean of one Gaussian per input: effects that do not interact (Durrande et al. 2012)."""
 
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        value = np.zeros((len(a), len(b)), a.dtype)
-        for i in range(a.shape[1]):
+        counts = _series_terms(a, b)
+        left = GaussianSeries(a, counts).terms
+        value = left.T @ (left if a is b else GaussianSeries(b, counts).terms)
+        for i in np.flatnonzero(counts == 0):
             value += KERNELS["Gaussian"].between(a[:, i : i + 1], b[:, i : i + 1])
         return value / a.shape[1]
 
     def with_gradient(self, z: np.ndarray) -> tuple[np.ndarray, TraceGradient]:
-        size = z.shape[1]
-        values, gradients = zip(
-            *(KERNELS["Gaussian"].with_gradient(c[:, None]) for c in z.T), strict=True
-        )
-        return sum(values) / size, lambda weight: np.hstack([p(weight) for p in gradients]) / size
+        counts = _series_terms(z, z)
+        series = GaussianSeries(z, counts)
+        value, gradients = series.terms.T @ series.terms, {}
+        for i in np.flatnonzero(counts == 0):
+            own, gradients[i] = KERNELS["Gaussian"].with_gradient(z[:, i : i + 1])
+            value += own
 
-    def length_differences(
-        self, z: np.ndarray, matrix: np.ndarray, factor: float
-    ) -> Iterator[np.ndarray]:
+        def trace_gradient(weight: np.ndarray) -> np.ndarray:
+            found = series.trace_gradient(weight)
+            for i, gradient in gradients.items():
+                found[:, i : i + 1] = gradient(weight)
+            return found / z.shape[1]
+
+        return value / z.shape[1], trace_gradient
+
+    def differences(self, z: np.ndarray, moved: np.ndarray) -> Iterator[np.ndarray]:
         one = KERNELS["Gaussian"].between
-        for column in z.T[:, :, None]:
-            yield (one(factor * column, factor * column) - one(column, column)) / z.shape[1]
+        for old, new in zip(z.T[:, :, None], moved.T[:, :, None], strict=True):
+            yield (one(new, new) - one(old, old)) / z.shape[1]
 
     def weighted_sum(self, runs: np.ndarray, weights: np.ndarray, dtype: type) -> Function:
         """The same sum, at a cost that does not grow with the runs.
@@ -276,6 +299,13 @@ def blocks(rows: int, columns: int) -> list[slice]:
     """Slices of `rows`, small enough for a few matrices with these columns to stay in cache."""
     size = max(64, BLOCK_NUMBERS // max(columns, 1))
     return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def _series_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """For each input, the terms of its `GaussianSeries`; none where it is summed directly."""
+    if a.shape[1] < MANY_INPUTS:
+        return np.zeros(a.shape[1], int)
+    return terms_needed(np.abs(np.vstack([a, b])).max(axis=0))
 
 
 def _left(a: np.ndarray) -> np.ndarray:

@@ -80,6 +80,8 @@ def select_degrees(unit: np.ndarray, y: np.ndarray) -> np.ndarray:
     x, values = ot.Sample(shaken), ot.Sample(y[:, None] + 10 * np.ptp(y))
     least, chosen = np.inf, np.zeros((0, len(levels)), int)
     for degree in DEGREES if np.ptp(y) else ():
+        if degree > DEGREES[0] and degree * len(levels) > MOST_CANDIDATES:
+            break  # the polynomials of single inputs would alone be too many
         degrees, basis = _basis(levels, degree)
         selection = ot.LeastSquaresMetaModelSelection(
             x, values, basis, ot.Indices(range(len(degrees))), ot.LARS(), ot.CorrectedLeaveOneOut()
