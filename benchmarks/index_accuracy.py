@@ -123,6 +123,21 @@ def long_vine():
     return worst_error(what, lambda x: x @ slopes[:, None], JointLaw(study), exact, [0])
 
 
+def constrained_vine():
+    cells = 120
+    edges = [pair("a", "b", "clayton", 2), pair("b", "c", "gumbel", 2)]
+    constraint = f"a + {30.5 / cells} < c"  # its edge falls between nodes
+    law = JointLaw(study_of(dict.fromkeys("abc", UNIT), dependence=edges, constraints=[constraint]))
+
+    def function(x):
+        return x[:, :1] * x[:, 2:] + np.sin(3 * x[:, 1:2])
+
+    grid = (np.indices([cells] * 3).reshape(3, -1).T + 0.5) / cells
+    values, mass = np.reshape([function(grid)[:, 0], np.exp(law.logpdf(grid))], [2, *[cells] * 3])
+    what = f"Three-input vine, of which a constraint rejects {law.rejected_share:.0%}"
+    return worst_error(what, function, law, grid_indices(values, mass)[..., None], [0])
+
+
 def many_inputs(copies):
     """Independent copies of one dependent block add up, so their indices are known."""
     correlation = np.array([[1, 0.5, 0.6], [0.5, 1, 0.7], [0.6, 0.7, 1]])
@@ -144,6 +159,7 @@ record(
     "The largest error among all first-order, total and Shapley indices, and CPU time. The "
     f"four-input vine is set, over {len(SEEDS)} seeds, against sums on a grid of {NODES}⁴ points "
     "weighted by vinecopulib's density; the long vine "
-    "against its transition matrices; the rest against a closed form.",
-    [vine_against_grid(), long_vine(), many_inputs(20)],
+    "against its transition matrices; the constrained one against a grid; the rest against a "
+    "closed form.",
+    [vine_against_grid(), long_vine(), constrained_vine(), many_inputs(20)],
 )

@@ -1,7 +1,8 @@
 """Shapley effects where they are known exactly: our error, and what peers need to match it.
 
 Our estimator fits a sum of polynomials as a control variate. That is exact for a linear function,
-helps on a smooth one and does little at a jump, so there is one function of each kind.
+and helps on a smooth one. At a jump between plateaus it redraws only the points on the rarer side.
+So there is one function of each kind.
 """
 
 import os

@@ -152,7 +152,8 @@ class Vine:
                 gaps[gap].append(rows)
         for (free, edges), parts in gaps.items():
             names = sorted(free.union(*edges))
-            columns, rows = [self.names.index(name) for name in names], np.concatenate(parts)
+            columns = np.array([self.names.index(name) for name in names])
+            rows = np.concatenate(parts)
             for start in range(0, len(rows), CHUNK):
                 at = np.ix_(rows[start : start + CHUNK], columns)
                 drawn[at] = self._metropolis((free, edges), names, z[at], noise[at], rng)

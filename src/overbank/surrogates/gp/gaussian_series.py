@@ -34,7 +34,7 @@ class GaussianSeries:
         # With the longest series first, the inputs that have a k-th term are the first so many.
         self._order = np.argsort(-counts, kind="stable")
         self._columns = z.T[self._order]
-        sizes = [np.sum(counts > k) for k in range(counts.max(initial=1))]
+        sizes = [int(np.sum(counts > k)) for k in range(counts.max(initial=1))]
         self.terms = np.empty((sum(sizes), len(z)), z.dtype)  # (terms, points)
         self._cuts = np.cumsum(sizes)[:-1]
         self._by_power = first, *later = np.split(self.terms, self._cuts)
