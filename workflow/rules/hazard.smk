@@ -6,7 +6,7 @@ WITH_HAZARD = [
 rule hazard:
     """Return levels with all their errors, yearly means, and the floods that give each level."""
     input:
-        settings=settings(*LAWS, "outputs", "analysis", "events"),
+        settings=settings(*LAWS, "outputs", "analysis", "events", "coarse"),
         runs="results/{study}/runs.csv",
         surrogate="results/{study}/surrogate.nc",
         predictions="results/{study}/predictions.csv",

@@ -1,7 +1,7 @@
 rule sensitivity:
     """First-order, total and Shapley indices under both laws."""
     input:
-        settings=settings(*LAWS, "outputs", "analysis", "groups", "events"),
+        settings=settings(*LAWS, "outputs", "analysis", "groups", "events", "coarse"),
         runs="results/{study}/runs.csv",
         surrogate="results/{study}/surrogate.nc",
         predictions="results/{study}/predictions.csv",
@@ -66,7 +66,7 @@ rule classifiers:
 rule importance:
     """Rank the inputs for each event by Shapley effects too, and gather the four rankings."""
     input:
-        settings=settings(*LAWS, "outputs", "analysis", "events"),
+        settings=settings(*LAWS, "outputs", "analysis", "events", "coarse"),
         runs="results/{study}/runs.csv",
         surrogate="results/{study}/surrogate.nc",
         predictions="results/{study}/predictions.csv",

@@ -13,7 +13,7 @@ LAWS = (
 rule uncertainty:
     """Propagate both laws through the surrogate: quantiles, events and samples."""
     input:
-        settings=settings(*LAWS, "outputs", "analysis", "events"),
+        settings=settings(*LAWS, "outputs", "analysis", "events", "coarse"),
         runs="results/{study}/runs.csv",
         surrogate="results/{study}/surrogate.nc",
         predictions="results/{study}/predictions.csv",

@@ -23,7 +23,7 @@ def for_both_laws(study: Study, what: str, work: Callable[[JointLaw], Result]) -
 
 
 def read_surrogate(study: Study, folder: Path) -> tuple[KrigingSurrogate, Evidence]:
-    """Reads surrogate.nc, runs.csv and predictions.csv."""
+    """Reads surrogate.nc, runs.csv and predictions.csv. Needs the setting `coarse` too."""
     surrogate, runs = KrigingSurrogate.load(folder / "surrogate.nc"), read_every_run(study, folder)
     predictions = read_result(folder / "predictions.csv", text=["run", "output"])
     cautions = count_cautions(select_runs(runs)["reason"])
