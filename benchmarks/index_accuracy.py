@@ -124,18 +124,21 @@ def long_vine():
 
 
 def constrained_vine():
-    cells = 120
+    """A grid's error falls only as its step here, so two grids are extrapolated to a step of 0."""
     edges = [pair("a", "b", "clayton", 2), pair("b", "c", "gumbel", 2)]
-    constraint = f"a + {30.5 / cells} < c"  # its edge falls between nodes
+    constraint = "a + 0.2625 < c"  # its edge falls midway between the nodes of both grids
     law = JointLaw(study_of(dict.fromkeys("abc", UNIT), dependence=edges, constraints=[constraint]))
 
     def function(x):
         return x[:, :1] * x[:, 2:] + np.sin(3 * x[:, 1:2])
 
-    grid = (np.indices([cells] * 3).reshape(3, -1).T + 0.5) / cells
-    values, mass = np.reshape([function(grid)[:, 0], np.exp(law.logpdf(grid))], [2, *[cells] * 3])
+    def on_grid(cells):
+        grid, shape = (np.indices([cells] * 3).reshape(3, -1).T + 0.5) / cells, [cells] * 3
+        return grid_indices(function(grid).reshape(shape), np.exp(law.logpdf(grid)).reshape(shape))
+
+    exact = (3 * on_grid(120) - on_grid(40)) / 2
     what = f"Three-input vine, of which a constraint rejects {law.rejected_share:.0%}"
-    return worst_error(what, function, law, grid_indices(values, mass)[..., None], [0])
+    return worst_error(what, function, law, exact[..., None], [0])
 
 
 def many_inputs(copies):
@@ -159,7 +162,7 @@ record(
     "The largest error among all first-order, total and Shapley indices, and CPU time. The "
     f"four-input vine is set, over {len(SEEDS)} seeds, against sums on a grid of {NODES}⁴ points "
     "weighted by vinecopulib's density; the long vine "
-    "against its transition matrices; the constrained one against a grid; the rest against a "
+    "against its transition matrices; the constrained one against two grids; the rest against a "
     "closed form.",
     [vine_against_grid(), long_vine(), constrained_vine(), many_inputs(20)],
 )
