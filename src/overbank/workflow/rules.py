@@ -113,6 +113,10 @@ class Campaign:
             print(_OTHER_EXECUTOR, file=sys.stderr)
         if not (self.site.on_slurm or self.site.elsewhere):
             self._start_jobs_warm()
+            # Snakemake's usual limit is for clusters, and wakes it every second for each job done.
+            scheduling = self._workflow.scheduling_settings
+            if (rate := scheduling.max_jobs_per_timespan) and rate.max_jobs >= 100 * rate.timespan:
+                scheduling.max_jobs_per_timespan = None
         for plan in self.plan.parts:
             if plan.case:
                 self.plan.store.create()

@@ -7,6 +7,7 @@ It comes back if the edit is undone first. It takes the place of any that was se
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -36,11 +37,14 @@ def set_aside(plan: Plan, keys: Mapping[str, str], overrides: Mapping[str, Any])
     config = plan.config.model_dump_json()
     named = {Path(result) for result in keys if f'{result}"' in config}
     moved = _sort_out(RESULTS, (p for p in keys if Path(p).parent == RESULTS), keys, named, {})
+    of_study = defaultdict(list)
+    for result in keys:
+        of_study[Path(result).parts[1]].append(result)
     for study in plan.studies:
         folder = RESULTS / study.study.name
         coarse_case = study.coarse.case if study.coarse else None
         basis = basis_of(study.study, study.case, coarse_case) | {"config": str(plan.file)}
-        own = (result for result in keys if Path(result).parent.is_relative_to(folder))
+        own = (result for result in of_study[folder.name] if Path(result) != folder)
         moved += _sort_out(folder, own, keys, named, basis | {"overrides": overrides})
     if moved:
         print(

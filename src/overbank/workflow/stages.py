@@ -68,6 +68,7 @@ class Stages:
         self._floods: dict[str, StudyPlan] = {}
         self._flood_batches: dict[str, list[Batch]] = {}
         self._estimates: dict[str, Estimate] = {}
+        self._known: dict[str, bool] = {}  # what the budget was last checked for
         for study in plan.studies:
             if study.has_runs:
                 self._add(study)
@@ -98,7 +99,10 @@ class Stages:
         if stage.batches is None:
             self._wanted |= {part.title: part for part in plan.parts}
             # Snakemake asks again after each checkpoint, so this also sees the pilot's time.
-            self._require_within_budget()
+            known = {title: needs_timing(part, self.site) for title, part in self._wanted.items()}
+            if is_round or known != self._known:  # not again for each of many studies
+                self._require_within_budget()
+                self._known = known
             if is_round and not self.site.passive:
                 checkpoints.place_round.get(study=plan.study.name, token=token)
             pending = [(mesh, self._pending(mesh, stage)) for mesh in plan.meshes]
