@@ -21,7 +21,7 @@ def measure(name):
 
     def fit(how, table, seed=0):
         space = Space(study.ranges, study.choices)
-        return how(input_array(study, table), table, study.outputs, space, seed=seed)
+        return how(input_array(study, table), table, pair.fine.model.outputs, space, seed=seed)
 
     coarse = fit(fit_coarse_level, pair.coarse.table.query("role == 'design'"))
     checks = fine.query("role == 'check'")
