@@ -23,7 +23,7 @@ def difference(folder: Path, other_folder: Path) -> HazardMaps:
     """On the mesh of the study in `folder`.
 
     The change of depth is NaN off the other's mesh and where both are always dry. That of the level
-    is NaN unless both are wet in most draws.
+    is NaN unless both are wet in most of the best guesses.
     """
     maps, other = (HazardMaps.load(own / MAPS_FILE) for own in (folder, other_folder))
     ours, theirs = (xr.load_dataset(own / DRAWS_FILE) for own in (folder, other_folder))
@@ -35,14 +35,14 @@ def difference(folder: Path, other_folder: Path) -> HazardMaps:
     corners, weights = Locator(other.ground).locate(x, y)
 
     def changes(block: slice) -> np.ndarray:
-        depths, levels = (own[..., corners[block]][paired] for own in their_draws)
+        depths, levels = (own[..., corners[block]][:, paired] for own in their_draws)
         water = water_at(weights[block], levels, depths)
         wet = np.array([depth[..., block], water.depth]) > 0
         change = np.array([depth[..., block] - water.depth, level[..., block] - water.level])
         found = np.array([median_and_bounds(own, interval) for own in change])
         found[..., np.isnan(weights[block, 0])] = np.nan
-        found[0][:, ~wet.any(axis=(0, 1))] = np.nan
-        found[1][:, (wet.mean(axis=1) <= 0.5).any(axis=0)] = np.nan
+        found[0][:, ~wet.any(axis=(0, 1, 2))] = np.nan
+        found[1][:, (wet[:, 1].mean(axis=1) <= 0.5).any(axis=0)] = np.nan
         return found
 
     depth_change, level_change = np.concatenate(list(in_blocks(changes, len(x))), axis=-1)

@@ -120,12 +120,18 @@ class HazardMaps:
 
 
 def median_and_bounds(draws: np.ndarray, interval: float) -> np.ndarray:
-    """Over the first axis, which then holds the low bound, the median and the high bound."""
-    shares = [(1 - interval) / 2, 0.5, (1 + interval) / 2]
+    """From (2, draws, …), as in `Draws`, to the low bound, the value and the high bound.
+
+    The value is the median of the best guesses. The bounds are the drawn models', and hold it.
+    """
+    shares = [(1 - interval) / 2, (1 + interval) / 2]
 
     def of_block(block: slice) -> np.ndarray:
+        drawn, best = draws[..., block]
         # Weibull's positions make a further draw fall inside with just the stated probability.
-        return np.quantile(draws[..., block], shares, axis=0, method="weibull").astype(np.float32)
+        low, high = np.quantile(drawn, shares, axis=0, method="weibull")
+        value = np.median(best, axis=0)
+        return np.array([np.minimum(low, value), value, np.maximum(high, value)], np.float32)
 
     return np.concatenate(list(in_blocks(of_block, draws.shape[-1])), axis=-1)
 
@@ -145,9 +151,10 @@ def summarise(study: Study, draws: Draws, ground: Ground, wet_depth: float) -> H
 
 def save_draws(draws: Draws, periods: list[float], path: Path) -> None:
     """The depths and levels of every draw, from which two studies give their difference."""
-    axes = ("law", "return_period", "node")
+    axes = ("model", "law", "return_period", "node")
     kept = {name: (axes, own, {"units": "m"}) for name, own in draws.values.items()}
     kept.pop("speed", None)
-    file = xr.Dataset(kept, {"law": draws.laws, "return_period": periods}, {"format_version": 1})
+    named = {"model": ["drawn", "best"], "law": draws.laws, "return_period": periods}
+    file = xr.Dataset(kept, named, {"format_version": 1})
     with atomic(path) as draft:
         file.to_netcdf(draft, encoding={name: {"zlib": True, "complevel": 1} for name in kept})

@@ -7,7 +7,9 @@ is not that of any one flood.
 
 A drawn model is rougher than the best guess, so its rare values lean upwards, whereas the true
 error goes either way. Every other draw is therefore mirrored about the best guess for the same
-floods. `symmetric_bounds` does as much for points.
+floods. `symmetric_bounds` does as much for points. No mirror undoes that lean at the flood's edge,
+where a drawn error wets ground in some everyday flood. So the draws give only the bounds, and the
+value comes from the best guess under the same laws and floods.
 """
 
 from collections.abc import Callable
@@ -25,11 +27,14 @@ from overbank.maps.hazard_fields import Floods, HazardFields
 
 @dataclass(frozen=True)
 class Draws:
-    """On dry ground, the depth and the speed are zero and the level is that of the bed."""
+    """On dry ground, the depth and the speed are zero and the level is that of the bed.
+
+    The first axis of each array but `laws` has the drawn models, and then the best guess.
+    """
 
     laws: np.ndarray  # each draw's number among the plausible laws
-    values: dict[str, np.ndarray]  # for each variable: (draws, return periods, nodes)
-    wettings: np.ndarray  # (draws, nodes): the floods a year that wet the node
+    values: dict[str, np.ndarray]  # for each variable: (2, draws, return periods, nodes)
+    wettings: np.ndarray  # (2, draws, nodes): the floods a year that wet the node
 
 
 def draw_return_levels(
@@ -42,33 +47,33 @@ def draw_return_levels(
     """Studies of one model should give one `model_seed`, so that its errors cancel between them."""
     count, bed = path_count(study.analysis.interval), fields.ground.bed
     targets = 1 / np.array(study.analysis.return_periods)
-    shape = (count, len(targets), len(bed))
+    shape = (2, count, len(targets), len(bed))
     values = {variable: np.zeros(shape, np.float32) for variable in fields.variables}
     if "level" in values:
         values["level"][:] = bed
-    draws = Draws(np.zeros(count, int), values, np.zeros((count, len(bed)), np.float32))
+    draws = Draws(np.zeros(count, int), values, np.zeros((2, count, len(bed)), np.float32))
 
-    def fill(
-        number: int, floods: Floods, best: Floods | None, frequencies: np.ndarray, block: slice
-    ) -> None:
-        def levels(at_nodes: np.ndarray) -> np.ndarray:
-            return return_levels_by_row(at_nodes, frequencies, targets).T
-
-        nodes, depths = fields.nodes[block], floods("depth", block)
-        draws.wettings[number, nodes] = (depths > 0) @ frequencies
-        found = {
-            name: levels(depths if name == "depth" else floods(name, block)) for name in values
-        }
-        if best:
-            found = _mirrored(found, {name: levels(best(name, block)) for name in values})
-        for name, own in found.items():
-            values[name][number][:, nodes] = own
+    def fill(number: int, models: list[Floods], frequencies: np.ndarray, block: slice) -> None:
+        nodes, found = fields.nodes[block], []
+        for kind, floods in enumerate(models):
+            at_nodes = {name: floods(name, block) for name in values}
+            draws.wettings[kind, number, nodes] = (at_nodes["depth"] > 0) @ frequencies
+            found.append(
+                {
+                    name: return_levels_by_row(own, frequencies, targets).T
+                    for name, own in at_nodes.items()
+                }
+            )
+        drawn, best = found
+        if draws.laws[number] % 2:
+            drawn = _mirrored(drawn, best)
+        for name, own in values.items():
+            own[:, number][..., nodes] = drawn[name], best[name]
 
     for number, sample in enumerate(floods_by_law(study, fields, count)):
         draws.laws[number] = sample.law
-        floods = fields.draw(sample.law, model_seed)(sample.x)
-        best = fields.best(sample.x, sample.law) if sample.law % 2 else None
-        work = partial(fill, number, floods, best, sample.frequencies.astype(np.float32))
+        models = [fields.draw(sample.law, model_seed)(sample.x), fields.best(sample.x, sample.law)]
+        work = partial(fill, number, models, sample.frequencies.astype(np.float32))
         list(in_blocks(work, len(fields.nodes), threads))
         tell(f"return-period maps: draw {number + 1} of {count}")
     return draws
