@@ -6,7 +6,7 @@ from scipy.optimize import lsq_linear
 
 from overbank.maps import blocks, dry_ground, fit, outer_product
 from overbank.maps.covariances import PooledFit
-from overbank.maps.emulator import ConditionalField
+from overbank.maps.emulator import ConditionalField, KrigedRows
 from overbank.maps.errors import FieldError
 from overbank.maps.fit import METHODS, FieldFitter, FieldRuns
 from overbank.maps.outer_product import nearest_kronecker
@@ -184,3 +184,12 @@ def test_drawn_errors_are_as_large_as_those_found_however_the_regimes_variances_
     draws = np.array([error.draw(rng)(new.unit, new.states)(slice(None)) for _ in range(20)])
     drawn = [rmse(draws[..., new.states == state]) for state in (0, 1)]
     assert drawn == pytest.approx(sizes, rel=0.6)
+
+
+def test_high_ground_stays_dry_in_floods_smaller_than_any_run():
+    x = floods.points(40)[:, :1]
+    below_ground = (4 * (x.T - 0.4) ** 2 - 0.65).astype(np.float32)  # back at 0 in the least run
+    rows = KrigedRows([covariance(1)], np.zeros(1, int), below_ground)
+    field = ConditionalField(smooth(x), rows, np.ones((1, 1)), floods.FILM)
+    [depths] = field.at(np.array([[-0.1], [0.4], [0.9]]), np.zeros(3, int))(slice(None))
+    assert depths == pytest.approx([0, 0, 0.35], abs=0.01)

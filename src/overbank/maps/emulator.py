@@ -8,6 +8,10 @@ the runs,
 where w are the kriging weights of one of a few covariances. The values z are the runs' heights
 carried on below the ground. With a reduced basis, the components are kriged instead, and combined.
 
+Far below the ground, z rests on nothing, and may curve back up: high ground would be wet in the
+smallest floods, which are also the most frequent. So a location is dry at x if it is dry in each of
+the runs that are most like x.
+
 The study's surrogate gives the probability pₛ(x) of each state. The prediction is the mean over
 states, and by the law of total variance its squared error is
 
@@ -21,6 +25,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from overbank.maps.blocks import Heights, in_blocks
 from overbank.maps.breaches import BreachEmulator
@@ -30,6 +35,9 @@ from overbank.storage import stored
 from overbank.surrogates.gp.covariance import Covariance
 from overbank.surrogates.gp.regression import Evaluator
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
+from overbank.surrogates.space import warp_inputs
+
+LIKE_RUNS = 0.25  # the share of the runs that count as most like a point; a judgement
 
 
 @stored("Latent")
@@ -77,7 +85,7 @@ class ConditionalField:
 
         components = None if rows.basis is None else kriged(slice(None))
         cuts = [breach.at(unit, states) for breach in self.breaches]
-        numbers = np.arange(len(self.floods))
+        numbers, alike = np.arange(len(self.floods)), self._most_alike(unit, states)
 
         def heights(locations: np.ndarray | slice) -> np.ndarray:
             basis = rows.basis
@@ -89,9 +97,44 @@ class ConditionalField:
                 cut(numbers[locations], result)
             for error in errors:
                 result += error(locations)
+            wet = self._wet_in_runs(locations)
+            if len(seldom := np.flatnonzero((~wet).sum(axis=1) >= self._like_runs)):
+                result[seldom] *= wet[seldom].astype(np.float32) @ alike > 0
             return dried(result, self.wet_depth)
 
         return heights
+
+    def _wet_in_runs(self, locations: np.ndarray | slice) -> np.ndarray:
+        """(locations, runs). A dyke that may give way anywhere counts as wet in all."""
+        values, basis = self.rows.values, self.rows.basis
+        wet = (
+            values[locations] if basis is None else basis[locations] @ values
+        ) > self.wet_depth / 2
+        wet[self._on_dykes[locations]] = True
+        return wet
+
+    def _most_alike(self, unit: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """(runs, points): 1 for the nearest runs, those of the point's own state first.
+
+        Each input counts by the variance of the field's slope along it, in the pooled covariance.
+        """
+        pooled, design = self.rows.covariances[0], self.design
+        slopes = np.sqrt(sum(term.variance * term.inverse_lengths**2 for term in pooled.terms))
+        distances = cdist(*(warp_inputs(own, pooled.warp) * slopes for own in (unit, design.unit)))
+        distances += (states[:, None] != design.states) * distances.max(initial=0)
+        last = self._like_runs - 1
+        return (distances <= np.partition(distances, last)[:, [last]]).T.astype(np.float32)
+
+    @cached_property
+    def _like_runs(self) -> int:
+        """At least enough to surround a point."""
+        runs, inputs = self.design.unit.shape
+        return min(max(int(LIKE_RUNS * runs), 2 * inputs), runs)
+
+    @cached_property
+    def _on_dykes(self) -> np.ndarray:
+        nodes = np.concatenate([[], *(breach.nodes for breach in self.breaches)])
+        return np.isin(np.arange(len(self.floods)), nodes)
 
     @cached_property
     def _weights(self) -> list[Evaluator]:
