@@ -63,7 +63,7 @@ UNSURE = {"errors": {"mean": 0.5}}
 STUDIES = {
     "exact": (study("exact"), Estuary(), "a"),
     "today": (study("today", **UNSURE), Estuary(error=0.1), "a"),
-    "future": (study("future", mean=1, **UNSURE), Estuary(error=0.1), "a"),
+    "future": (study("future", times=1.2, **UNSURE), Estuary(error=0.1), "a"),
     "works": (study("works", **UNSURE), Estuary(step=25, rise=0.3, error=0.1), "b"),
 }
 
@@ -127,9 +127,11 @@ def test_a_rough_error_widens_the_bounds_but_does_not_move_the_flood_s_edge(tmp_
 def test_a_difference_cancels_the_errors_that_two_studies_share(folder_of):
     change = difference(folder_of("future"), folder_of("today"))
     river = change.values["level_change"][:, :, :11]
-    assert river[1] == pytest.approx(np.tile(0.4 * np.cos(Estuary().angle[:11]), (2, 1)), abs=0.05)
-    # Each study's own bounds are 0.33 to 0.74 wide. What is left is the sampling of both.
-    assert (river[2] - river[0]).max() < 0.2
+    angle = Estuary().angle[:11]
+    rise = 0.4 * RARE * (np.hypot(1.2 * np.cos(angle), np.sin(angle)) - 1)
+    assert river[1] == pytest.approx(rise, abs=0.05)
+    # Each study's own bounds are up to 0.74 wide. A fifth of the law's error is left, and sampling.
+    assert (river[2] - river[0]).max() < 0.25
     assert np.isnan(change.values["depth_change"][..., -1]).all()  # always dry in both
 
 
