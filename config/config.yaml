@@ -29,7 +29,7 @@ inputs:
   # The breach: `cf` is its final bottom level, and `loc` its centre.
   do: {law: uniform, min: 0, max: 4500, unit: s, label: breach opening time}
   cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m, label: breach bottom}
-  cc: {law: uniform, min: 7.2, max: 8, unit: m, label: level that starts the breach}
+  cc: {law: uniform, min: 7.2, max: 8, unit: m, label: breach trigger level}
   l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m, label: breach length}
   loc: {law: uniform, min: 2200, max: 2800, unit: m, label: breach position}
 

@@ -20,7 +20,7 @@ inputs:
   cf: {law: lognormal, meanlog: 1.75, sdlog: 0.6, min: 2, max: 6.9, unit: m, label: breach bottom}
   l: {law: lognormal, meanlog: 5, sdlog: 0.75, min: 30, max: 400, unit: m, label: breach length}
   loc: {law: uniform, min: 2200, max: 2800, unit: m, label: breach position}
-  cc: {law: uniform, min: 7.2, max: 8, unit: m, label: level that starts the breach}
+  cc: {law: uniform, min: 7.2, max: 8, unit: m, label: breach trigger level}
   do: {law: uniform, min: 0, max: 4500, unit: s, label: breach opening time}
   qmax: {law: gumbel, location: 200, scale: 100, min: 250, max: 600, unit: m³/s, label: peak flow}
   tm: {law: lognormal, mean: 2000, sd: 500, min: 900, max: 3600, unit: s, label: time to peak}
