@@ -71,6 +71,15 @@ def test_each_fine_run_is_chosen_among_the_coarse_ones_and_checks_stay_fine():
     assert campaign.run() == {FINE: 2, CHEAP: 4}
 
 
+def test_return_periods_that_are_added_later_keep_the_runs_of_both_meshes():
+    campaign = both()
+    campaign.run()
+    before = {title: campaign.points(title) for title in (FINE, CHEAP)}
+    campaign.config["analysis"] = dict(RARE)
+    assert FINE not in campaign.run()
+    assert all(points <= campaign.points(title) for title, points in before.items())
+
+
 def test_old_fine_runs_are_used_and_get_twins():
     Path("old.csv").write_text("q,k\n80,0.25\n90,0.5\n120,0.75\n9000,0.5\n")
     campaign = Rounds(old={"design": {"kind": "points", "file": "old.csv"}})

@@ -12,7 +12,7 @@ from overbank.campaign.compute import Compute
 from overbank.campaign.cost import estimates
 from overbank.campaign.design_floods import points_to_run
 from overbank.campaign.site import Site
-from overbank.design import tail
+from overbank.design import adaptive, tail
 from overbank.steps import design_floods
 
 CLIMATE = {"q": {"times": 1.2}}
@@ -28,6 +28,7 @@ def quick_rounds(tmp_path, monkeypatch):
         return np.random.default_rng([seed, len(x)]).uniform(low, high, (count, len(low)))
 
     monkeypatch.setattr(tail, "propose", propose)
+    monkeypatch.setattr(adaptive, "propose", propose)
     monkeypatch.chdir(tmp_path)
 
 
@@ -98,6 +99,43 @@ def test_a_law_study_that_is_added_later_stops_at_a_precision_of_its_own():
     campaign.config["studies"]["later"] = {"runs": 20, "inputs": CLIMATE}
     assert campaign.run().get("later", 0) <= 2
     assert campaign.points("today") <= campaign.points("later")
+
+
+@pytest.mark.parametrize(
+    "former", [{"kind": "space_filling"}, {"kind": "adaptive"}, {"kind": "adaptive", "initial": 6}]
+)
+def test_a_study_that_turns_to_a_tail_design_keeps_all_its_runs(former):
+    campaign = Rounds(s={"runs": 20, "design": former})
+    campaign.run()
+    before = campaign.points("s")
+    campaign.config["analysis"] = dict(RARE)
+    study = campaign.config["studies"]["s"]
+    study["design"] = {"kind": "tail", "precision": 0.001}
+    assert 5 <= campaign.run()["s"] <= 7  # a quarter more, and a few where the ranges have grown
+    assert before < campaign.points("s")
+
+    before = campaign.points("s")
+    study["runs"] = 32
+    campaign.run()
+    assert before < campaign.points("s") and len(campaign.points("s")) == 32
+
+
+def test_return_periods_cost_no_study_its_runs_whichever_lends():
+    campaign = Rounds(today={"runs": 16}, later={"runs": 24, "inputs": CLIMATE})
+    campaign.run()
+    before = {name: campaign.points(name) for name in ("today", "later")}
+    campaign.config["analysis"] = dict(RARE)
+    campaign.run()
+    assert all(points <= campaign.points(name) for name, points in before.items())
+
+
+def test_the_runs_of_another_model_do_not_make_a_tail_design_start_larger():
+    campaign = Rounds(s={"runs": 20})
+    campaign.run()
+    campaign.config["analysis"] = dict(RARE)
+    campaign.config["model"]["function"] = "model.py:coarse"
+    assert campaign.run() == {"s": 20}
+    assert campaign.plan().study("s").design.initial == 10
 
 
 def test_the_aim_follows_files_of_draws_but_no_unit():

@@ -18,6 +18,7 @@ from overbank.campaign.designs import (
     add_checks,
     design_folder,
     explicit_ranges,
+    filled_so_far,
     over_given_points,
     posterior_rounds,
     runs_asked,
@@ -70,7 +71,9 @@ def design_both(
     alone = study.coarse_study()
     if coarse_case:
         sizes = _coarse_sizes(alone)
-        initial = loan.initial(otherwise=sizes[0]) if len(sizes) > 1 else sizes[0]
+        initial = sizes[0]
+        if len(sizes) > 1:
+            initial = loan.initial(otherwise=max(initial, filled_so_far(alone, coarse_case)))
         lent = loan.lender.coarse.space_filling if loan.lender and loan.lender.coarse else None
         others = [design.coarse for design in earlier if design.coarse]
         coarse = space_filling(alone, initial, coarse_case, others, lent)

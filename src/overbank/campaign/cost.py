@@ -196,6 +196,14 @@ def last_summary(plan: StudyPlan) -> dict[str, Any]:
     return read_stored(path) if path.exists() else {}
 
 
+def _written(setting: Any) -> str:
+    """As a config would give it."""
+    if not isinstance(setting, dict):
+        return str(setting)
+    keys = (f"{key}: {_written(value)}" for key, value in setting.items() if value is not None)
+    return f"{{{', '.join(keys)}}}"
+
+
 def _reasons(plan: StudyPlan) -> list[str]:
     if plan.part == "design floods":
         return [
@@ -218,7 +226,7 @@ def _reasons(plan: StudyPlan) -> list[str]:
     # A wider range adds runs too, so their number is not always the key `runs`.
     reasons += [
         f"{'the number of ' * (key == 'runs')}{key} changed "
-        f"from {before['design'].get(key)} to {now['design'].get(key)}"
+        f"from {_written(before['design'].get(key))} to {_written(now['design'].get(key))}"
         for key in differing(before["design"], now["design"])
     ]
     return reasons or ["new points, or runs that are retried or no longer in the store"]

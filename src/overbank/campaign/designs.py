@@ -133,13 +133,9 @@ def space_filling(
         exact, count = design.ranges == study.ranges, done(design)
         return exact and count > 0, count, exact, design.spread == name, design.runs
 
-    def recorded_in(pattern: str) -> list[SpaceFillingDesign]:
-        paths = ours(case.store.designs.glob(f"{pattern}/*.json"))
-        return [SpaceFillingDesign(**read_stored(path)["design"]) for path in paths]
-
     def borrowed() -> SpaceFillingDesign | None:
         """The design of another study or of this one's former name, whose runs cost nothing."""
-        others = [d for d in recorded_in(f"*-{folder.name[-_KEY_LENGTH:]}") if done(d)]
+        others = [d for d in _recorded(case, f"*-{folder.name[-_KEY_LENGTH:]}") if done(d)]
         others.sort(key=done, reverse=True)
         planned = (d.space_filling for d in earlier if d.space_filling)
         for other in chain(others, planned):
@@ -151,7 +147,7 @@ def space_filling(
                 return other
         return None
 
-    recorded, name = recorded_in(glob.escape(folder.name)), spread_name(study)
+    recorded, name = _recorded(case, glob.escape(folder.name)), spread_name(study)
     old = max(recorded, key=merit) if len(recorded) > 1 else next(iter(recorded), None)
     narrowed = list(explicit_ranges(study))
     if old and (old.ranges, old.spread) != (study.ranges, name):
@@ -171,6 +167,26 @@ def space_filling(
         path = folder / f"{digest([new.ranges, new.runs, new.drawn, new.spread])}.json"
         design.unrecorded[path] = {"design": vars(new)}
     return design
+
+
+def filled_so_far(study: Study, case: Case) -> int:
+    """The `runs` to which the study has already taken a space-filling design of this case.
+
+    One that stopped before half its points were run does not count: the rest would cost too much.
+    """
+    sizes = [0]
+    for design in _recorded(case, glob.escape(design_folder(study, case, "space_filling").name)):
+        points = design.first(design.runs).with_fixed(study.fixed)
+        joined = zip(design.joins_at, points, strict=True)
+        done = [at for at, point in joined if run_name(case.name, point) in case.settled]
+        if done and 2 * len(done) >= max(done):
+            sizes.append(max(done))
+    return min(max(sizes), runs_asked(study))
+
+
+def _recorded(case: Case, folders: str) -> list[SpaceFillingDesign]:
+    paths = ours(case.store.designs.glob(f"{folders}/*.json"))
+    return [SpaceFillingDesign(**read_stored(path)["design"]) for path in paths]
 
 
 def posterior_rounds(study: Study, case: Case) -> list[Round]:

@@ -3,6 +3,7 @@
 Rounds that are placed stay, whatever is edited later, so that asking for more costs only the
 difference. A study of hazard that differs from one above it in the config only by its laws, or by
 what it asks of them, borrows that one's runs. A tail design then adds a few for its own tail.
+A study that turns to a tail design borrows likewise from its own former design.
 """
 
 import math
@@ -17,6 +18,7 @@ from overbank.campaign.designs import (
     Design,
     design_folder,
     explicit_ranges,
+    filled_so_far,
     runs_asked,
     space_filling,
 )
@@ -36,9 +38,13 @@ _LINK = ".borrowed"  # NAME.borrowed in a folder of rounds: the study also has t
 def design_in_rounds(study: Study, case: Case, earlier: Sequence[Design]) -> Design:
     spec, runs = study.design, runs_asked(study)
     assert isinstance(spec, Adaptive | Tail)
-    folder = design_folder(study, case, spec.kind, case.name, digest([study.fixed, spec.initial]))
+    folder = _rounds_folder(study, case, spec.kind, spec.initial)
     loan, sizes = Loan(study, folder, earlier), round_sizes(spec, runs, len(study.ranges))
     initial = loan.initial(otherwise=sizes[0])
+    if isinstance(spec, Tail) and not (spec.initial or record_of(folder, 1).exists()):
+        filled = filled_so_far(study, case)
+        loan.add(_former_folders(study, case, filled, initial))
+        initial = max(loan.initial(otherwise=initial), filled)
     first = initial if loan.folders else min(initial, runs)
     lent = loan.lender.space_filling if loan.lender else None
     design = space_filling(study, first, case, earlier, lent)
@@ -54,6 +60,17 @@ def design_in_rounds(study: Study, case: Case, earlier: Sequence[Design]) -> Des
         own += open_rounds(design, own, last_sizes(sizes, design.allowance - placed))
     design.rounds += own
     return design
+
+
+def _rounds_folder(study: Study, case: Case, kind: str, initial: int | None) -> Path:
+    return design_folder(study, case, kind, case.name, digest([study.fixed, initial]))
+
+
+def _former_folders(study: Study, case: Case, filled: int, initial: int) -> list[Path]:
+    """Of the study's designs that ran more than the `initial` points of a new tail design."""
+    adaptive = (_rounds_folder(study, case, "adaptive", start) for start in (None, filled))
+    folders = [folder for folder in adaptive if record_of(folder, 1).exists()]
+    return [*folders, design_folder(study, case, "space_filling")] if filled > initial else folders
 
 
 def round_sizes(spec: Adaptive | Tail, runs: int, inputs: int) -> list[int]:
@@ -99,7 +116,10 @@ class Loan:
         if is_new and offered and aim_of(offered[0].study) != aim_of(study):
             self.lender = offered[0]
         if self.lender:
-            self.folders = sorted({*self.folders, *self.lender.folders})
+            self.add(self.lender.folders)
+
+    def add(self, folders: list[Path]) -> None:
+        self.folders = sorted({*self.folders, *folders})
 
     def initial(self, otherwise: int) -> int:
         """The size of the starting design, which is settled once a round follows it."""
@@ -149,7 +169,7 @@ def _allow(design: Design, lender: Design | None) -> bool:
     """Set a borrower's allowance on one mesh; and say whether the loan used up its `runs`."""
     if not design.asked:  # a table of coarse runs
         return False
-    left = design.asked - (lender.size if lender else len(design.placed))
+    left = design.asked - (max(lender.size, design.initial) if lender else len(design.placed))
     share = BORROWER_SHARE if isinstance(design.study.design, Tail) else 0
     design.allowance = max(left, math.ceil(share * design.asked))
     return left <= 0
