@@ -37,15 +37,26 @@ CONFIG = {
         "margin": {"margin_of": "breached", "function": "margin.py:margin"},
     },
     "events": {"deep": {"output": "P7", "above": 0.3}},
+    "analysis": {"floods_per_year": 1, "return_periods": [20]},
     "studies": {
         "main": {
             "runs": 20,
+            "design_flood_runs": 0,
             "checks": 2,
             "max_failed": 0.2,
-            "maps": {},
+            "maps": {"cell_size": 50},
             "observed": "marks.csv",
             "calibration": {"rounds": 1, "round_runs": 2, "chains": 8, "ess": 400},
-        }
+        },
+        # A tail design on both meshes. Its friction differs, so that it shares no run.
+        "fused": {
+            "runs": 8,
+            "coarse": {"runs": 16},
+            "model": {"constants": {"ks": 16}},
+            "max_failed": 0.3,
+            "design_flood_runs": 1,
+            "maps": {"cell_size": 50},
+        },
     },
 }
 FILES = {
@@ -71,8 +82,9 @@ def anonymous(member):
 def freeze(folder, archive):
     shutil.copytree(ROOT / "resources" / "dyke_breach", folder / "case")
     call(make_study(folder, CONFIG, FILES), "snakemake", "--cores", 2)
-    answer = call(folder, "overbank", "predict", "main", "point.csv", "--map", "point.nc")
-    (folder / "answer.csv").write_text(answer.stdout)
+    for study, prefix in ("main", ""), ("fused", "fused_"):
+        asked = "predict", study, "point.csv", "--map", f"{prefix}point.nc"
+        (folder / f"{prefix}answer.csv").write_text(call(folder, "overbank", *asked).stdout)
     for path in [*folder.glob("store/runs/*/*.json"), *folder.glob("store/runs/*/*.failed")]:
         path.write_text(json.dumps(json.loads(path.read_text()) | {"host": "node"}))
     with tarfile.open(archive, "x:xz") as tar:
