@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from overbank.api import OverbankError, calibrate, fit_record, joint_law, screen_inputs
+from overbank.api import (
+    OverbankError,
+    analyse_runs,
+    calibrate,
+    fit_record,
+    fit_surrogate,
+    joint_law,
+    screen_inputs,
+)
 
 PEAKS = np.random.default_rng(0).gumbel(300, 80, 40)
 
@@ -27,6 +35,26 @@ def test_runs_of_two_campaigns():
     runs = pd.DataFrame({"q": PEAKS, "depth": PEAKS**0.6})
     both = pd.concat({"january": runs[:20], "february": runs[20:]})
     assert screen_inputs(both, ["q"], ["depth"]).equals(screen_inputs(runs, ["q"], ["depth"]))
+
+
+@pytest.mark.parametrize("left_behind", [np.nan, 0.0])
+def test_failed_runs_are_not_fitted(left_behind):
+    runs = pd.DataFrame({"q": np.linspace(0, 1, 11), "status": "ok"}).eval("depth = 1 + q")
+    runs.loc[5, ["status", "depth"]] = "failed", left_behind
+    surrogate = fit_surrogate(runs, runs, "depth", {"q": (0, 1)})
+    assert surrogate.predict([0.5])[0] == pytest.approx(1.5, abs=1e-3)
+
+
+def test_coarse_runs_that_give_a_code_for_no_data_spoil_no_prediction(capsys):
+    runs = pd.DataFrame({"q": np.linspace(0, 1, 41)}).eval("depth = sin(9 * q)")
+    coarse = runs.assign(depth=(runs["depth"] + 0.2).mask(runs["q"] > 0.9, -9999))
+    fine, between = runs[::7], runs[3:36]
+    surrogate = fit_surrogate(fine, fine, "depth", {"q": (0, 1)}, coarse=coarse)
+    assert surrogate.predict(between)[0][:, 0] == pytest.approx(between["depth"], abs=0.01)
+    assert "4 of 41 runs are left out" in capsys.readouterr().err
+    law = joint_law({"q": {"law": "uniform", "min": 0, "max": 1}})
+    found = analyse_runs(fine, law, "depth", coarse=coarse, max_failed=0.2)
+    assert (found.table("coarse_runs")["status"] == "failed").sum() == 4
 
 
 def test_scipy_s_newer_distributions():

@@ -40,6 +40,7 @@ def test_a_key_that_only_telemac_heeds_is_refused(tmp_path, kind, output):
 def test_a_value_beyond_a_bound_fails_its_run_until_the_bound_is_mended(tmp_path, bound_first):
     study = python_study(tmp_path, -9999)
     if not bound_first:
+        study.config["outputs"]["y"] = {"min": -10_000}
         study.y()
     study.config["outputs"]["y"] = {"min": 0}
     table = study.table()
@@ -49,6 +50,15 @@ def test_a_value_beyond_a_bound_fails_its_run_until_the_bound_is_mended(tmp_path
         assert campaign_status(Plan()).studies[0].failed == 3
     study.config["outputs"]["y"] = {"min": -10_000}
     assert (study.y(), study.started) == (-9999, 0)
+
+
+@pytest.mark.parametrize(("code", "bound"), [(-9999, "min"), (9.96921e36, "max")])
+def test_a_code_for_no_data_fails_its_run_unless_a_bound_admits_it(tmp_path, code, bound):
+    study = python_study(tmp_path, code)
+    table = study.table()
+    assert table["y"].isna().all() and table["reason"].str.contains("a missing value").all()
+    study.config["outputs"]["y"] = {bound: 2 * code}
+    assert (study.y(), study.started) == (code, 0)
 
 
 def test_a_tables_values_are_bounded_too_but_for_rounding(tmp_path):

@@ -16,6 +16,7 @@ from overbank.api.points import (
     only_order,
     unnamed_table,
 )
+from overbank.api.runs import has_no_data
 from overbank.api.surrogate import Surrogate
 from overbank.config.labels import label
 from overbank.config.outputs import Output
@@ -48,6 +49,7 @@ def fit_surrogate(
     `x` is (runs, inputs) and `table` is (runs, outputs); one data frame may serve as both. `ranges`
     gives each numeric input's (low, high), and `choices` the values of each choice. `columns` is
     the order of the inputs in arrays, both here and when the surrogate is called.
+    Failed runs are left out: those whose `status` is `failed`, or with a code such as -9999.
 
     `coarse` holds runs of a cheaper model, which help where they can: one data frame of inputs and
     outputs, or a pair like `x` and `table`. It may lack some outputs, or have them in other units.
@@ -62,11 +64,12 @@ def fit_surrogate(
     space, specs = _space(ranges, choices), output_specs(outputs)
     with located("table"):
         given = _by_name(table, specs)
-        results = _results(given, specs)
+        good = _good_runs(given, specs, space)
+        results = _results(given, specs, good)
     with located("x"):
         orders = _orders(x, given, space, columns)
         points = as_array(x, orders[0], space.choices)
-    _check_runs(points, len(given), space)
+    _check_runs(points, good, space)
     with located("coarse"):
         cheap = None if coarse is None else _coarse_runs(coarse, results, specs, space, orders)
 
@@ -74,7 +77,7 @@ def fit_surrogate(
         if max(len(points), len(cheap.x) if cheap else 0) > SEARCH_RUNS:  # fewer take seconds
             print(done, file=sys.stderr)
 
-    training = Training(points, results, specs, space, kind, seed := checked_seed(seed))
+    training = Training(points[good], results, specs, space, kind, seed := checked_seed(seed))
     return Surrogate.of(fit_with_coarse(training, specs, cheap, kind, seed, tell).surrogate, orders)
 
 
@@ -106,13 +109,14 @@ def _coarse_runs(
         )
     order = orders[0] if named_table(x) is not None else only_order(x, orders, space)
     points = as_array(x, order, space.choices)
-    _check_runs(points, len(given), space)
-    results = _results(given, shared)
+    good = _good_runs(given, shared, space)
+    _check_runs(points, good, space)
+    results = _results(given, shared, good)
     for name in (name for name, output in shared.items() if output.regime):
         # True, 1 and 1.0 are one label, which is spelt as the fine runs spell it.
         spelling = {label(value): value for value in fine[name].astype(str)}
         results[name] = np.array([spelling.get(each, each) for each in map(label, results[name])])
-    return CoarseRuns(points, results)
+    return CoarseRuns(points[good], results, points[~good])
 
 
 def _space(ranges: Any, choices: Any) -> Space:
@@ -136,22 +140,42 @@ def _range(name: str, ends: Any) -> tuple[float, float]:
     return low, high
 
 
-def _results(table: pd.DataFrame, outputs: Mapping[str, Output]) -> dict[str, np.ndarray]:
+def _good_runs(table: pd.DataFrame, outputs: Mapping[str, Output], space: Space) -> np.ndarray:
+    """Whether each row is a run that did not fail."""
+    good = np.ones(len(table), bool)
+    if "status" in table and "status" not in (*outputs, *space.names):
+        good &= ~column_of(table, "status").isin(["failed"]).to_numpy()
+    for name in (name for name in outputs if name in table):
+        coded = good & has_no_data(column_of(table, name), outputs[name])
+        if coded.any():
+            print(
+                f"warning: {coded.sum():,} of {len(table):,} runs are left out, since their {name} "
+                f"is a code for a missing value: {table[name].iloc[coded.argmax()]}.",
+                file=sys.stderr,
+            )
+        good &= ~coded
+    return good
+
+
+def _results(
+    table: pd.DataFrame, outputs: Mapping[str, Output], good: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The outputs of the `good` runs. An error counts its row in the whole table."""
     results = {}
     for name, output in outputs.items():
         if output.series or (output.margin_of and name not in table):
             continue
         column = column_of(table, name)
         if output.margin_of:  # a run may lack one
-            results[name] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+            values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         elif not output.regime:
-            results[name] = finite_numbers(
-                column, "leave failed runs out, and give an output of labels `regime: True`."
-            )
-        elif column.isna().any():
-            raise OverbankError(f"row {column.isna().argmax()}: {name} is blank. Leave it out.")
+            cure = "leave failed runs out, and give an output of labels `regime: True`."
+            values = finite_numbers(column.astype(object).where(good, 0), cure)
+        elif (blank := good & column.isna().to_numpy()).any():
+            raise OverbankError(f"row {blank.argmax()}: {name} is blank. Leave it out.")
         else:
-            results[name] = column.to_numpy()
+            values = column.to_numpy()
+        results[name] = values[good]
     return results
 
 
@@ -184,12 +208,13 @@ def _order_in_table(x: Any, table: pd.DataFrame, names: list[str]) -> list[str]:
     return order if sorted(order) == names else []
 
 
-def _check_runs(points: np.ndarray, rows: int, space: Space) -> None:
-    if len(points) != rows or rows < FEWEST_RUNS:
+def _check_runs(points: np.ndarray, good: np.ndarray, space: Space) -> None:
+    if len(points) != len(good) or good.sum() < FEWEST_RUNS:
         raise OverbankError(
-            f"x has {len(points):,} rows and table has {rows:,}. Give each one row per run, for "
-            f"at least {FEWEST_RUNS} runs."
+            f"x has {len(points):,} rows and table has {len(good):,}. Give each one row per run, "
+            f"for at least {FEWEST_RUNS} runs that did not fail."
         )
+    points = points[good]
     for name, values, outside in zip(space.names, points.T, space.outside(points).T, strict=True):
         low, high = space.ranges[name]
         beyond = max(low - values.min(), values.max() - high)

@@ -40,11 +40,18 @@ def table_of(runs: Any, study: Study) -> pd.DataFrame:
         for name, output in study.outputs.items():
             if output.series or (output.margin_of and name not in frame):
                 continue
-            column = column_of(frame, name).where(columns["status"] == "ok")
+            column = column_of(frame, name)
+            column = column.where((columns["status"] == "ok") & ~has_no_data(column, output))
             columns[name] = _outcomes(column, output)
             if not output.margin_of:  # a good run may lack a margin
                 columns["status"] = np.where(column.isna(), "failed", columns["status"])
         return pd.DataFrame(columns)[_at_fixed_values(frame, study)].reset_index(drop=True)
+
+
+def has_no_data(column: pd.Series, output: Output) -> np.ndarray:
+    """The rows that hold a code for a missing value. An infinity is refused elsewhere."""
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.isfinite(numbers) & np.array([output.means_no_data(n) for n in numbers], bool)
 
 
 def _words(frame: pd.DataFrame, name: str, valid: tuple[str, str]) -> np.ndarray:

@@ -141,9 +141,10 @@ class Shelf:
         failure = read_if_whole(self.folder / f"{run}{_FAILURE}")
         if "reason" not in failure or failure["output"] not in (None, *outputs):
             return None
-        if failure.get("value") is not None and isinstance(outputs, Mapping):
+        if (value := failure.get("value")) is not None and isinstance(outputs, Mapping):
             output: Output = outputs[failure["output"]]
-            return failure if output.bound_passed_by(failure["value"]) else None
+            if not (output.bound_passed_by(value) or output.means_no_data(value)):
+                return None
         return failure
 
     def log(self, run: str) -> Path:

@@ -1,5 +1,6 @@
 """The `outputs` block."""
 
+from array import array
 from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
@@ -14,6 +15,10 @@ SOURCES = ("at", "points", "polygon", "listing", "function")
 OVER_POLYGON = ("area", "volume")
 _FOR_ANY_MODEL = {"unit", "min", "max", "regime", "margin_of"}
 _ROUNDING = 1e-6  # of a bound, or of 1: solvers write single precision, which has seven digits
+# What loggers and solvers write where they have no value, as typed and in single precision.
+GAP_CODES = [-999, -999.9, -999.99, -999.999, -9999, -9999.9, -9999.99, -99999, -999999]
+_NO_DATA = frozenset([*GAP_CODES, *array("f", GAP_CODES)])
+_LEAST_FILL = 1e20  # the fill values of NetCDF files and rasters are this large, or larger
 
 
 def allows(allowed: PeakAt | None, edge: Literal["start", "end"]) -> bool:
@@ -121,6 +126,16 @@ class Output(Block):
         if self.max is not None and value > self.max + _ROUNDING * max(1, abs(self.max)):
             return "max"
         return None
+
+    def means_no_data(self, value: float) -> bool:
+        """Whether it is a code for a missing value, such as -9999, and no bound says otherwise.
+
+        A label may be any number, and a margin need make no sense on one side.
+        """
+        if self.regime or self.margin_of:
+            return False
+        bound = self.min if value < 0 else self.max
+        return bound is None and (value in _NO_DATA or abs(value) >= _LEAST_FILL)
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

@@ -76,5 +76,8 @@ def _within_bounds(name: str, output: Output, number: float) -> float:
     if bound := output.bound_passed_by(number):
         side = "below" if bound == "min" else "above"
         raise OutputRejected(name, f"is {number:.7g}, {side} its `{bound}`", number)
+    if output.means_no_data(number):
+        cure = f"if it is a true one, give the output a `{'min' if number < 0 else 'max'}`"
+        raise OutputRejected(name, f"is {number:.7g}, a code for a missing value; {cure}", number)
     number = number if output.min is None else max(number, output.min)
     return number if output.max is None else min(number, output.max)

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from overbank.config.outputs import GAP_CODES
 from overbank.errors import OverbankError
 
 _SPACES = " \u00a0\u202f\u2009'’"
-_GAP_CODES = [-999, -999.9, -999.99, -999.999, -9999, -9999.9, -9999.99, -99999, -999999]
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -61,7 +61,7 @@ def parse_numbers(cells: pd.Series, separator: str, in_file: set[str]) -> pd.Ser
 
 def without_gap_codes(values: pd.Series) -> pd.Series:
     """Loggers write -999 or -9999 for a gap. Only one far below all real values is taken so."""
-    coded = values.isin(_GAP_CODES)
+    coded = values.isin(GAP_CODES)
     return values.where(~coded | (values >= 2 * values[~coded].min()))
 
 
