@@ -10,8 +10,10 @@ import pytest
 from rounds import COARSE, MODELS, RARE, Rounds
 from support import make_study
 
+from overbank.campaign import ledger
 from overbank.campaign.offers import offers
 from overbank.campaign.outdated import BASIS, basis_of, changes_since_results
+from overbank.campaign.plan import Plan
 from overbank.commands.check import check
 from overbank.commands.plan import plan as show_plan
 from overbank.commands.retry import retry
@@ -242,3 +244,18 @@ def test_a_climate_study_borrows_the_runs_of_both_meshes():
     started = campaign.run()
     assert "later" not in started and started.get("later (coarse)", 0) <= 3
     assert campaign.points("later") == campaign.points("s") < campaign.points("later (coarse)")
+
+
+def test_analysis_jobs_are_not_charged_to_the_fine_runs():
+    both().plan()
+    fine = Plan().study("s")
+    jobs = [("simulate", fine, 8), ("simulate", fine.coarse, 4), ("surrogate", fine, 2)]
+    for rule, plan, cpus in jobs:
+        serves = [[plan.title, plan.case.name]]
+        ledger.Entry(rule, "", cpus, serves=serves, rules=[rule], cpus=cpus, seconds=3600).save()
+    lines = [line.split() for line in said_by(show_status).splitlines()[1:4]]
+    assert [(line[1], line[-2]) for line in lines] == [
+        ("0", "8.0"),
+        ("(analysis)", "2.0"),
+        ("(coarse)", "4.0"),
+    ]

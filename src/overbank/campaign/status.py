@@ -10,7 +10,7 @@ from typing import Any
 from overbank.campaign import ledger, slurm
 from overbank.campaign.claims import Claims
 from overbank.campaign.compute import Compute
-from overbank.campaign.cost import estimates, timing
+from overbank.campaign.cost import Estimate, estimates, timing
 from overbank.campaign.plan import Plan
 from overbank.campaign.site import Site
 from overbank.campaign.slurm import JOB_LOGS
@@ -41,6 +41,9 @@ class StudyStatus:
     core_hours_spent: float
     core_hours_left: float | None
     failures: list[Failure]
+    # The parts of those core-hours that SLURM bills for analysis jobs, which serve every mesh.
+    analysis_core_hours_spent: float
+    analysis_core_hours_left: float
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ def campaign_status(plan: Plan) -> Status:
     return Status(studies, spent, billed, seconds_left, states, obstacles)
 
 
-def _to_be_billed(plans: list[StudyPlan]) -> dict[str, float | None]:
+def _to_be_billed(plans: list[StudyPlan]) -> dict[str, Estimate]:
     """For each study, if the last campaign here was on SLURM."""
     site = Site.last_used()
-    return {found.study: found.core_hours for found in estimates(plans, site)} if site else {}
+    return {found.study: found for found in estimates(plans, site)} if site else {}
 
 
 def _spent(records: Iterable[Record], plans: list[StudyPlan], entries: list[ledger.Entry]) -> float:
@@ -117,17 +120,23 @@ def _study_status(
     records: dict[str, Record],
     claimed: Set[str],
     entries: list[ledger.Entry],
-    to_come: float | None,
+    estimate: Estimate | None,
 ) -> StudyStatus:
+    analysed = _spent([], [plan], [entry for entry in entries if not entry.is_of_runs])
+    to_analyse = estimate.analysis_core_hours if estimate else 0
     if not plan.case:
-        size, spent = plan.design.size, _spent([], [plan], entries)
-        return StudyStatus(plan.title, size, size, 0, 0, 0, spent, to_come or 0, [])
+        size = plan.design.size
+        return StudyStatus(
+            plan.title, size, size, 0, 0, 0, analysed, to_analyse, [], analysed, to_analyse
+        )
     settled, failed = plan.runs.keys() - plan.pending.keys(), failed_runs(plan)
     own = [records[run] for run in settled]
     running = len(claimed & plan.pending.keys())
     left = len(plan.pending) + sum(round_.runs for round_ in plan.open_rounds)
+    to_come = estimate.core_hours if estimate else None
     if to_come is None:
-        to_come = left * _core_hours(own) / len(own) if own else _expected(plan, left)
+        in_runs = left * _core_hours(own) / len(own) if own else _expected(plan, left)
+        to_come = None if in_runs is None else in_runs + to_analyse
     return StudyStatus(
         study=plan.title,
         runs=len(settled) + left,
@@ -141,6 +150,8 @@ def _study_status(
             Failure(run, failure["reason"], _log_of(plan.case.shelf, run), failure["inputs"])
             for run, failure in sorted(failed.items())
         ],
+        analysis_core_hours_spent=analysed,
+        analysis_core_hours_left=to_analyse,
     )
 
 

@@ -1,9 +1,14 @@
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from overbank.commands.terminal import DEFAULT_CONFIG, AsJson, ConfigFile, print_table
+
+if TYPE_CHECKING:
+    from overbank.campaign.status import StudyStatus
 
 _FAILURES_SHOWN = 20
 
@@ -24,10 +29,7 @@ def status(as_json: AsJson = False, configfile: ConfigFile = DEFAULT_CONFIG) -> 
         return
     print_table(
         ("study", "done", "running", "waiting", "failed", "core-hours", "to come"),
-        [
-            (s.study, s.done, s.running, s.waiting, s.failed, s.core_hours_spent, s.core_hours_left)
-            for s in now.studies
-        ],
+        [row for study in now.studies for row in _rows(study)],
     )
     for name, changed in outdated.items():
         print(f"results/{name} is out of date; changed since: {', '.join(changed)}.")
@@ -48,3 +50,13 @@ def status(as_json: AsJson = False, configfile: ConfigFile = DEFAULT_CONFIG) -> 
         print(f"\n`--json` lists all {len(failures):,} failures.")
     if failures:
         print("\nAfter `overbank retry`, Snakemake tries the failed runs again.")
+
+
+def _rows(study: "StudyStatus") -> Iterator[tuple[object, ...]]:
+    """Analysis jobs have a line of their own, so that a mesh's line tells what its runs cost."""
+    analysed, to_analyse = study.analysis_core_hours_spent, study.analysis_core_hours_left
+    left = None if study.core_hours_left is None else study.core_hours_left - to_analyse
+    counts = study.done, study.running, study.waiting, study.failed
+    yield study.study, *counts, study.core_hours_spent - analysed, left
+    if analysed or to_analyse:
+        yield f"{study.study} (analysis)", *[""] * len(counts), analysed, to_analyse
