@@ -96,9 +96,9 @@ def test_the_garonnes_files_tell_their_rate_threshold_and_period():
     fit = fit_file(reference_data("rivers/garonne_peaks.csv"), options).fitted.peaks["flow"]
     history = fit.peaks.history
     assert (fit.best.spec.law, fit.peaks.rate) == ("gpd", 151 / 65)
-    assert (history.first, history.last, history.threshold) == (1770, 1912, 6200)
-    # Thirteen or more floods over 6,200 m³/s in 208 years: the least of them is a 15-year flood.
-    assert observed_periods(fit.peaks).query("flow == 6200")["period"].min() < 16
+    assert (history.first, history.last, history.threshold) == (1759, 1912, 6200)
+    # Thirteen or more floods over 6,200 m³/s in 219 years: the least of them is a 16-year flood.
+    assert observed_periods(fit.peaks).query("flow == 6200")["period"].min() < 17
 
 
 def test_log_pearson_gives_bulletin_17cs_flood_for_a_river_with_dry_years():
@@ -184,6 +184,17 @@ def test_each_form_of_a_history_gives_its_floods(tmp_path, text):
 def test_an_impossible_history_is_refused(tmp_path, text, period, message):
     with pytest.raises(OverbankError, match=message):
         history_of(tmp_path, text, period)
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_a_history_with_no_stated_period_has_its_true_length_on_average(tmp_path, count):
+    random, lengths = np.random.default_rng(0), []
+    for _ in range(100):
+        years = random.choice(np.arange(1660, 1960), count, replace=False)
+        text = "year,flow\n" + "".join(f"{year},700\n" for year in years)
+        lengths.append(history_of(tmp_path, text, period=None).years)
+    # From the first flood on, they would be 150 and 240 years long.
+    assert np.mean(lengths) == pytest.approx(300, rel=0.1)
 
 
 def test_centuries_with_no_great_flood_lower_the_interval(tmp_path):

@@ -81,12 +81,14 @@ def read_history(request: HistoryRequest, gauged: Gauged) -> History:
             f"Every historical flood over {threshold:g}, the smallest in the file, was taken to be "
             "known. If floods that large could have been forgotten, raise --history-threshold."
         )
-    first, last = _period(period, floods, request.gauged_years)
     if period is None:
+        first, last = _likely_period(floods, threshold, request.gauged_years)
         warnings.append(
-            f"The history was taken to run from its first flood, in {first}, to {last}. If the "
-            "archives start earlier, that makes floods look too frequent: give --history-years."
+            f"The history was taken to run from {first}, one average wait before its first flood, "
+            f"to {last}. If you know when the archives start, give --history-years."
         )
+    else:
+        first, last = _stated_period(period)
     with located(path or "the history"):
         _check_years(floods, first, last, request.gauged_years)
         _check_none_is_gauged(floods, request.gauged_years, gauged)
@@ -202,14 +204,26 @@ def _floods(layout: Layout, gauged: Gauged) -> tuple[pd.DataFrame, list[str]]:
     return floods[~is_repeat], warnings
 
 
-def _period(text: str | None, floods: pd.DataFrame, gauged_years: pd.Series) -> tuple[int, int]:
-    if text is None:
-        if not floods["year"].max() < gauged_years.min():
-            raise OverbankError(
-                "give the years in which every large flood is known, as in "
-                "--history-years 1600-1950."
-            )
-        return int(floods["year"].min()), int(gauged_years.min()) - 1
+def _likely_period(
+    floods: pd.DataFrame, threshold: float, gauged_years: pd.Series
+) -> tuple[int, int]:
+    """From before the first flood, up to the gauge.
+
+    A period that began with its first flood would lack the quiet years before it, and make floods
+    look too frequent. On average there are as many of those as follow each flood.
+    """
+    if not floods["year"].max() < gauged_years.min():
+        raise OverbankError(
+            "give the years in which every large flood is known, as in --history-years 1600-1950."
+        )
+    first, last = int(floods["year"].min()), int(gauged_years.min()) - 1
+    if len(years := floods.loc[floods["high"] >= threshold, "year"]):
+        quiet_years = last - years.min() + 1 - len(years)
+        first = min(first, round(years.min() - quiet_years / len(years)))
+    return first, last
+
+
+def _stated_period(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"\s*(-?\d{1,5})\s*(?:[-–:,]|to)\s*(\d{1,4})\s*", text)
     if not found or int(found[1]) > int(found[2]):
         raise OverbankError(
