@@ -1,7 +1,8 @@
 # A river winds past a village, and a road on a bank backs its floods up. How deep is the water
 # once in 100 and in 1,000 years, and where?
 #
-# The solver is ANUGA: `pip install anuga`. The valley is imaginary, and make_terrain.py wrote it.
+# The solver is ANUGA, which comes with Overbank's extra `[anuga]`, or by `pip install anuga`.
+# The valley is imaginary, and make_terrain.py wrote it.
 seed: 1
 
 report:
