@@ -10,7 +10,7 @@ from dyke import GAIA, POINT
 from flume import WALL
 from support import reference_data
 
-from overbank.commands.coarse_verdict import Trial, verdict
+from overbank.commands.coarse_verdict import CheckRun, verdict
 from overbank.config.outputs import Output
 from overbank.config.telemac import TelemacSpec
 from overbank.errors import OverbankError
@@ -280,7 +280,7 @@ def test_a_run_that_fails_is_made_again_with_a_shorter_step(flume, monkeypatch):
 def test_a_step_that_is_stable_but_too_long_is_found_by_a_second_run(flume):
     def trial(**keys):
         model = flume.model(keywords={"NUMBER OF TIME STEPS": 48, clock.PERIOD: 48}, **keys)
-        return Trial(model, flume.run(model), {}, 1, 1)
+        return CheckRun(model, flume.run(model), {}, 1, 1)
 
     def thinned(step):
         return trial(thin={"nodes": 90, "time_step": step})

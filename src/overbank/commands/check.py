@@ -11,7 +11,7 @@ from overbank.errors import OverbankError
 if TYPE_CHECKING:
     from overbank.campaign.case import Case
     from overbank.campaign.study_plan import StudyPlan
-    from overbank.commands.coarse_verdict import Trial
+    from overbank.commands.coarse_verdict import CheckRun
     from overbank.config.study import Point
     from overbank.models.base import Model, StoredRun
 
@@ -81,7 +81,7 @@ def _draw_mesh(plan: StudyPlan, point: Point) -> bool:
     return True
 
 
-def _compare(plan: StudyPlan, point: Point, coarse: Trial, fine: Trial) -> None:
+def _compare(plan: StudyPlan, point: Point, coarse: CheckRun, fine: CheckRun) -> None:
     from overbank.commands.coarse_verdict import verdict
 
     rows = []
@@ -102,7 +102,7 @@ def _compare(plan: StudyPlan, point: Point, coarse: Trial, fine: Trial) -> None:
         print(line)
 
 
-def _with_step(plan: StudyPlan, point: Point, seconds: float) -> Trial:
+def _with_step(plan: StudyPlan, point: Point, seconds: float) -> CheckRun:
     """The thinned run again. It goes to the store, where it counts if the user takes that step."""
     from overbank.campaign.case import Case
 
@@ -128,7 +128,7 @@ def _central(plan: StudyPlan) -> Point:
     return {name: first[name] for name in study.inputs}  # a table's row holds outputs too
 
 
-def _run_once(plan: StudyPlan, point: Point, ranks: int) -> Trial:
+def _run_once(plan: StudyPlan, point: Point, ranks: int) -> CheckRun:
     study = plan.study
     assert plan.case
     shown = ", ".join(f"{key} = {_shown(point[key])}" for key in study.inputs)
@@ -144,12 +144,12 @@ def _run_once(plan: StudyPlan, point: Point, ranks: int) -> Trial:
     return trial
 
 
-def _stored(case: Case, point: Point, ranks: int) -> Trial:
+def _stored(case: Case, point: Point, ranks: int) -> CheckRun:
     """Through the store, so that a second check costs nothing and the plan has a timed run."""
     from overbank.campaign.manifest import Manifest
     from overbank.campaign.store import run_name
     from overbank.campaign.worker import work
-    from overbank.commands.coarse_verdict import Trial
+    from overbank.commands.coarse_verdict import CheckRun
     from overbank.config.coarse import HOW_TO_MEND_COARSE
     from overbank.models.outcomes import OutputRejected, accepted
 
@@ -178,7 +178,7 @@ def _stored(case: Case, point: Point, ranks: int) -> Trial:
         values = accepted(case.model.extract(run), study.outputs, study.is_coarse)
     except OutputRejected as rejection:
         raise OverbankError(f"the {which} failed: {rejection}{cure}") from None
-    return Trial(case.model, run, values, record["seconds"], record["ranks"])
+    return CheckRun(case.model, run, values, record["seconds"], record["ranks"])
 
 
 def _print_doubts(model: Model[Any], run: StoredRun, maps: bool) -> None:

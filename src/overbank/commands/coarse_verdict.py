@@ -22,7 +22,7 @@ STEP_MATTERS = 0.25  # the share of the gap that a shorter step must remove
 
 
 @dataclass(frozen=True)
-class Trial:
+class CheckRun:
     """A finished run, with its model and its outputs."""
 
     model: Any
@@ -37,7 +37,10 @@ class Trial:
 
 
 def verdict(
-    outputs: Mapping[str, Output], fine: Trial, coarse: Trial, rerun: Callable[[float], Trial]
+    outputs: Mapping[str, Output],
+    fine: CheckRun,
+    coarse: CheckRun,
+    rerun: Callable[[float], CheckRun],
 ) -> Iterator[str]:
     """`rerun` makes a thinned run again, with at most that time step."""
     if lacking := [name for name in outputs if name not in coarse.values]:
@@ -84,7 +87,7 @@ def _is_far(output: Output, fine: Any, coarse: Any) -> bool:
     return bool(abs(coarse - fine) > FAR * max(abs(fine), abs(coarse)))
 
 
-def _depth_gap(fine: Trial, thinned: Trial) -> tuple[float, float]:
+def _depth_gap(fine: CheckRun, thinned: CheckRun) -> tuple[float, float]:
     """The mean gap and the mean depth, over the kept nodes that either run flooded."""
     mesh, own = fine.model.mesh(), thinned.model.mesh()
     kept = KDTree(np.column_stack([mesh.x, mesh.y])).query(np.column_stack([own.x, own.y]))[1]

@@ -88,7 +88,7 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class Target:
+class AimedLevel:
     """One level under one law, with an array for each of a sample's points."""
 
     event: Event  # for a return level, that of passing it
@@ -223,14 +223,14 @@ class DoubtFinder:
                 of_outputs[:, column] += scaled * (target.from_value + 1e-6 * target.chance)
         return Doubt(forecast.x, of_outputs, of_regimes, error, tuple(probabilities))
 
-    def _targets(self, forecast: Forecast, mass: np.ndarray, rate: float) -> Iterator[Target]:
+    def _targets(self, forecast: Forecast, mass: np.ndarray, rate: float) -> Iterator[AimedLevel]:
         regimes = self._predictor.regimes
         likeliest = regimes.states[forecast.chances.argmax(axis=0)], np.arange(len(mass))
         chances = (forecast.chances - NEGLIGIBLE * forecast.chances.max(axis=0)).clip(0)
         chances /= chances.sum(axis=0)
         in_state = regimes.by_state(chances.T)
 
-        def of_level(event: Event, weight: float) -> Target:
+        def of_level(event: Event, weight: float) -> AimedLevel:
             column = self._outputs.index(event.output)
             means, sds = forecast.means[..., column], CAUTION * forecast.sds[..., column]
             excess = event.below - means if event.above is None else means - event.above
@@ -239,7 +239,7 @@ class DoubtFinder:
             passes = np.where(unsure > 0, passes, passes.round())
             from_value = (in_state * unsure).sum(axis=0)
             from_regime = (in_state * np.abs(passes - passes[likeliest])).sum(axis=0)
-            return Target(
+            return AimedLevel(
                 event, weight, passes[likeliest], excess[likeliest], from_value, from_regime
             )
 
@@ -250,7 +250,7 @@ class DoubtFinder:
                 wanted = holds(event, names[codes])
                 chance, nearness = wanted @ chances, wanted @ forecast.chances
                 unsure = np.minimum(chance, 1 - chance).clip(0)
-                yield Target(event, 1.0, chance, nearness, 0 * chance, unsure)
+                yield AimedLevel(event, 1.0, chance, nearness, 0 * chance, unsure)
             elif event.output in self._outputs and event.equals is None:
                 yield of_level(event, 1.0)
         levels = list(

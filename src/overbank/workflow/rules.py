@@ -28,7 +28,7 @@ from overbank.workflow.results import result_files
 from overbank.workflow.set_aside import keys_of, set_aside
 from overbank.workflow.settings import frozen, settings_files
 from overbank.workflow.sites import site_of_workflow
-from overbank.workflow.stages import Outline, Stages
+from overbank.workflow.stages import StageOutline, Stages
 from overbank.workflow.warm_start import WarmStarts
 
 PYTHON = " ".join([*map("=".join, ONE_THREAD.items()), '"$OVERBANK_PYTHON" -P'])
@@ -87,7 +87,7 @@ class Campaign:
                 told = read_stored(_HANDED_DOWN)
                 self.site = Site(Compute(), elsewhere=told["elsewhere"])
                 self.plan = Plan(Path(told["config_file"]), told["overrides"])
-                self.outline, self._settings = Outline(**told["outline"]), told["settings"]
+                self.outline, self._settings = StageOutline(**told["outline"]), told["settings"]
             self.studies = {study.study.name: study.study for study in self.plan.studies}
 
     def begin(self) -> None:

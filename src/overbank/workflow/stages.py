@@ -49,7 +49,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Outline:
+class StageOutline:
     """All that the rules need to know of the stages, but for their batches."""
 
     tokens: list[str]
@@ -86,11 +86,11 @@ class Stages:
             for marker in filter(Path.is_file, left):
                 marker.unlink()
 
-    def outline(self) -> Outline:
+    def outline(self) -> StageOutline:
         stages = self.by_token.items()
         earlier = {token: str(stage.previous.marker) for token, stage in stages if stage.previous}
         positions = {token: s.position for token, s in stages if s.position is not None}
-        return Outline(list(self.by_token), self.run_lists, earlier, positions)
+        return StageOutline(list(self.by_token), self.run_lists, earlier, positions)
 
     def needs(self, token: str, checkpoints: Any) -> list[str]:
         """The files that end a stage. Its runs are packed only once they are known and timed."""

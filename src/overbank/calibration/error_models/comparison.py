@@ -61,7 +61,7 @@ class FittedErrorModel:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ErrorModelComparison:
     """Every error model, fitted and scored on one river."""
 
     river: str  # "perennial" or "ephemeral"
@@ -112,7 +112,9 @@ def fit(
     )
 
 
-def compare(fitting: pd.DataFrame, held_out: pd.DataFrame, zero: float = 0.0) -> Comparison:
+def compare(
+    fitting: pd.DataFrame, held_out: pd.DataFrame, zero: float = 0.0
+) -> ErrorModelComparison:
     """Fit every model on one period and score it on another.
 
     Both tables have the columns `observed` and `simulated`, and a rising index of times or dates.
@@ -132,7 +134,7 @@ def compare(fitting: pd.DataFrame, held_out: pd.DataFrame, zero: float = 0.0) ->
     dry_share = np.mean(np.concatenate([flows[0], observed]) <= zero)
     river = "ephemeral" if dry_share > EPHEMERAL_SHARE else "perennial"
     scores = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
-    return Comparison(river, held_out, fitted, ranks, scores)
+    return ErrorModelComparison(river, held_out, fitted, ranks, scores)
 
 
 def _scores(

@@ -26,7 +26,7 @@ MOST_ZOOMS = 6
 
 
 @dataclass(frozen=True)
-class Grid:
+class FamilyPosterior:
     """The posterior within one family."""
 
     edges: list[Dependence]
@@ -57,7 +57,7 @@ def copula_draws(fit: EdgeFit, criterion: Criterion, random: np.random.Generator
     )
 
 
-def _grid(family: Dependence, ranks: np.ndarray) -> Grid:
+def _grid(family: Dependence, ranks: np.ndarray) -> FamilyPosterior:
     """It starts over all that the family allows, and closes in on the likely parameters."""
     limits = COPULAS[family.copula]
     cells, is_turned = CELLS[len(limits)], family.rotation in (90, 270)
@@ -79,4 +79,4 @@ def _grid(family: Dependence, ranks: np.ndarray) -> Grid:
     weights = special.softmax(loglik)
     if len(limits) == 1:  # a prior flat in Kendall's τ, which means the same in every family
         weights *= abs(np.gradient([copula.tau for copula in copulas])) + 1e-12
-    return Grid(edges, weights / weights.sum(), float(loglik.max()))
+    return FamilyPosterior(edges, weights / weights.sum(), float(loglik.max()))

@@ -18,7 +18,7 @@ RISES_APART, TROUGH_SHARE = 3, 2 / 3
 
 
 @dataclass(frozen=True)
-class Floods:
+class RecordedFloods:
     record: pd.Series  # the valid flows by date
     table: pd.DataFrame  # whole floods: peak_date, qmax, and tm and d in hours
     incomplete: pd.DataFrame  # floods cut by a gap or an end of the record: peak_date, qmax seen
@@ -42,7 +42,7 @@ def extract_floods(
     threshold: float | None = None,
     base: float | None = None,
     separation: float | None = None,
-) -> Floods:
+) -> RecordedFloods:
     """A flood is a spell above `base` whose peak passes `threshold`. `record` is sorted by date."""
     flow = record.to_numpy()
     hours = ((record.index - record.index[0]) / HOUR).to_numpy()
@@ -85,7 +85,7 @@ def extract_floods(
     )
     season = gauged_season(pd.DatetimeIndex(record.index), spans)
     flood_steps = pd.Series(spans[:-1][in_flood])
-    return Floods(
+    return RecordedFloods(
         record=record,
         table=table[~cut].reset_index(drop=True),
         incomplete=table.loc[cut, ["peak_date", "qmax"]],

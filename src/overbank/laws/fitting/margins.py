@@ -11,7 +11,7 @@ from scipy import stats
 
 from overbank.config.laws import Input
 from overbank.errors import OverbankError
-from overbank.laws.fitting.posterior import Posterior, find_mode
+from overbank.laws.fitting.posterior import WeightedPosterior, find_mode
 from overbank.laws.fitting.priors import REGULAR, Prior
 from overbank.laws.margins import RANGE_TAIL, default_range, margin, parametric
 
@@ -129,7 +129,7 @@ class MarginFit:
         family = self.family
         if not family.guess:
             return pd.DataFrame()
-        posterior = Posterior(
+        posterior = WeightedPosterior(
             lambda steps: family.loglik(steps) + family.log_prior(steps, _limits(family)),
             self.steps,
             len(family.values),

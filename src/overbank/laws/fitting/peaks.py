@@ -29,7 +29,7 @@ from overbank.errors import OverbankError
 from overbank.laws.fitting.history import History
 from overbank.laws.fitting.low_floods import low_flood_threshold
 from overbank.laws.fitting.margins import TAIL_KEYS, Family, Laws, MarginFit, families
-from overbank.laws.fitting.posterior import DRAWS, Posterior, find_mode
+from overbank.laws.fitting.posterior import DRAWS, WeightedPosterior, find_mode
 from overbank.laws.fitting.priors import DEFAULT, Prior
 
 LEVEL = 0.9  # of intervals
@@ -129,7 +129,7 @@ class PeakFit:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PeakModel:
     """One family for the peaks, with the prior on its tail."""
 
     peaks: Peaks
@@ -137,7 +137,7 @@ class Candidate:
     prior: Prior
 
     @classmethod
-    def of(cls, peaks: Peaks, law: str, priors: Mapping[str, Prior]) -> "Candidate":
+    def of(cls, peaks: Peaks, law: str, priors: Mapping[str, Prior]) -> "PeakModel":
         family, key = families(peaks.values, peaks.threshold)[law], TAIL_KEYS.get(law, "shape")
         prior = priors.get(key, DEFAULT[key])
         if law in TAIL_KEYS:
@@ -168,13 +168,13 @@ def fit_peaks(
     for key in choices.priors.keys() - {TAIL_KEYS.get(law)}:
         raise OverbankError(f"--{key}-prior is not for the {law} law. Leave it out, or see --law.")
     peaks = _with_low_floods_censored(peaks, law, choices.censor_below)
-    chosen = Candidate.of(peaks, law, choices.priors)
+    chosen = PeakModel.of(peaks, law, choices.priors)
     family, (mode, density) = chosen.family, chosen.mode
     if not np.isfinite(density):
         raise OverbankError(f"no {law} law can give these floods. Try another law, or prior.")
     steps = np.zeros((DRAWS, 0))
     if family.guess:
-        posterior = Posterior(chosen.log_density, mode, len(peaks.values), random)
+        posterior = WeightedPosterior(chosen.log_density, mode, len(peaks.values), random)
         if posterior.effective_size < FEWEST_EFFECTIVE:
             raise OverbankError(
                 f"these floods do not pin down a {law} law. Try another with --law."
@@ -198,7 +198,7 @@ def _usual_law(peaks: Peaks, priors: Mapping[str, Prior]) -> str:
     # A river that is dry in some years has few floods in the others, so that their maxima may be
     # no more than peaks over zero. And the rows of a table may be the maxima of seasons.
     gauged = replace(peaks, history=None)
-    (_, gev), (_, gpd) = (Candidate.of(gauged, law, priors).mode for law in ("gev", "gpd"))
+    (_, gev), (_, gpd) = (PeakModel.of(gauged, law, priors).mode for law in ("gev", "gpd"))
     return "gpd" if gpd > gev + FLATTERY else "gev"
 
 

@@ -47,7 +47,7 @@ def _effective_size(weights: np.ndarray) -> float:
     return float(1 / np.sum(weights**2))
 
 
-class Posterior:
+class WeightedPosterior:
     """Weighted `points` from a log density, which rests on `size` values and peaks near `start`."""
 
     def __init__(

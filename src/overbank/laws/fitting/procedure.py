@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from overbank.config.base import Block
 from overbank.errors import OverbankError, located
 from overbank.laws.fitting.fit import FEWEST_EVENTS, FitRequest, FittedLaw, fit_law, peak_columns
-from overbank.laws.fitting.floods import Floods, extract_floods
+from overbank.laws.fitting.floods import RecordedFloods, extract_floods
 from overbank.laws.fitting.frequency import flood_frequency
 from overbank.laws.fitting.history import HistoryRequest
 from overbank.laws.fitting.margins import Criterion
@@ -67,7 +67,7 @@ class FitOptions(Block):
 @dataclass(frozen=True)
 class FittedFile:
     source: Source
-    floods: Floods | None  # if the file is a gauge record
+    floods: RecordedFloods | None  # if the file is a gauge record
     events: pd.DataFrame  # in the units of the laws, and with the date of a flood's peak
     fitted: FittedLaw
 
@@ -119,7 +119,9 @@ def _tell_effect_of_history(fit: PeakFit, source: Source) -> None:
         )
 
 
-def _of_record(source: Source, options: FitOptions) -> tuple[Floods, pd.DataFrame, FitRequest]:
+def _of_record(
+    source: Source, options: FitOptions
+) -> tuple[RecordedFloods, pd.DataFrame, FitRequest]:
     record = source.record(options.flow, options.scale, options.unit)
     with located(source.path):
         floods = extract_floods(record, options.threshold, options.base, options.separation)

@@ -58,19 +58,21 @@ EVEN_SHARE = 0.1  # π keeps this much of an even split, as nodes are far from i
 
 
 @dataclass(frozen=True)
-class Pairs:
+class GuessesAndBounds:
     """At some nodes, the guesses for the fine runs, and the bounds that those runs set."""
 
     guesses: np.ndarray  # (guesses, nodes, fine runs)
     low: np.ndarray  # (nodes, fine runs); the two are equal where the run is wet
     high: np.ndarray
 
-    def of_runs(self, rows: np.ndarray) -> "Pairs":
-        return Pairs(self.guesses[..., rows], self.low[:, rows], self.high[:, rows])
+    def of_runs(self, rows: np.ndarray) -> "GuessesAndBounds":
+        return GuessesAndBounds(self.guesses[..., rows], self.low[:, rows], self.high[:, rows])
 
 
 class Correction:
-    def __init__(self, correlations: list[np.ndarray], twins: np.ndarray, sample: Pairs) -> None:
+    def __init__(
+        self, correlations: list[np.ndarray], twins: np.ndarray, sample: GuessesAndBounds
+    ) -> None:
         """`twins` are the coarse runs that have a fine one. `sample` has the nodes that set π."""
         n, systems, weights = len(twins), [], []
         for matrix in correlations:
@@ -91,7 +93,9 @@ class Correction:
             found = (found / found.sum(axis=(1, 2), keepdims=True)).mean(axis=0)
             self._shares = (1 - EVEN_SHARE) * found + EVEN_SHARE / found.size
 
-    def __call__(self, pairs: Pairs, guesses: np.ndarray, runs: np.ndarray | slice) -> np.ndarray:
+    def __call__(
+        self, pairs: GuessesAndBounds, guesses: np.ndarray, runs: np.ndarray | slice
+    ) -> np.ndarray:
         """The heights in these coarse `runs`, from the `guesses` for all; below 0 if dry."""
         gaps = self._gaps(pairs)
         w = softmax(self._log_likelihoods(pairs, gaps) + np.log(self._shares), axis=(1, 2))
@@ -100,14 +104,14 @@ class Correction:
         mixed_guesses = np.einsum("lg,glr->lr", w.sum(axis=2), guesses[..., runs])
         return mixed_guesses + mixed_gaps @ weights.reshape(-1, weights.shape[-1])
 
-    def _gaps(self, pairs: Pairs) -> np.ndarray:
+    def _gaps(self, pairs: GuessesAndBounds) -> np.ndarray:
         """r: (guesses, nodes, fine runs)."""
         low, high = pairs.low - pairs.guesses, pairs.high - pairs.guesses
         gaps, bounded = np.clip(0, low, high), (pairs.low < pairs.high).any(axis=1)
         gaps[:, bounded] = self._extend(gaps[:, bounded], low[:, bounded], high[:, bounded])
         return gaps
 
-    def _log_likelihoods(self, pairs: Pairs, gaps: np.ndarray) -> np.ndarray:
+    def _log_likelihoods(self, pairs: GuessesAndBounds, gaps: np.ndarray) -> np.ndarray:
         """log L: (nodes, guesses, correlations)."""
         gaps, freedom = gaps.astype(float), gaps.shape[-1] - 1
         squares = np.array([np.vecdot(gaps @ p, gaps) for p in self._precisions]).T

@@ -29,7 +29,12 @@ from overbank.config.maps import FieldMethod
 from overbank.maps.blocks import in_blocks, spaced
 from overbank.maps.breaches import BreachAlignment
 from overbank.maps.coarse.carry import CarriedField
-from overbank.maps.coarse.correction import Correction, Pairs, correlations, gap_covariance
+from overbank.maps.coarse.correction import (
+    Correction,
+    GuessesAndBounds,
+    correlations,
+    gap_covariance,
+)
 from overbank.maps.emulator import FieldEmulator, dried, emulated_locations
 from overbank.maps.errors import FieldError
 from overbank.maps.fit import FieldFitter, FieldRuns, folds_of, mean_squares, wet_errors
@@ -121,14 +126,16 @@ class Corrector:
         wet = self._heights[nodes][:, runs] > 0
         return self._carried.floods(nodes) | (wet @ self._states[runs])
 
-    def _pairs(self, nodes: np.ndarray | slice, guesses: np.ndarray) -> Pairs:
+    def _pairs(self, nodes: np.ndarray | slice, guesses: np.ndarray) -> GuessesAndBounds:
         heights = self._heights[nodes][:, self._twins.fine]
         # A regime that never wets a node says nothing of the others there.
         silent = ~self._floods(nodes)[:, self.design.states]
         if self._unlike is not None:
             silent |= self._unlike[nodes]
         low = np.where((heights > 0) & ~silent, heights, -np.inf)
-        return Pairs(guesses[..., self._twins.coarse], low, np.where(silent, np.inf, heights))
+        return GuessesAndBounds(
+            guesses[..., self._twins.coarse], low, np.where(silent, np.inf, heights)
+        )
 
 
 def fit_with_coarse(

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy import stats
 
-from overbank.laws.fitting.floods import Floods
+from overbank.laws.fitting.floods import RecordedFloods
 from overbank.laws.fitting.observed import HOUR
 from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, legend, new_figure, panels
@@ -18,7 +18,7 @@ FEWEST_READINGS_A_RISE = 3
 NOTABLE_SHARE = 0.05  # of the time in flood
 
 
-def describe(section: Section, floods: Floods, unit: str) -> None:
+def describe(section: Section, floods: RecordedFloods, unit: str) -> None:
     peaks = floods.table["qmax"]
     section.finding(
         f"The record holds {counted(len(peaks), 'independent flood')} in "
@@ -39,7 +39,7 @@ def describe(section: Section, floods: Floods, unit: str) -> None:
     _test_sample(section, floods)
 
 
-def _warn(section: Section, floods: Floods, unit: str) -> None:
+def _warn(section: Section, floods: RecordedFloods, unit: str) -> None:
     if len(cut := floods.incomplete):
         text = (
             f"Gaps or the record's ends cut {counted(len(cut), 'flood')}, the largest reaching at "
@@ -76,7 +76,7 @@ def _warn(section: Section, floods: Floods, unit: str) -> None:
         )
 
 
-def _draw_record(section: Section, floods: Floods, unit: str) -> None:
+def _draw_record(section: Section, floods: RecordedFloods, unit: str) -> None:
     figure = new_figure(2.5)
     panel = figure.subplots()
     daily = floods.record.resample("D").max()
@@ -96,7 +96,7 @@ def _draw_record(section: Section, floods: Floods, unit: str) -> None:
     section.figure(figure, "record", "The record, and the floods taken from it.")
 
 
-def _draw_checks(section: Section, floods: Floods, unit: str) -> None:
+def _draw_checks(section: Section, floods: RecordedFloods, unit: str) -> None:
     figure, (excess, season, shape) = panels(3, 3, 2.0)
     peaks = np.sort(floods.table["qmax"])
     levels = np.linspace(floods.threshold, peaks[-5], 40, endpoint=False)
@@ -119,7 +119,7 @@ def _draw_checks(section: Section, floods: Floods, unit: str) -> None:
     )
 
 
-def _draw_shapes(panel: Axes, floods: Floods) -> None:
+def _draw_shapes(panel: Axes, floods: RecordedFloods) -> None:
     hours = (floods.record.index - floods.record.index[0]) / HOUR
     shares, shapes = np.linspace(0, 1, 101), []
     for flood in floods.table.nlargest(20, "qmax").itertuples():
@@ -131,7 +131,7 @@ def _draw_shapes(panel: Axes, floods: Floods) -> None:
     panel.set(title="Flood shapes", xlabel="Share of the duration", ylim=(0, 1.03))
 
 
-def _test_sample(section: Section, floods: Floods) -> None:
+def _test_sample(section: Section, floods: RecordedFloods) -> None:
     peaks = floods.table["qmax"].to_numpy()
     tests = {
         "a trend over time": stats.kendalltau(np.arange(len(peaks)), peaks),

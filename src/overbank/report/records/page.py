@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from overbank.laws.fitting.fit import FittedLaw
-from overbank.laws.fitting.floods import Floods
+from overbank.laws.fitting.floods import RecordedFloods
 from overbank.laws.fitting.sources import Source
 from overbank.report.page import chapter, write_page
 from overbank.report.records import dependence, margins, return_levels
@@ -15,7 +15,7 @@ FEW_EVENTS = 30
 
 
 def write_fit_page(
-    path: Path, source: Source, fitted: FittedLaw, floods: Floods | None, blocks: str
+    path: Path, source: Source, fitted: FittedLaw, floods: RecordedFloods | None, blocks: str
 ) -> list[str]:
     """Returns the findings and warnings, for the terminal."""
     titles = ("Floods", "Margins", "Return periods", "Dependence", "For the config")

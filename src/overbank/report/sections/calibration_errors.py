@@ -9,7 +9,7 @@ from overbank.calibration.error_models.comparison import (
     PRIORITIES,
     PUBLISHED_ADVICE,
     RELIABILITY_SLACK,
-    Comparison,
+    ErrorModelComparison,
 )
 from overbank.report.section import Section
 from overbank.report.sections.calibration_figures import draw_band
@@ -26,7 +26,7 @@ GLOSSARY = {
 }
 
 
-def advice(comparison: Comparison, priority: str) -> tuple[str, str]:
+def advice(comparison: ErrorModelComparison, priority: str) -> tuple[str, str]:
     """A headline, and the figures behind it."""
     name = comparison.recommend(priority)
     scores = comparison.scores.loc[name]
@@ -40,7 +40,7 @@ def advice(comparison: Comparison, priority: str) -> tuple[str, str]:
     )
 
 
-def caveat(comparison: Comparison, priority: str) -> str:
+def caveat(comparison: ErrorModelComparison, priority: str) -> str:
     coverage = comparison.scores.loc[comparison.recommend(priority), "coverage_90"]
     if coverage >= LEAST_COVERAGE:
         return ""
@@ -50,7 +50,7 @@ def caveat(comparison: Comparison, priority: str) -> str:
     )
 
 
-def describe(comparison: Comparison, priority: str, unit: str, section: Section) -> None:
+def describe(comparison: ErrorModelComparison, priority: str, unit: str, section: Section) -> None:
     best = comparison.recommend(priority)
     if doubt := caveat(comparison, priority):
         section.warning(doubt)
@@ -87,7 +87,7 @@ def describe(comparison: Comparison, priority: str, unit: str, section: Section)
     section.table(parameters, "Fitted parameters, for flows divided by their mean.", folded=True)
 
 
-def _bands(comparison: Comparison, name: str, unit: str) -> Figure:
+def _bands(comparison: ErrorModelComparison, name: str, unit: str) -> Figure:
     bands = comparison.bands(name).tail(SHOWN_STEPS)
     figure = new_figure(4.6)
     axes = figure.subplots(2, sharex=True)
@@ -99,7 +99,7 @@ def _bands(comparison: Comparison, name: str, unit: str) -> Figure:
     return figure
 
 
-def _qq(comparison: Comparison, best: str) -> Figure:
+def _qq(comparison: ErrorModelComparison, best: str) -> Figure:
     figure, axes = panels(len(comparison.ranks), 4, 1.8, sharex=True, sharey=True)
     levels = np.linspace(0, 1, 201)
     for panel, (name, ranks) in zip(axes, comparison.ranks.items(), strict=True):
