@@ -90,7 +90,9 @@ def report(folder, studies):
         parts = [results.folder / "figures/report_part.json" for results in studies]
         for results, part in zip(studies, parts, strict=True):
             write_part(results, part)
-        assemble(Path("results"), parts, load_config(Path("config/config.yaml")).report)
+        config = load_config(Path("config/config.yaml"))
+        labels = {name: entry.label for name, entry in config.studies.items()}
+        assemble(Path("results"), parts, config.report, labels)
     return folder / "results/report.html"
 
 

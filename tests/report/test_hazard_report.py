@@ -32,7 +32,7 @@ CONFIG = {
     "outputs": {"hp": {"unit": "m", "label": PLANT}},
     "analysis": {"floods_per_year": 1, "return_periods": [100, 1000]},
     "studies": {
-        "today": {"runs": 20, "design": {"kind": "space_filling"}},
+        "today": {"runs": 20, "design": {"kind": "space_filling"}, "label": "present climate"},
         "wetter": {"runs": 20, "design": {"kind": "space_filling"},
                    "inputs": {"qmax": {"times": 1.2}}},
     },
@@ -92,7 +92,8 @@ def test_page_one_says_the_levels_how_sure_what_drives_and_what_would_narrow(mad
     assert f"depends most on {FLOW}" in drives
     assert narrow.startswith("Only a longer record")
     assert re.search(
-        r"multiplied by 1.2\), the 1 000-year .* is 0.4\d m higher than in study today", compared
+        r"by 1.2\), the 1 000-year .* is 0.4\d m higher than in the study “present climate”",
+        compared,
     )
 
 

@@ -23,7 +23,7 @@ def config(**label):
         "inputs": {name: law | label for name, law in uniform("a", "b").items()},
         "outputs": {"y": label},
         "events": {"y": {"output": "y", "above": 1} | label},
-        "studies": {"main": {"runs": 12, "checks": 2, "inputs": {"a": {"max": 2}}}},
+        "studies": {"main": {"runs": 12, "checks": 2, "inputs": {"a": {"max": 2}}} | label},
     }
 
 

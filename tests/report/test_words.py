@@ -86,3 +86,11 @@ def test_a_value_just_under_ten_is_not_rounded_to_a_bare_ten(tmp_path):
     results = StudyResults(Study(), tmp_path, [])
     results.finished = pd.DataFrame({"y": [0.0, 50.0]})
     assert [results.rounded("y", value) for value in (9.98, 10.02)] == ["9.98", "10.0"]
+
+
+@pytest.mark.parametrize(("other", "said"), [(1.79, ["1.79", "1.54"]), (1.543, ["1.543", "1.540"])])
+def test_values_that_a_sentence_compares_have_the_same_digits(tmp_path, other, said):
+    results = StudyResults(Study(outputs={"y": {}}), tmp_path, [])
+    wide = pd.Series({"value": other, "low": other - 0.1, "high": other + 0.1})
+    narrow = pd.Series({"value": 1.54, "low": 1.53, "high": 1.55})
+    assert results.side_by_side("y", wide, narrow) == said

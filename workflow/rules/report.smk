@@ -33,5 +33,6 @@ rule report:
     params:
         order=list(PLAN.studies),
         about=dict(PLAN.plan.config.report),
+        labels={name: PLAN.plan.config.studies[name].label for name in PLAN.studies},
     script:
         "../scripts/report.py"

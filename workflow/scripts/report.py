@@ -8,4 +8,5 @@ from overbank.workflow.script import logged
 
 with logged(snakemake):
     parts = list(map(Path, snakemake.input.parts))
-    assemble(Path(snakemake.output.page).parent, parts, Report(**snakemake.params.about))
+    about = Report(**snakemake.params.about)
+    assemble(Path(snakemake.output.page).parent, parts, about, snakemake.params.labels)

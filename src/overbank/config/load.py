@@ -51,7 +51,7 @@ def resolve_study(config: Config, name: str) -> Study:
         )
     with located(f"studies.{name}.model"):
         settings["model"] = overridden_model(model, entry.model)
-    del settings["without_keywords"]
+    del settings["without_keywords"], settings["label"]
     settings.pop("coarse", None)
     settings["inputs"] = dict(config.inputs)
     for key, change in entry.inputs.items():

@@ -1,4 +1,4 @@
-"""The `report` block, and the `label` of an input, an output or an event.
+"""The `report` block, and the `label` of an input, an output, an event or a study.
 
 These are for readers alone. They are left out of every dump of the config, so that no name of a
 run, design or settings file can depend on them. The rules that draw take them as parameters.

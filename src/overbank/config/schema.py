@@ -14,7 +14,7 @@ from overbank.config.kinds import ModelSpec
 from overbank.config.laws import Input
 from overbank.config.maps import Maps
 from overbank.config.outputs import Output
-from overbank.config.report import Report
+from overbank.config.report import Label, Report
 from overbank.config.study import Point, SurrogateKind
 
 MAX_INPUTS = 500  # a study of a long dyke has about 300
@@ -28,6 +28,7 @@ class Budget(Block):
 
 
 class StudyEntry(Block):
+    label: Label = ""
     runs: int | None = Field(
         default=None,
         ge=1,

@@ -127,7 +127,7 @@ def _without_dependence(results: StudyResults, stated: Any) -> str:
     same = (rows["output"] == name) & (rows["probability"] == stated["probability"])
     free = rows[same & (rows["law"] == "independent")].iloc[0]
     if len(results.laws) > 1 and phrases.direction(free, stated):
-        value = results.side_by_side(name, free, stated)[0]
+        value = results.with_interval(name, free)[0]
         return f"Ignoring that the inputs depend on each other would give {value}."
     return ""
 

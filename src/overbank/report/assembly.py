@@ -2,7 +2,7 @@
 
 import datetime
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,24 @@ from overbank.report.comparison import compare
 from overbank.report.cover import make_cover
 from overbank.report.glossary import glossary
 from overbank.report.page import chapter, write_page
-from overbank.report.results import StudyResults
+from overbank.report.results import StudyResults, telling_labels
 from overbank.report.section import Section
 from overbank.report.study import Part, read_part
 from overbank.report.words import counted, listed
 
 
-def assemble(folder: Path, parts: Sequence[Path], about: Report) -> None:
-    """`folder` holds provenance.json, and gets the page and the figures across studies."""
+def assemble(
+    folder: Path, parts: Sequence[Path], about: Report, labels: Mapping[str, str] | None = None
+) -> None:
+    """`folder` holds provenance.json, and gets the page and the figures across studies.
+
+    `labels` has those of the studies, by their names.
+    """
     drawn = [read_part(path) for path in parts]
     studies = [results for results, _ in drawn]
+    telling = telling_labels({of.study.name: "" for of in studies} | dict(labels or {}))
+    for results in studies:
+        results.study_label = telling.get(results.study.name, "")
     shutil.rmtree(folder / "figures", ignore_errors=True)
     comparison = Section("", folder / "figures")
     compared = compare(studies, folder, comparison)
@@ -33,7 +41,8 @@ def assemble(folder: Path, parts: Sequence[Path], about: Report) -> None:
 
     chapters = _cases(drawn)
     for results, sections in drawn:
-        title = f"Study {results.study.name}"
+        # The name stays in the heading, since it is that of the study's folder of results.
+        title = ": ".join(filter(None, [f"Study {results.study.name}", results.study_label]))
         chapters.append(chapter(title, _summary(results), list(sections.values())))
     for name, section in (("Studies compared", comparison), ("Provenance", origin)):
         chapters.append(chapter(name, "", [section.content()]))
@@ -48,7 +57,7 @@ def _cases(drawn: list[Part]) -> list[dict[str, Any]]:
     for results, sections in drawn:
         if (case := sections.pop("case"))["blocks"]:
             picture = file_digest(Path(f"{case['blocks'][0]['stem']}.png"))
-            maps.setdefault(picture, (case, []))[1].append(results.study.name)
+            maps.setdefault(picture, (case, []))[1].append(results.called)
     cases = [
         case | {"title": listed(names) if len(maps) > 1 else ""} for case, names in maps.values()
     ]

@@ -40,9 +40,9 @@ def compare(studies: Sequence[StudyResults], folder: Path, section: Section) -> 
         for at, results in enumerate(studies[1:], 1)
     ]
     changes = {other.study.name: listed(_changes(base, other), 8) for base, other in pairs}
-    lines = [(studies[0].study.name, "–", "–")]
+    lines = [(studies[0].called, "–", "–")]
     lines += [
-        (other.study.name, base.study.name, changes[other.study.name] or "only its runs")
+        (other.called, base.called, changes[other.study.name] or "only its runs")
         for base, other in pairs
     ]
     section.table(
@@ -55,7 +55,7 @@ def compare(studies: Sequence[StudyResults], folder: Path, section: Section) -> 
             what = changes[other.study.name]
             if what and (clauses := _clauses(base, other, quantiles, events)):
                 section.finding(
-                    f"From study {base.study.name} to {other.study.name} ({what}), {clauses[0]}.",
+                    f"From {base.the_study} to {other.the_study} ({what}), {clauses[0]}.",
                     " ".join(f"T{clause[1:]}." for clause in clauses[1:]),
                 )
                 told = told or [base.study.name, other.study.name]
@@ -78,7 +78,7 @@ def compare(studies: Sequence[StudyResults], folder: Path, section: Section) -> 
 def _stacked(studies: Sequence[StudyResults], key: str, tables: list[pd.DataFrame]) -> pd.DataFrame:
     """The rows whose `key` is in two studies or more."""
     named = [
-        table[table["law"] != "independent"].assign(study=results.study.name)
+        table[table["law"] != "independent"].assign(study=results.called)
         for results, table in zip(studies, tables, strict=True)
         if len(table)
     ]
@@ -119,7 +119,7 @@ def _distance(base: StudyResults, other: StudyResults) -> tuple[int, int]:
 def _clauses(
     base: StudyResults, other: StudyResults, quantiles: pd.DataFrame, events: pd.DataFrame
 ) -> list[str]:
-    names, probability = [base.study.name, other.study.name], phrases.headline_probability(base)
+    names, probability = [base.called, other.called], phrases.headline_probability(base)
 
     def both(rows: pd.DataFrame) -> list[Any]:
         rows = rows[rows["study"].isin(names) & rows["reliable"].astype(bool)]

@@ -127,7 +127,7 @@ def _subject(lead: StudyResults) -> tuple[str, str]:
 
 def _basis(lead: StudyResults, studies: int) -> str:
     effort = f"{lead.effort} of the model" if lead.effort else "direct calls of the model"
-    which = f" It is the study {lead.study.name}, one of {studies} here." if studies > 1 else ""
+    which = f" It is {lead.the_study}, one of {studies} here." if studies > 1 else ""
     return (
         f"The answer rests on {effort}, with {counted(len(lead.inputs), 'uncertain input')}.{which}"
     )
@@ -158,6 +158,6 @@ def _warnings(
         for warning in (item for section in sections.values() for item in section["warnings"]):
             if warning["place"] == FOREMOST or (warning["place"] != MINOR and name in quoted):
                 same = by_headline.setdefault(warning["headline"], warning | {"studies": []})
-                same["studies"] += [name] if len(parts) > 1 else []
+                same["studies"] += [results.called] if len(parts) > 1 else []
     bearing = sorted([*bearing, *by_headline.values()], key=itemgetter("place"))
     return bearing[:MOST_WARNINGS], len(bearing[MOST_WARNINGS:])

@@ -50,7 +50,7 @@ def _errors_carried(studies: Sequence[StudyResults]) -> str:
     said = ["carries the errors of the surrogate and of sampling."]
     if any(results.has("coarse.csv") for results in studies):
         said.append("With coarse runs, it has that of the gap between the two models too.")
-    carrying = [results.study.name for results in studies if results.has_law_error]
+    carrying = [results.called for results in studies if results.has_law_error]
     if not carrying:
         said.append("It leaves out errors in the model itself, and takes the input laws as exact.")
         return " ".join(said)

@@ -32,11 +32,11 @@ def compare_hazards(
         names = [base.study.name, other.study.name]
         rows = table[(table["baseline"] == names[0]) & (table["study"] == names[1])]
         by_output = [rows[rows["output"] == name] for name in base.featured[:MOST_OUTPUTS]]
-        lines += [_line(base, own) for own in by_output if len(own)]
+        lines += [_line(base, other, own) for own in by_output if len(own)]
         usable = (own[own["reliable"] & (own["statistic"] == "level")] for own in by_output)
         own = next((own for own in usable if len(own)), rows[:0])
         if len(own) and len(section.findings) < MOST_FINDINGS:
-            section.finding(*_finding(base, own.iloc[-1], changes[names[1]]))
+            section.finding(*_finding(base, other, own.iloc[-1], changes[names[1]]))
             told = told or names
     if lines:
         _draw(list({of.study.name: of for pair in pairs for of in pair}.values()), section)
@@ -50,26 +50,25 @@ def compare_hazards(
     return told
 
 
-def _finding(base: StudyResults, row: Any, changes: str) -> tuple[str, str]:
+def _finding(base: StudyResults, other: StudyResults, row: Any, changes: str) -> tuple[str, str]:
     name = row["output"]
     what = phrases.level_name(base, name, row["return_period"])
     if is_lower := row.high < 0:
         row = row.copy()
         row[["value", "low", "high"]] = -row.value, -row.high, -row.low
     value, low, high = base.with_interval(name, row)
-    where = f"In study {row['study']}" + (f" ({changes})" if changes else "")
+    where = f"In {other.the_study}" + (f" ({changes})" if changes else "")
     if row.low > 0:
-        change = f"is {value} {'lower' if is_lower else 'higher'} than in study {row['baseline']}"
+        change = f"is {value} {'lower' if is_lower else 'higher'} than in {base.the_study}"
     else:
-        change = f"is not clearly different from that in study {row['baseline']}"
+        change = f"is not clearly different from that in {base.the_study}"
     return f"{where}, {what} {change}", f"({phrases.interval(base, low, high)})."
 
 
-def _line(base: StudyResults, rows: pd.DataFrame) -> dict[str, str]:
-    first = rows.iloc[0]
-    name, analysis = first["output"], base.study.analysis
+def _line(base: StudyResults, other: StudyResults, rows: pd.DataFrame) -> dict[str, str]:
+    name, analysis = rows["output"].iloc[0], base.study.analysis
     periods = phrases.spread_over(analysis.return_periods, MOST_PERIODS)
-    line = {"Studies": f"{first['study']} less {first['baseline']}", "Output": base.row_label(name)}
+    line = {"Studies": f"{other.called} less {base.called}", "Output": base.row_label(name)}
     for row in rows.itertuples():
         if row.return_period in periods:
             line[in_years([row.return_period])] = base.estimate(name, row)
@@ -86,7 +85,7 @@ def _draw(studies: Sequence[StudyResults], section: Section) -> None:
         for panel, name in zip(axes, names, strict=True):
             own = curves[(curves["output"] == name) & (curves["law"] == "dependent")]
             periods = own["return_period"]
-            panel.plot(periods, own["value"], color=colour, label=results.study.name)
+            panel.plot(periods, own["value"], color=colour, label=results.called)
             panel.fill_between(periods, own["low"], own["high"], color=colour, alpha=0.15, lw=0)
     for panel, name in zip(axes, names, strict=True):
         period_axis(panel)

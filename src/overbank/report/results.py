@@ -29,9 +29,9 @@ def marked(text: str, doubted: bool) -> str:
     return f"{text}\u00a0{DAGGER}" if doubted else text
 
 
-def _telling_labels(blocks: Mapping[str, Any]) -> dict[str, str]:
+def telling_labels(given: Mapping[str, str]) -> dict[str, str]:
     """A label that several share, as the points of one file do, is followed by each one's name."""
-    labels = {name: " ".join(block.label.split()) for name, block in blocks.items()}
+    labels = {name: " ".join(label.split()) for name, label in given.items()}
     uses = Counter(label or name for name, label in labels.items())
     return {
         name: f"{label} ({name})" if uses[label] > 1 else label
@@ -45,6 +45,17 @@ class StudyResults:
     study: Study
     folder: Path
     files: Sequence[str]  # those that belong to the study now: older ones may lie beside them
+    study_label: str = ""
+
+    @property
+    def called(self) -> str:
+        """What the report calls the study in a table or a legend: its label, or else its name."""
+        return self.study_label or self.study.name
+
+    @property
+    def the_study(self) -> str:
+        """For a sentence: 'study raised', or with a label 'the study “raised dyke”'."""
+        return f"the study “{self.study_label}”" if self.study_label else f"study {self.study.name}"
 
     def has(self, name: str) -> bool:
         return name in self.files
@@ -250,7 +261,8 @@ class StudyResults:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        return _telling_labels(self.study.inputs | self.study.outputs)
+        blocks = self.study.inputs | self.study.outputs
+        return telling_labels({name: block.label for name, block in blocks.items()})
 
     def named(self, name: str, first: bool = False) -> str:
         """What the report calls an input or an output: its label, or else its name.
@@ -262,7 +274,8 @@ class StudyResults:
 
     def event(self, name: str, first: bool = False) -> str:
         """Likewise for an event, which may have the name of an output."""
-        label = _telling_labels(self.study.events).get(name)
+        events = self.study.events.items()
+        label = telling_labels({key: event.label for key, event in events}).get(name)
         return name if label is None else capitalised(label) if first else label
 
     def measure(self, output: str) -> str:
@@ -312,8 +325,15 @@ class StudyResults:
         return [with_unit(self.digits(name, end, row), self.unit(name)) for end in ends]
 
     def side_by_side(self, name: str, *rows: Any) -> list[str]:
-        """The values of rows that a sentence compares, each as its own table prints it."""
-        return [self.with_interval(name, row)[0] for row in rows]
+        """The values of rows that a sentence compares, all to the same digit.
+
+        That is the digit of the widest interval, unless values which differ would then read alike.
+        """
+        for sets_digits in sorted(rows, key=lambda row: row.low - row.high):
+            said = [self.digits(name, row.value, sets_digits) for row in rows]
+            if len(set(said)) == len(rows):
+                break
+        return [with_unit(text, self.unit(name)) for text in said]
 
     def estimate(self, name: str, row: Any) -> str:
         """A table's cell: the value, marked if it must not be used, over its interval."""

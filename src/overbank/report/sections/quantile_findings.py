@@ -69,14 +69,15 @@ def _story(effects: pd.DataFrame) -> tuple[Any, ...]:
 def _finding(results: StudyResults, free: Any, stated: Any) -> tuple[str, str]:
     name = stated.output
     value, _, high = results.with_interval(name, stated)
-    without = results.side_by_side(name, free, stated)[0]
+    without = results.with_interval(name, free)[0]
     what = phrases.quantile_name(results, name, stated.probability)
     low = results.digits(name, stated.low, stated)
     notes = [phrases.interval(results, low, high)]
     if results.study.analysis.floods_per_year:
         notes.append(f"exceeded about once in {phrases.years(stated.return_period)}")
     if len(results.laws) > 1 and (verb := phrases.direction(free, stated)):
-        headline = f"Dependence {verb} the {what} from {without} to {value}"
+        before, after = results.side_by_side(name, free, stated)
+        headline = f"Dependence {verb} the {what} from {before} to {after}"
     else:
         headline = f"The {what} is {value}"
         if len(results.laws) > 1 and free.reliable:
