@@ -25,7 +25,8 @@ def hazard_study(inputs, outputs=("y",), events=None, dependence=(), **analysis)
 def tables_of(folder, study, model, runs=20, steps=("hazard",)):
     """A reader of the study's tables, under the dependent law where they have both."""
     folder.mkdir(exist_ok=True)
-    results_of(folder, study, model, runs, *steps)
+    last = ["design_floods"] if "hazard" in steps else []
+    results_of(folder, study, model, runs, *steps, *last)
 
     def read(name):
         table = read_result(folder / f"{name}.csv", ["caution"]).fillna({"caution": ""})

@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.text import Text
 from support import make_study
 
+from overbank.analysis.hazard.verification import verified
 from overbank.campaign.plan import Plan
 from overbank.config.load import load_config
 from overbank.files import digest, write_json
@@ -57,8 +58,8 @@ def analyse(folder, config, model):
             for step in (step for file in STEPS if file in files for step in STEPS[file]):
                 importlib.import_module(f"overbank.steps.{step}").run(study, results)
             if "hazard.csv" in files:
+                run_design_floods(results, model)
                 hazard.rank(study, results)
-                _run_design_floods(results, model)
             studies.append(StudyResults(study, results, files))
         if len(folders := [of.folder for of in studies if of.has("hazard.csv")]) > 1:
             hazard.compare(folders, Path("results/hazard_differences.csv"))
@@ -66,11 +67,13 @@ def analyse(folder, config, model):
     return studies
 
 
-def _run_design_floods(results, model):
+def run_design_floods(results, model):
     floods = read_result(results / "aimed_floods.csv", ["output"])
     outputs = pd.DataFrame(model(floods))
     floods["simulated"] = [outputs[name][row] for row, name in floods["output"].items()]
     write_table(floods, results / "design_floods.csv")
+    levels, curves = (hazard.read_levels(results, of) for of in ("aimed_levels", "hazard_curve"))
+    write_table(verified(levels, curves, floods), results / "hazard.csv")
 
 
 def _runs(inputs, checks, model):

@@ -124,3 +124,17 @@ def test_a_study_whose_variance_lies_beyond_its_ranges(tmp_path):
         assert low <= 1 - share(variance) <= high
     assert rows["reliable"].to_dict() == {"skewed": 1, "pareto": 0, "endless": 0, "tame": 1}
     assert "no finite variance" in rows.loc["endless", "caution"]
+
+
+def test_a_slight_doubt_of_the_regime_does_not_swamp_a_far_quantile():
+    """The damage's formula is large for calm floods too, where the dyke surely holds."""
+    flow = np.r_[np.linspace(-4, 1, 4), np.linspace(1.5, 5, 20)]
+    runs = pd.DataFrame({"q": flow, "w": np.random.default_rng(0).uniform(-4, 4, len(flow))})
+    runs = runs.assign(damage=(flow > 2) * (1 + (flow - 2) ** 2), breached=(flow > 2).astype(int))
+    found = api.analyse_runs(
+        runs,
+        api.joint_law({"q": NORMAL, "w": NORMAL}),
+        {"damage": {"min": 0}, "breached": {"regime": True}},
+        analysis={"probabilities": [0.9999]},
+    ).table("quantiles")
+    assert found["value"].iloc[-1] == pytest.approx(1 + (stats.norm.ppf(0.9999) - 2) ** 2, rel=0.04)

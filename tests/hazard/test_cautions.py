@@ -8,9 +8,10 @@ from hazard_cases import gumbel_level
 from rare_problems import RareProblem, tail_design
 
 from overbank.analysis.hazard import curve
+from overbank.analysis.hazard.verification import verified
 from overbank.api import analyse_runs, joint_law
 from overbank.laws.parameter_draws import with_error
-from overbank.steps import hazard, surrogate
+from overbank.steps import design_floods, hazard, surrogate
 from overbank.tables import read_result, write_table
 
 FLOW = {"law": "gumbel", "location": 800, "scale": 200}
@@ -27,6 +28,7 @@ def after_tail_design(folder, laws, model, runs, **output):
     write_table(table, folder / "runs.csv")
     surrogate.run(study, folder)
     hazard.run(study, folder)
+    design_floods.run(study, folder)
     return (
         read_result(folder / f"{name}.csv", ["caution"]).query("law == 'dependent'")
         for name in ("hazard", "yearly_means")
@@ -54,6 +56,46 @@ def test_a_polder_that_is_seldom_wet_has_a_reliable_dry_level_and_a_mean(tmp_pat
     assert means["value"].item() == pytest.approx(0.2 * np.exp(-6), rel=0.1)
     assert levels["reliable"].all()
     assert means["reliable"].item()
+
+
+def test_a_damage_that_leaps_from_nothing_needs_no_declared_regime(tmp_path):
+    """The polder floods once in 130 years. The wet side's formula is large for everyday floods."""
+    crest = gumbel_level(130)
+
+    def damage(flow, wind):
+        return (flow > crest) * (2 + ((flow - crest) / 400) ** 2)
+
+    levels, means = after_tail_design(tmp_path, [FLOW, NORMAL], damage, runs=40, min=0)
+    assert levels["value"].tolist() == pytest.approx([0, damage(gumbel_level(10_000), 0)], rel=0.02)
+    assert means["value"].item() == pytest.approx((2 + 2 * 0.5**2) / 130, rel=0.1)
+    assert levels["reliable"].iloc[-1]
+
+
+def test_a_level_that_the_runs_leave_wide_open_is_not_reliable():
+    x = np.random.default_rng(0).uniform([300, -4], [3500, 4], (60, 2))
+    runs = pd.DataFrame(x, columns=["q", "w"]).assign(h=x[:, 0] / 1000)
+    law = joint_law({"q": FLOW, "w": NORMAL})
+    sure = analyse_runs(runs, law, "h", analysis=YEARLY).hazard()
+    runs["h"] += 0.4 * np.sin(runs["q"] / 150) * np.cos(2 * runs["w"])
+    unsure = analyse_runs(runs, law, "h", analysis=YEARLY).hazard()
+    assert not sure["caution"].str.contains("its return period").any()
+    assert unsure["caution"].str.contains("its return period").any()
+
+
+@pytest.mark.parametrize(
+    ("simulated", "refuted"),
+    [([0, 0], [False, True]), ([0.3, 0.6], [True, False]), ([1e-4, 0.63], [False, False])],
+)
+def test_a_direct_run_that_gives_another_value_refutes_its_level(simulated, refuted):
+    level = {"output": "h", "return_period": [100, 1000], "value": [0, 0.6], "caution": ""}
+    levels = pd.concat(
+        pd.DataFrame(level).assign(law=law, low=[0, 0.59], high=[0, 0.61])
+        for law in ("dependent", "independent")
+    )
+    floods = pd.DataFrame(level).assign(simulated=simulated)
+    found = verified(levels, levels, floods)
+    assert (~found["reliable"]).tolist() == 2 * refuted
+    assert found["caution"].str.startswith("a direct run").tolist() == 2 * refuted
 
 
 @pytest.mark.parametrize("wet_runs", ["failed", "never made"])

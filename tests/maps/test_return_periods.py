@@ -38,7 +38,7 @@ class Estuary:
         self.nodes = np.arange(len(self.ground.bed))
         self.angle = (self.ground.header.x - WEST) * np.pi / 400
 
-    def best(self, x, seed=0, shift=0):
+    def best(self, x, shift=0):
         def at(variable, block):
             angle, bed = self.angle[block, None], self.ground.bed[block, None]
             level = 11 + 0.4 * (np.cos(angle) * x[:, 0] + np.sin(angle) * x[:, 1])

@@ -33,7 +33,7 @@ checkpoint gather_floods:
 
 
 rule design_floods:
-    """Set each design flood's level beside that of a direct run."""
+    """Set each design flood's level beside that of a direct run, which may refute it."""
     input:
         settings=settings(
             "model",
@@ -46,10 +46,13 @@ rule design_floods:
             "design_flood_runs",
         ),
         aimed="results/{study}/aimed_floods.csv",
+        levels="results/{study}/aimed_levels.csv",
+        curve="results/{study}/hazard_curve.csv",
         retries=PLAN.flood_retries,
         runs=lambda wildcards: PLAN.flood_needs(wildcards, checkpoints),
     output:
         table="results/{study}/design_floods.csv",
+        levels="results/{study}/hazard.csv",
     log:
         "logs/{study}/design_floods.log",
     wildcard_constraints:

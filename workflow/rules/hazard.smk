@@ -11,7 +11,7 @@ rule hazard:
         surrogate="results/{study}/surrogate.nc",
         predictions="results/{study}/predictions.csv",
     output:
-        levels="results/{study}/hazard.csv",
+        levels="results/{study}/aimed_levels.csv",
         curve="results/{study}/hazard_curve.csv",
         means="results/{study}/yearly_means.csv",
         draws="results/{study}/hazard_draws.nc",
@@ -31,7 +31,7 @@ rule hazard_importance:
     input:
         settings=settings(*LAWS, "analysis"),
         surrogate="results/{study}/surrogate.nc",
-        levels=rules.hazard.output.levels,
+        levels="results/{study}/hazard.csv",
     output:
         table="results/{study}/hazard_importance.csv",
     log:
@@ -48,7 +48,8 @@ rule hazard_differences:
     """Each study's return levels and yearly means, less those of the studies above it."""
     input:
         draws=expand(rules.hazard.output.draws, study=WITH_HAZARD),
-        tables=expand([rules.hazard.output.levels, rules.hazard.output.means], study=WITH_HAZARD),
+        levels=expand("results/{study}/hazard.csv", study=WITH_HAZARD),
+        means=expand(rules.hazard.output.means, study=WITH_HAZARD),
     output:
         table="results/hazard_differences.csv",
     log:

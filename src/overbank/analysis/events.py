@@ -22,7 +22,7 @@ from overbank.analysis.intervals import (
     standard_error,
     with_sampling_error,
 )
-from overbank.analysis.propagation import PropagatedSample, path_batches
+from overbank.analysis.propagation import PATH_QUANTILE, RARE, PropagatedSample, path_batches
 from overbank.config.analysis import Event
 from overbank.design.scouting import holds
 from overbank.laws.cross_entropy import ImportanceProposal, cross_entropy_proposal
@@ -31,11 +31,9 @@ from overbank.laws.sampling import NormalSequence
 from overbank.surrogates.protocol import SurrogateModel
 
 # The values below are judgements.
-RARE = 0.01  # the probability under which an event gets a sample of its own
 SAMPLING_ERROR = 0.015  # the standard error that a rare event's sample aims at, as a share of p
 RARE_ROWS = (2**15, 2**18)  # the least and the most
 PATH_ROWS, STRETCHES = 2**12, 2**10  # sample paths are costly: they take some rows of each stretch
-PATH_QUANTILE = 0.25  # "most sample paths" are those above this
 
 
 def happens(

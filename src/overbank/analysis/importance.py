@@ -15,9 +15,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from overbank.analysis.events import RARE, happens, proposal_for
+from overbank.analysis.events import happens, proposal_for
 from overbank.analysis.indices import SHAPLEY, TOTAL, SampleBudget
 from overbank.analysis.parts import average_results
+from overbank.analysis.propagation import RARE
 from overbank.analysis.sensitivity import players_of, surrogate_indices
 from overbank.analysis.support import Evidence, Support
 from overbank.config.study import Study

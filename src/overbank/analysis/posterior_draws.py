@@ -18,9 +18,9 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from overbank.analysis.events import RARE, happens, proposal_for
+from overbank.analysis.events import happens, proposal_for
 from overbank.analysis.intervals import REPLICATES, standard_error
-from overbank.analysis.propagation import ROWS, TAIL_ROWS, PropagatedSample
+from overbank.analysis.propagation import RARE, ROWS, TAIL_ROWS, PropagatedSample
 from overbank.config.analysis import Event
 from overbank.config.study import Study
 from overbank.laws.cross_entropy import ImportanceProposal, oversampling

@@ -9,6 +9,9 @@ which the quantile q lies among those points, and a path's quantile is taken as
     q + (the path's value of rank r) − (the surrogate's value of rank r).
 
 So the error of the smaller sample, which the path and the surrogate share, mostly cancels.
+
+A slight doubt of the regime of ordinary floods would outweigh a far tail. So a rare quantile takes
+each point in its likeliest regime, unless most paths go further, as `events.py` does.
 """
 
 import math
@@ -29,6 +32,8 @@ from overbank.surrogates.protocol import SurrogateModel
 
 # The values below are judgements.
 ROWS = 2**15  # the smallest sample
+RARE = 0.01  # the probability under which a tail or an event is rare
+PATH_QUANTILE = 0.25  # "most sample paths" are all but this share
 TAIL_ROWS = 50  # the fewest points beyond a quantile
 PATH_NUMBERS = 20_000_000  # values of sample paths that are held in memory at a time
 FEW_OUTPUTS = 64  # paths of more are drawn for this many at a time, and on fewer points
@@ -115,6 +120,27 @@ def _of_paths(
     return found
 
 
+def _without_doubt_of_regime(
+    surrogate: SurrogateModel,
+    sample: PropagatedSample,
+    probabilities: np.ndarray,
+    value: np.ndarray,
+    draws: np.ndarray,
+) -> np.ndarray:
+    """The quantiles `value`, with the rare ones found again as this module's opening says."""
+    is_rare = np.minimum(probabilities, 1 - probabilities).round(12) < RARE
+    if len(surrogate.regimes) == 1 or not is_rare.any():
+        return value
+    moved = sample.regime != surrogate.only([]).respond(sample.x)[1]
+    ranks, likeliest = _ranks(probabilities, len(sample.x)), np.empty_like(value)
+    for k, others in enumerate(surrogate.respond(sample.x[moved])[0].T):
+        likeliest[:, k] = np.sort(np.append(sample.values[~moved, k], others))[ranks]
+    outward = np.where(probabilities > 0.5, 1, -1)[:, None]
+    most = np.quantile(outward * draws, PATH_QUANTILE, axis=0)
+    found = outward * np.maximum(outward * likeliest, np.minimum(outward * value, most))
+    return np.where(is_rare[:, None], found, value)
+
+
 def quantiles(
     surrogate: SurrogateModel,
     sample: PropagatedSample,
@@ -135,6 +161,7 @@ def quantiles(
         value[:, k], of_few[:, k] = every[ranks], few[ranks_of_few[:, k]]
     of_paths = _of_paths(surrogate, sample.x[:path_rows], ranks_of_few, interval, seed)
     draws = of_paths + (value - of_few)
+    value = _without_doubt_of_regime(surrogate, sample, np.array(probabilities), value, draws)
     ends = symmetric_bounds(value, with_sampling_error(draws, error, seed), interval)
     # No end may pass a bound of the output.
     lowest = np.minimum(sample.values.min(axis=0), of_paths.min(axis=0))

@@ -69,8 +69,9 @@ def never_seen_bound(runs: int, interval: float) -> float:
     return 1 - ((1 - interval) / 2) ** (1 / runs)
 
 
-def _is_loose(low: float, high: float) -> str:
-    caution = f"the runs do not fix it to within a factor of {MAX_FACTOR}"
+def is_loose(low: float, high: float, what: str = "it") -> str:
+    """The caution for a probability, or a mean, that lies between these ends."""
+    caution = f"the runs do not fix {what} to within a factor of {MAX_FACTOR}"
     return caution if high > MAX_FACTOR**2 * low else ""
 
 
@@ -253,7 +254,7 @@ class Support:
         if not (self._is_tail and self._is_rare(nonzero)):
             return join_cautions(self.of_whole_law(output), self.of_tail(output, largest, 0))
         unsupported = self.of_tail(output, largest, 0, True), self._far_variance(output)
-        return join_cautions(*unsupported, _is_loose(low, high))
+        return join_cautions(*unsupported, is_loose(low, high))
 
     def of_event(self, event: Event, found: Probability) -> str:
         """The cautions of an event's probability, with the interval that the surrogate gives it."""
@@ -271,7 +272,7 @@ class Support:
             mass = sample.weights * happened
             cautions.append(self._errs_nearby(event.output, sample.x, excess, mass))
         if rare and found.value:
-            cautions.append(_is_loose(found.low, found.high))
+            cautions.append(is_loose(found.low, found.high))
         return join_cautions(*cautions)
 
     def of_tail(

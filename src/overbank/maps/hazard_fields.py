@@ -96,9 +96,9 @@ class HazardFields:
         """Widen the last axis from `nodes` to the whole mesh."""
         return self.depth.field.everywhere(values, dry)
 
-    def best(self, x: np.ndarray, seed: int = 0) -> Floods:
-        """The best guess at the floods `x`, each in a regime that is drawn by its probability."""
-        _, regimes = self.surrogate.draw(x, np.random.default_rng(seed))
+    def best(self, x: np.ndarray) -> Floods:
+        """The best guess at the floods `x`, each in its likeliest regime, as for hazard.csv."""
+        _, regimes = self.surrogate.only([]).respond(x)
         return self._floods(lambda field: field.in_regimes(self.surrogate, x, regimes), len(x))
 
     def draw(self, number: int, seed: int = 0) -> Callable[[np.ndarray], Floods]:

@@ -24,8 +24,10 @@ def run(study: Study, folder: Path) -> None:
     surrogate, evidence = read_surrogate(study, folder)
     found = analyse_hazard(study, surrogate, evidence, partial(say, study))
     say(study, "design floods")
-    floods = design_floods(study, surrogate, found.tables["hazard"])
-    write_tables(found.tables | {"aimed_floods": floods}, folder)
+    tables = dict(found.tables)
+    # These levels become hazard.csv once their design floods have been run.
+    levels = tables["aimed_levels"] = tables.pop("hazard")
+    write_tables(tables | {"aimed_floods": design_floods(study, surrogate, levels)}, folder)
     about = {"format_version": DRAWS_FORMAT, "interval": study.analysis.interval}
     with atomic(folder / "hazard_draws.nc") as draft:
         found.draws.assign_attrs(about).to_netcdf(draft)
@@ -33,14 +35,14 @@ def run(study: Study, folder: Path) -> None:
 
 def rank(study: Study, folder: Path) -> None:
     surrogate = KrigingSurrogate.load(folder / "surrogate.nc")
-    table = rank_inputs(study, surrogate, _read(folder, "hazard"), partial(say, study))
+    table = rank_inputs(study, surrogate, read_levels(folder, "hazard"), partial(say, study))
     write_table(table, folder / "hazard_importance.csv")
 
 
 def compare(folders: list[Path], target: Path) -> None:
     studies = {
         folder.name: Hazard(
-            {name: _read(folder, name) for name in ("hazard", "yearly_means")},
+            {name: read_levels(folder, name) for name in ("hazard", "yearly_means")},
             xr.load_dataset(folder / "hazard_draws.nc"),
         )
         for folder in folders
@@ -48,5 +50,5 @@ def compare(folders: list[Path], target: Path) -> None:
     write_table(differences(studies, studies[folders[0].name].draws.attrs["interval"]), target)
 
 
-def _read(folder: Path, name: str) -> pd.DataFrame:
+def read_levels(folder: Path, name: str) -> pd.DataFrame:
     return read_result(folder / f"{name}.csv", text=["output", "unit", "caution"])

@@ -20,6 +20,7 @@ from overbank.surrogates.runs import Runs
 # The errors of a group's outputs are drawn from the principal components of their correlation:
 # enough for this share of the variance, but no more than this many. Both are judgements.
 FACTOR_SHARE, MOST_FACTORS = 0.8, 4
+FADES_OVER = 0.5  # in deviations of the output, for `deviations_at`; a judgement
 
 
 @stored("Part")
@@ -36,6 +37,16 @@ class OutputGroup:
     def deviations(self) -> np.ndarray:
         """The calibrated σ, (states, 1, columns), which turns kriging's errors into latent ones."""
         return (self.inflation * self.kriging.process_variances**0.5)[:, None]
+
+    def deviations_at(self, latent: np.ndarray) -> np.ndarray:
+        """`deviations` for each of these latent means: (states, points, columns).
+
+        The inflation was learnt from the runs that are off their bound, and fades with the distance
+        beyond it. Otherwise sample paths would flood ground that the runs there show to be dry.
+        """
+        beyond = np.abs(latent - self.form.encode(self.form.decode(latent)))
+        inflation = 1 + (self.inflation[:, None] - 1) * np.exp(-beyond / FADES_OVER)
+        return inflation * self.kriging.process_variances**0.5
 
     @cached_property
     def noise_deviations(self) -> np.ndarray:

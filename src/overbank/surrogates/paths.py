@@ -98,8 +98,12 @@ class SamplePaths:
             else:
                 mixed = per_output(smooth + nugget_errors, loadings)
             form = group.form
+            faded = group.deviations_at(latent) if form.censored else None
             for place, (column, value) in enumerate(zip(form.columns, mixed, strict=True)):
-                value *= pick(group.deviations[:, 0, place] * form.spread[place])
+                if faded is None:
+                    value *= pick(group.deviations[:, 0, place] * form.spread[place])
+                else:
+                    value *= (faded[..., place] * form.spread[place]).take(flat)
                 value += (latent[..., place] * form.spread[place] + form.centre[place]).take(flat)
                 low, high = form.limits[..., place]
                 np.clip(form.untransform(value, place), pick(low), pick(high), out=values[column])

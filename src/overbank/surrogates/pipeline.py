@@ -6,8 +6,9 @@ They are in one place so that cross-validation can repeat them all, and is not f
     2. Choose a form for each group of outputs, and krige it within each regime.
     3. If no regime output is declared, look for a jump. If there is one, do step 2 again with its
        two sides as regimes.
-    4. For a tail design, look likewise for smooth pieces that meet at kinks or jumps.
-    5. Fit the boundaries between regimes, helped by the kriged outputs.
+    4. Look likewise for outputs that leap from a floor, such as dry ground.
+    5. For a tail design with no such leap, look for smooth pieces that meet at kinks or jumps.
+    6. Fit the boundaries between regimes, helped by the kriged outputs.
 """
 
 from dataclasses import dataclass, replace
@@ -16,9 +17,15 @@ import numpy as np
 
 from overbank.surrogates.output_groups import GroupPosterior
 from overbank.surrogates.predictor import Predictor
-from overbank.surrogates.regimes.classifier import RegimeClassifier, Regimes, fit_classifier
-from overbank.surrogates.regimes.discontinuities import find_jump, student_log_density
-from overbank.surrogates.regimes.pieces import MOST_RUNS, find_pieces, needed_gain
+from overbank.surrogates.regimes.classifier import (
+    MOST_STATES,
+    RegimeClassifier,
+    Regimes,
+    fit_classifier,
+)
+from overbank.surrogates.regimes.discontinuities import EVIDENCE, find_jump, student_log_density
+from overbank.surrogates.regimes.floors import off_the_floor
+from overbank.surrogates.regimes.pieces import GAIN_PER_RUN, MOST_RUNS, find_pieces, needed_gain
 from overbank.surrogates.runs import SEARCH_RUNS, Runs
 from overbank.surrogates.selection.search import (
     FULL_MENU,
@@ -34,6 +41,7 @@ from overbank.surrogates.selection.search import (
 SMOOTH_ENOUGH = 1e-4
 # The labels of a jump that was found in the runs, as if of a regime output with a blank name.
 UNNAMED_JUMP = {"": ["one side", "other side"]}
+MOST_FLOORS = 3  # outputs whose leap is tried; three can make as many regimes as are kriged apart
 
 
 @dataclass(frozen=True)
@@ -55,19 +63,45 @@ class Pipeline:
         if sides is not None:
             runs = _labelled(runs, sides)
             smooth = self._regress(runs, Regimes.seen_in(UNNAMED_JUMP, runs.labels))
-        if self.seeks_pieces and not self.labels and (pieced := self._in_pieces(smooth, runs)):
+        if not (self.plain or self.labels) and (split := self._split_at_floors(smooth, runs)):
+            smooth, runs = split
+        elif self.seeks_pieces and not self.labels and (pieced := self._in_pieces(smooth, runs)):
             return pieced
         classifier = fit_classifier(runs, smooth.augmented(runs.unit), smooth.regimes.counts)
         return replace(smooth, classifier=classifier)
 
+    def _split_at_floors(self, whole: Predictor, runs: Runs) -> tuple[Predictor, Runs] | None:
+        """Step 4: the predictor and the runs with their new labels, if any output leaps."""
+        leaps = {k: off for k, y in enumerate(runs.y.T) if (off := off_the_floor(y)) is not None}
+        if not leaps or not whole.groups:
+            return None
+        misfit = np.mean((_left_out(whole, runs)[0] - runs.y) ** 2, axis=0)
+        found, tries = None, 0
+        for column in sorted(leaps, key=lambda k: -misfit[k] / runs.y[:, k].var()):
+            off, before = leaps[column], whole.regimes.index(runs.labels)
+            parts = np.unique(2 * before + off, return_inverse=True)[1]
+            if parts.max() == before.max() or parts.max() >= MOST_STATES:
+                continue
+            if (tries := tries + 1) > MOST_FLOORS:
+                break
+            labelled = _labelled(runs, parts)
+            labels = UNNAMED_JUMP if parts.max() == 1 else _piece_labels(parts)
+            split = self._regress(labelled, Regimes.seen_in(labels, labelled.labels))
+            gains = _left_out_density(split, labelled, column)
+            gains -= _left_out_density(whole, runs, column)
+            # Runs on the floor are left out: any split at all would predict them exactly.
+            if gains[off].sum() > EVIDENCE + GAIN_PER_RUN * off.sum():
+                found = whole, runs = split, labelled
+        return found
+
     def _in_pieces(self, whole: Predictor, runs: Runs) -> Predictor | None:
-        """Steps 4 and 5, if the output that `whole` explains worst is far better for its pieces."""
+        """Steps 5 and 6, if the output that `whole` explains worst is far better for its pieces."""
         if len(runs) > MOST_RUNS or (worst := _worst_explained(whole, runs)) is None:
             return None
         column, to_beat = worst[0], _left_out_density(whole, runs, worst[0])
         if (pieces := find_pieces(runs.unit, runs.y[:, column], to_beat)) is None:
             return None
-        runs, labels = _labelled(runs, pieces), {"": [f"piece {k + 1}" for k in np.unique(pieces)]}
+        runs, labels = _labelled(runs, pieces), _piece_labels(pieces)
         menu = replace(self.menu, by_regime=PIECE_CANDIDATES, noisy=[])
         pieced = replace(self, menu=menu)._regress(runs, Regimes.seen_in(labels, runs.labels))
         if np.sum(_left_out_density(pieced, runs, column) - to_beat) < needed_gain(pieces):
@@ -104,6 +138,10 @@ def with_states(predictor: Predictor, runs: Runs) -> Runs:
 def _labelled(runs: Runs, sides: np.ndarray) -> Runs:
     """The runs, with the sides of an unnamed jump as their only labels."""
     return replace(runs, labels=sides[:, None], margins=np.full((len(runs), 1), np.nan))
+
+
+def _piece_labels(pieces: np.ndarray) -> dict[str, list[str]]:
+    return {"": [f"piece {k + 1}" for k in np.unique(pieces)]}
 
 
 def _likelier_side(predictor: Predictor, runs: Runs) -> np.ndarray:

@@ -31,7 +31,7 @@ from overbank.analysis.hazard.law_error import (
     under_laws,
     with_law_error,
 )
-from overbank.analysis.hazard.levels import return_levels
+from overbank.analysis.hazard.levels import material_error, return_levels
 from overbank.analysis.hazard.proposal import MOST_OVERSAMPLING, TailProposal, tail_proposal
 from overbank.analysis.intervals import (
     REPLICATES,
@@ -41,7 +41,7 @@ from overbank.analysis.intervals import (
 )
 from overbank.analysis.posterior_draws import FEWEST_DRAWS
 from overbank.analysis.propagation import path_batches
-from overbank.analysis.support import Evidence, Support, join_cautions
+from overbank.analysis.support import Evidence, Support, is_loose, join_cautions
 from overbank.analysis.untested import at_untested_bound
 from overbank.config.study import Study
 from overbank.laws.cross_entropy import oversampling
@@ -198,6 +198,7 @@ class Curves:
                 cautions.append(
                     join_cautions(
                         unsupported,
+                        self._looseness(i, k),
                         guess_caution(self._guessed[i, k]),
                         at_untested_bound(self._study, output, ran, below, sign * level),
                         on_few_draws @ tail > MOSTLY * chance
@@ -205,6 +206,16 @@ class Curves:
                     )
                 )
         return cautions
+
+    def _looseness(self, place: int, column: int) -> str:
+        """The caution if the surrogate's own interval spans very different return periods."""
+        curve = self.central.value[:-1, column]
+        low, high = self.central.low[place, column], self.central.high[place, column]
+        if high - low <= material_error(curve[len(COMMONER) :], curve[place]):
+            return ""
+        values = self.floods.values[:, column] * self._signs[column]
+        rarer, commoner = (self.floods.probability @ (values > end) for end in (high, low))
+        return is_loose(rarer, commoner, "its return period")
 
     def _among_last_draws(self) -> np.ndarray:
         """Whether some input of each point lies where its posterior has too few draws."""

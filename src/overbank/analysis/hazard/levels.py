@@ -13,6 +13,10 @@ an everyday flood, whose share would otherwise carry a far rarer level past 1 / 
 import numpy as np
 from numpy.typing import ArrayLike
 
+# An error of a level matters beyond the first of these shares of the curve's rise up to that level.
+# On a plateau there is no rise, and the second, of the whole curve's, serves. Both are judgements.
+OF_ITS_RISE, OF_WHOLE_RISE = 0.1, 0.01
+
 
 def return_levels(values: np.ndarray, frequencies: np.ndarray, targets: ArrayLike) -> np.ndarray:
     """The levels that are passed as often as each of `targets`: (targets, columns).
@@ -39,3 +43,8 @@ def exceedance(values: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         _, place = np.unique(-column, return_inverse=True)
         found[:, k] = np.cumsum(np.bincount(place, frequencies))[place]
     return found
+
+
+def material_error(curve: np.ndarray, level: float) -> float:
+    """The least error that matters in this level, on a curve that starts at everyday floods."""
+    return float(max(OF_ITS_RISE * abs(level - curve[0]), OF_WHOLE_RISE * np.ptp(curve)))

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from overbank.analysis.events import RARE, proposal_for
+from overbank.analysis.events import proposal_for
 from overbank.analysis.importance import event_shapley_effects
+from overbank.analysis.propagation import RARE
 from overbank.analysis.sensitivity import players_of
 from overbank.config.analysis import Event
 from overbank.config.study import Study

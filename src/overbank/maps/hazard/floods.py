@@ -49,7 +49,7 @@ def floods_by_law(study: Study, fields: HazardFields, count: int) -> Iterator[We
     probed = [variable for variable in ("depth", "speed") if variable in fields.variables]
 
     def at_probes(x: np.ndarray) -> np.ndarray:
-        floods = fields.best(x, study.seed)
+        floods = fields.best(x)
         return np.vstack([floods(variable, probes) for variable in probed]).T
 
     proposal = tail_proposal(at_probes, plausible.central, targets.min() / 3, study.seed)

@@ -72,7 +72,7 @@ def draw_return_levels(
 
     for number, sample in enumerate(floods_by_law(study, fields, count)):
         draws.laws[number] = sample.law
-        models = [fields.draw(sample.law, model_seed)(sample.x), fields.best(sample.x, sample.law)]
+        models = [fields.draw(sample.law, model_seed)(sample.x), fields.best(sample.x)]
         work = partial(fill, number, models, sample.frequencies.astype(np.float32))
         list(in_blocks(work, len(fields.nodes), threads))
         tell(f"return-period maps: draw {number + 1} of {count}")

@@ -8,10 +8,9 @@ import pandas as pd
 from overbank.report.phrases import level_name
 from overbank.report.results import StudyResults, marked
 from overbank.report.section import Section
-from overbank.report.words import counted, listed, percent, period_name, to_width, with_unit
+from overbank.report.words import listed, percent, period_name, to_width, with_unit
 
 MOST_INPUTS = 6
-FAR_OFF = 0.1  # of the hazard curve's rise up to that level; a judgement
 
 
 def floods_of(results: StudyResults) -> pd.DataFrame:
@@ -31,7 +30,6 @@ def build(results: StudyResults, section: Section) -> None:
     if (floods := floods_of(results)).empty:
         return
     _several(results, section, floods)
-    _misses(results, section, floods)
     inputs = _most_telling(results)
     table = pd.DataFrame(_line(results, flood, inputs) for _, flood in floods.iterrows())
     table["Output"] = table["Output"].mask(table["Output"].duplicated(), "")
@@ -77,24 +75,6 @@ def _several(results: StudyResults, section: Section, floods: pd.DataFrame) -> N
             f"Quite different floods give {listed(said, 3)}.",
             "The table has each kind, with its share of the floods near that level. A design "
             "should be tested against all of them.",
-        )
-
-
-def _misses(results: StudyResults, section: Section, floods: pd.DataFrame) -> None:
-    curves = results.table("hazard_curve.csv", ["output"])
-    start = curves[curves["law"] == "dependent"].groupby("output")["value"].first()
-    missed = [
-        level_name(results, flood["output"], flood["return_period"])
-        for _, flood in floods.dropna(subset="simulated").iterrows()
-        if (level := flood["the level"]).reliable
-        and not level.low <= flood["simulated"] <= level.high
-        and abs(flood["simulated"] - flood["aimed"])
-        > FAR_OFF * abs(flood["aimed"] - start[flood["output"]])
-    ]
-    if missed:
-        section.warning(
-            f"A direct run falls outside the interval of {listed(dict.fromkeys(missed), 2)}.",
-            f"The surrogate is wrong at {counted(len(missed), 'design flood')}. Add runs.",
         )
 
 

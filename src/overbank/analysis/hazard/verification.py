@@ -1,0 +1,36 @@
+"""Set each return level against the direct runs of its design floods.
+
+No fit has seen those runs, and they lie just where the level is decided. So one that gives quite
+another value shows the surrogate to be wrong there, whatever its own tests said.
+"""
+
+import pandas as pd
+
+from overbank.analysis.hazard.levels import material_error
+from overbank.analysis.support import join_cautions
+
+KEYS = ["output", "return_period"]
+
+
+def verified(levels: pd.DataFrame, curves: pd.DataFrame, floods: pd.DataFrame) -> pd.DataFrame:
+    """The `levels`, with a caution wherever a run refutes one.
+
+    The tables are like hazard.csv, hazard_curve.csv and design_floods.csv. The floods are those of
+    the dependent law, but the other law's levels rest on the same surrogate, and share the caution.
+    """
+    stated = levels[levels["law"] == "dependent"].set_index(KEYS)
+    curve_of = curves[curves["law"] == "dependent"].groupby("output")["value"]
+    refuted: dict[tuple[str, float], str] = {}
+    for output, period, simulated in floods[[*KEYS, "simulated"]].dropna().to_numpy():
+        level = stated.loc[output, period]
+        allowed = material_error(curve_of.get_group(output).to_numpy(), level["value"])
+        is_outside = not level["low"] <= simulated <= level["high"]
+        if is_outside and abs(simulated - level["value"]) > allowed:
+            refuted.setdefault(
+                (output, period), f"a direct run of its design flood gave {simulated:.6g}"
+            )
+    cautions = [
+        join_cautions(caution, refuted.get((output, period), ""))
+        for output, period, caution in levels[[*KEYS, "caution"]].to_numpy()
+    ]
+    return levels.assign(caution=cautions, reliable=[not caution for caution in cautions])
