@@ -33,6 +33,7 @@ def test_a_forecast_follows_the_calibration(tmp_path):
     assert table["independent", 0.95] > 1.2
 
 
+@pytest.mark.slow
 def test_a_forecast_from_a_model_that_cannot_fit_is_unreliable_until_the_data_fit(tmp_path):
     posterior = {"law": "posterior", "study": "past", "range": [0, 1]}
     config = {

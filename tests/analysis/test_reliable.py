@@ -158,6 +158,7 @@ def test_the_study_that_fails_beyond_its_range(tmp_path):
     assert "inflow `range: [" in call(tmp_path / "study", "overbank", "plan").stdout
 
 
+@pytest.mark.slow
 def test_a_slice_of_the_benchmark(tmp_path):
     """One small problem of each law; benchmarks/reliability.py has the full count."""
     small = {}

@@ -50,6 +50,7 @@ def test_spill_and_its_posterior_as_the_law_of_another_study(tmp_path):
     assert width["dependent"] < 0.2 * width["independent"]
 
 
+@pytest.mark.slow
 def test_rainfall_runoff(tmp_path):
     pytest.importorskip("hydrogr")
 
@@ -62,6 +63,7 @@ def test_rainfall_runoff(tmp_path):
     assert "error.phi" in (results / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_hindcast_on_telemac_with_a_round_of_runs(tmp_path):
     def edit(studies):
         study = studies["hindcast"]

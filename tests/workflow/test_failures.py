@@ -100,6 +100,7 @@ def test_a_full_disk_fails_no_run_and_loses_none(tmp_path):
         subprocess.run(["umount", "--lazy", store], check=True)
 
 
+@pytest.mark.slow
 def test_runs_retried_from_another_folder_reach_this_folders_table(tmp_path):
     mended = tmp_path / "mended"
     model = MODEL.replace(
@@ -129,6 +130,7 @@ def test_parallel_python_runs_do_not_share_working_files(tmp_path):
     assert runs["y"].equals(runs["a"])
 
 
+@pytest.mark.slow
 def test_a_new_setup_or_rank_count_is_tried_on_one_run_first(tmp_path):
     toy = Toy(tmp_path, runs=2).snakemake("runs")
     toy.config["studies"]["main"]["runs"] = 4

@@ -60,6 +60,7 @@ def test_from_elsewhere_with_the_workflow_s_own_snakefile(toy, tmp_path):
     assert said.count("(Rule: simulate)") == 2  # after the pilot, a job for each run
 
 
+@pytest.mark.slow
 def test_a_rule_of_the_users_finds_our_results_up_to_date(toy):
     own = '\n\nrule mine:\n    input: "results/provenance.json"\n'
     (toy.folder / "own.smk").write_text((ROOT / "Snakefile").read_text() + own)

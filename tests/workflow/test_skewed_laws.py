@@ -3,12 +3,14 @@
 import json
 
 import pandas as pd
+import pytest
 from toy import Toy
 
 SKEWED = {"law": "loguniform", "min": 1e-6, "max": 1}
 EVEN = {"law": "uniform", "min": 1e-6, "max": 1}
 
 
+@pytest.mark.slow
 def test_a_design_that_misses_a_new_law_is_kept_flagged_and_mended_as_plan_offers(tmp_path):
     toy = Toy(tmp_path, runs=20)
     toy.config["inputs"]["a"] = EVEN

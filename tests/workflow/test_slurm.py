@@ -177,6 +177,7 @@ def test_queued_jobs_ignore_edits_and_are_adopted_after_sigterm(tmp_path):
     assert len(accounts(toy.folder)) == 4  # the pilot, the two adopted, and collect
 
 
+@pytest.mark.slow
 def test_a_time_out_is_retried_with_more_time_and_keeps_finished_runs(tmp_path):
     gate, toy = gated(tmp_path, runs=5)
     with toy.start("runs", "--overbank-minutes", 7, *PROMPT) as snakemake:
@@ -295,6 +296,7 @@ def test_billing_weights_count_in_cpus(tmp_path):
     slurm("scontrol", "delete", "PartitionName=weighed")
 
 
+@pytest.mark.slow
 def test_a_users_own_rules_keep_their_resources(tmp_path):
     toy = with_own_rules(tmp_path)
     given = "--set-resources", "collect:mem_mb=777", "simulate:runtime=33", "inline:runtime=9"
@@ -318,6 +320,7 @@ def test_the_stock_executor_runs_a_study_with_rounds(tmp_path):
     assert (toy.started, toy.runs()["status"].tolist()) == (14, ["ok"] * 14)
 
 
+@pytest.mark.slow
 def test_a_short_fault_drill_ends_like_an_undisturbed_campaign(cluster, tmp_path):
     kinds = ("kill -9", "hang-up", "cancel", "kill a job", "pre-empt")
     toy, faults = drill.disturbed_campaign(cluster, tmp_path, 5, 120, seed=1, kinds=kinds, jobs=2)

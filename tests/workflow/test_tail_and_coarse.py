@@ -43,7 +43,6 @@ def test_coarse_runs_go_first_after_a_pilot_of_each_mesh(tmp_path):
     assert len(toy.runs().merge(result(toy, "coarse_runs.csv"), on=["a", "b"])) == 4
 
 
-@pytest.mark.slow
 def test_design_floods_are_planned_run_once_and_retried(tmp_path):
     toy = Toy(tmp_path, runs=14, files={"model.py": MODEL + FAILING})
     fault = tmp_path / "starts.fault"
@@ -69,6 +68,7 @@ def test_design_floods_are_planned_run_once_and_retried(tmp_path):
     assert toy.started == 1 and "surrogate" not in toy.rules
     assert floods["simulated"].tolist() == pytest.approx(floods["a"] + 2 * floods["b"] ** 2)
     assert floods["simulated"].tolist() == pytest.approx(floods["aimed"], rel=0.02)
+    assert result(toy, "hazard.csv")["value"].tolist()[-2:] == pytest.approx(floods["aimed"])
     assert len(toy.runs()) == 14 and set(plan_of(toy).values()) == {0}
     assert toy.snakemake(target).rules == set()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from support import ROOT
 
 from overbank.models.templates import Template
@@ -42,6 +43,7 @@ def write_french_record(path):
     record.to_csv(path, sep=";", decimal=",", index=False, encoding="cp1252")
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_tutorial_lead_to_a_report(tmp_path):
     write_plain_case(tmp_path / "river")
     write_french_record(tmp_path / "gauge.csv")
