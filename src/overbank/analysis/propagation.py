@@ -129,10 +129,10 @@ def _without_doubt_of_regime(
 ) -> np.ndarray:
     """The quantiles `value`, with the rare ones found again as this module's opening says."""
     is_rare = np.minimum(probabilities, 1 - probabilities).round(12) < RARE
-    if len(surrogate.regimes) == 1 or not is_rare.any():
+    if not (sample.regime.any() and is_rare.any()):
         return value
     moved = sample.regime != surrogate.only([]).respond(sample.x)[1]
-    ranks, likeliest = _ranks(probabilities, len(sample.x)), np.empty_like(value)
+    ranks, likeliest = _ranks(probabilities.tolist(), len(sample.x)), np.empty_like(value)
     for k, others in enumerate(surrogate.respond(sample.x[moved])[0].T):
         likeliest[:, k] = np.sort(np.append(sample.values[~moved, k], others))[ranks]
     outward = np.where(probabilities > 0.5, 1, -1)[:, None]

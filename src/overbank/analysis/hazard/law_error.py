@@ -55,7 +55,7 @@ class Floods:
     ) -> "Floods":
         """The best guess at each point, with any noise of the model."""
         values, regime = surrogate.draw(x, rng)
-        if len(surrogate.regimes) > 1:
+        if regime.any():
             # A slight doubt of the regime of ordinary floods would outweigh a rare tail. Doubt
             # belongs in the interval, where the sample paths put it.
             best, likeliest = surrogate.respond(x)
