@@ -12,7 +12,7 @@ from overbank.surrogates.fidelity.fit import fuse
 from overbank.surrogates.fidelity.levels import fit_coarse_level, fit_level
 from overbank.surrogates.space import Space
 
-SEEDS, FINE_RUNS = range(3), (6, 12)
+SEEDS, FINE_RUNS = range(10), (6, 12)
 
 
 def measure(name):
@@ -43,7 +43,8 @@ def main():
         figures += [
             figure(
                 f"{name.capitalize()}: RMSE over that of the same fine runs alone",
-                f"{ratios.median():.2f} (worst {ratios.max():.2f})",
+                f"{ratios.median():.2f} (worst {ratios.max():.2f}); "
+                f"over 1.1 in {sum(ratios > 1.1)} of {len(ratios)} designs",
                 "at most 1.1",
                 ratios.max() <= 1.1,
             ),

@@ -95,7 +95,7 @@ def main():
         f"default design. The reference is {REPLICATES * ROWS:,} direct runs, by importance "
         "sampling written apart from Overbank.",
         [
-            figure("Runs in a study", f"{min(runs)} to {max(runs)}", "100", max(runs) <= 100),
+            figure("Runs in a study", f"at most {max(runs)}", "100", max(runs) <= 100),
             figure("Worst error of a level", f"{100 * worst:.1f} cm", "5 cm", worst <= 0.05),
             figure("Largest standard error of the reference", f"{100 * error.max():.1f} cm"),
             figure(
