@@ -29,6 +29,16 @@ def test_triangular_floods_are_measured_exactly():
     assert floods.per_year == pytest.approx(2 / (2000 / 8766))
 
 
+def test_the_many_small_rises_of_a_flashy_river_are_no_floods():
+    hours = pd.date_range("2000-01-01", periods=12 * 8766, freq="h")
+    flows, peaks = pd.Series(20.0, hours), 40 + np.random.default_rng(0).lognormal(3, 0.8, 400)
+    flows.iloc[100 : 100 + 250 * len(peaks) : 250] = peaks
+    floods = extract_floods(flows)
+    assert sorted(floods.table["qmax"]) == sorted(peaks)[-60:]
+    assert (floods.threshold, floods.per_year) == pytest.approx((sorted(peaks)[-61], 5))
+    assert len(extract_floods(flows, threshold=20).table) == 400
+
+
 def test_the_base_is_crossed_between_readings():
     floods = extract_floods(record((100, 10, 40, 120)), base=25, threshold=50)
     assert shapes(floods) == [[120, pytest.approx(9.5), pytest.approx(38)]]

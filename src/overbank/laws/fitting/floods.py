@@ -15,6 +15,9 @@ from overbank.laws.fitting.observed import HOUR, Season, gauged_season, resting_
 HOURS_A_YEAR = 365.25 * 24
 BASE_QUANTILE, THRESHOLD_QUANTILE = 0.90, 0.95
 RISES_APART, TROUGH_SHARE = 3, 2 / 3
+# A flashy river passes the usual threshold dozens of times a year. So many small rises would rule
+# the fit of the tail, so the default threshold is raised. Both are judgements.
+MOST_A_YEAR, FEWEST_KEPT = 5, 50
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,18 @@ def extract_floods(
     separation: float | None = None,
 ) -> RecordedFloods:
     """A flood is a spell above `base` whose peak passes `threshold`. `record` is sorted by date."""
+    found = _over_threshold(record, threshold, base, separation)
+    peaks = np.sort(np.concatenate([found.table["qmax"], found.incomplete["qmax"]]))
+    kept = max(FEWEST_KEPT, round(MOST_A_YEAR * found.years))
+    smaller = peaks[peaks < peaks[-kept:][0]]
+    if threshold is not None or not len(smaller):
+        return found
+    return _over_threshold(record, smaller[-1], found.base, separation)
+
+
+def _over_threshold(
+    record: pd.Series, threshold: float | None, base: float | None, separation: float | None
+) -> RecordedFloods:
     flow = record.to_numpy()
     hours = ((record.index - record.index[0]) / HOUR).to_numpy()
     steps = np.diff(hours)

@@ -61,19 +61,23 @@ def _warn(section: Section, floods: RecordedFloods, unit: str) -> None:
     longest = steps.index.max() if len(steps) else floods.steps.idxmax()
     if len(steps) and longest >= 2 * steps.index.min():
         section.warning(
-            f"The time step changes: readings are {longest:g} hours apart for "
+            f"The time step changes: readings are {_hours(longest)} apart for "
             f"{percent(steps[longest])} of the time in flood, and "
-            f"{steps.index.min():g} hours apart for "
+            f"{_hours(steps.index.min())} apart for "
             f"{percent(steps.iloc[0])}.",
             "All of it counts, but the longer step gives lower peaks and may miss short floods.",
         )
     if (rise := floods.table["tm"].median()) < FEWEST_READINGS_A_RISE * longest:
         section.warning(
             f"A flood typically rises in {number(rise, 2)} hours, and readings are "
-            f"{longest:g} hours apart.",
+            f"{_hours(longest)} apart.",
             "True peaks are higher than these, and times to peak are rough. Use a finer record if "
             "there is one.",
         )
+
+
+def _hours(step: float) -> str:
+    return "1 hour" if step == 1 else f"{step:g} hours"
 
 
 def _draw_record(section: Section, floods: RecordedFloods, unit: str) -> None:

@@ -40,6 +40,8 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         is_censored = peaks and peaks.censored_below
         if not is_censored and best.distance > 1.36 / np.sqrt(len(best.family.values)):
             cure = "Consider an empirical law, or splitting the events by their cause"
+            if peaks:  # an empirical law would end at the largest flood seen
+                cure = "Try a higher --threshold, or split the floods by their cause"
             if peaks and peaks.history:
                 cure = "The history may have pulled it from the gauged floods: fit them alone too"
             section.warning(
