@@ -5,31 +5,52 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 DIGEST_LENGTH = 24
+_MARK = uuid.uuid4().hex  # a text that no value holds
 
 T = TypeVar("T")
 
 
-def as_json(value: Any, **options: Any) -> str:
-    """Any sequence is written as a list."""
-    return json.dumps(value, default=_as_list, **options)
+def json_pieces(value: Any, **options: Any) -> Iterator[str]:
+    """The text of `json.dumps`, in pieces. Any sequence is written as a list.
 
+    One that makes its items on demand, such as a design's points, is never held whole: it leaves a
+    mark in the text around it, and its items take that place one by one.
+    """
+    on_demand: list[Sequence[Any]] = []
 
-def _as_list(value: object) -> list[Any]:
-    if not isinstance(value, Sequence):
-        raise TypeError(f"{type(value).__name__} cannot be written as JSON")
-    return list(value)
+    def mark(sequence: object) -> str:
+        if not isinstance(sequence, Sequence):
+            raise TypeError(f"{type(sequence).__name__} cannot be written as JSON")
+        on_demand.append(sequence)
+        return _MARK
+
+    first, *later = json.dumps(value, default=mark, **options).split(f'"{_MARK}"')
+    yield first
+    for sequence, after in zip(on_demand, later, strict=True):
+        yield "["
+        for place, item in enumerate(sequence):
+            yield (", " if place else "") + json.dumps(item, **options)
+        yield "]" + after
 
 
 def digest(value: Any) -> str:
     """A name for any JSON value, whatever the order of its keys."""
-    return hashlib.sha256(as_json(value, sort_keys=True).encode()).hexdigest()[:DIGEST_LENGTH]
+    return text_digest(json_pieces(value, sort_keys=True))
+
+
+def text_digest(pieces: Iterable[str]) -> str:
+    """The `file_digest` of a file that would hold these pieces of text."""
+    running = hashlib.sha256()
+    for piece in pieces:
+        running.update(piece.encode())
+    return running.hexdigest()[:DIGEST_LENGTH]
 
 
 def file_digest(path: Path) -> str:
@@ -83,8 +104,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
-    with atomic(path) as draft:
-        draft.write_text(as_json(value, indent=indent))
+    with atomic(path) as draft, draft.open("w") as file:
+        file.writelines(json_pieces(value, indent=indent))
 
 
 def read_json(path: Path) -> Any:

@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 
 import numpy as np
@@ -6,12 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import qmc
 
+from overbank.campaign import design_file
+from overbank.campaign.store import read_stored
 from overbank.config.designs import Sweep
 from overbank.config.study import Study
 from overbank.design.domain import as_points, covered_ranges, with_domain
 from overbank.design.space_filling import SpaceFillingDesign, adapted
 from overbank.design.sweep import sweep
-from overbank.files import digest
+from overbank.errors import OverbankError
+from overbank.files import digest, write_json
 from overbank.laws.margins import margin
 
 
@@ -53,6 +57,29 @@ def test_a_design_is_held_in_columns_and_reads_as_a_list_of_points():
     tracemalloc.stop()
     assert recorded.first(1).with_fixed(wide.fixed) == points
     assert held < 12 * 1000 * len(wide.varying)
+
+
+def test_a_design_is_recorded_and_read_in_pieces_as_plain_json(tmp_path, monkeypatch):
+    monkeypatch.setattr(design_file, "PIECE", 8192)
+    inputs = {f"x{n}": {"law": "uniform", "min": 0, "max": 1} for n in range(30)}
+    inputs["points"] = {"law": "choice", "values": ['"}, {', "é]"]}
+    design, path = fresh(study(inputs=inputs, fixed={"b": 1}), 4000), tmp_path / "design.json"
+    tracemalloc.start()
+    write_json(path, {"format": 1, "design": vars(design)})
+    found = design_file.read_design(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * path.stat().st_size  # `json.load` takes over three times its size
+    whole = {"format": 1, "design": vars(design) | {"points": list(design.points)}}
+    assert path.read_text() == json.dumps(whole)
+    assert found == SpaceFillingDesign(**whole["design"])
+
+    path.write_text(json.dumps(whole, indent=1))
+    assert design_file.read_design(path) == found
+    for end in 0, 5000, 500_000, -1:
+        path.write_text(json.dumps(whole)[:end])
+        with pytest.raises(OverbankError, match="is damaged"):
+            read_stored(path, design_file.read_design)
 
 
 def test_values_near_a_tie_are_rounded_as_python_does():

@@ -69,14 +69,13 @@ class Batches:
         assert plan.case
         # Not again one that was stopped, since that point alone may be at fault.
         avoided = {*stop_counts(plan.case.shelf), *self._holder, *self._spare}
-        runs = [item for item in pending.items() if item[0] not in avoided]
-        runs = runs or list(pending.items())
-        run, point = runs.pop(most_central([point for _, point in runs], plan.study.ranges))
+        runs = [run for run in pending if run not in avoided] or list(pending)
+        central = runs.pop(most_central((pending[run] for run in runs), plan.study.ranges))
         (shape,) = _shapes(plan, 1, site)
         if site.partition.whole_cpus:
             shape = replace(shape, lanes=min(most_lanes(site), 1 + len(runs)))
-        spare = dict(runs[:_MOST_SPARE_RUNS]) if site.on_slurm else {}
-        return self._add(plan, "pilot", {run: point}, shape, spare)
+        spare = {run: pending[run] for run in runs[:_MOST_SPARE_RUNS]} if site.on_slurm else {}
+        return self._add(plan, "pilot", {central: pending[central]}, shape, spare)
 
     @cached_property
     def live_jobs(self) -> list[slurm.Job]:

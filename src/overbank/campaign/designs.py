@@ -9,6 +9,7 @@ from typing import Any
 
 from overbank.campaign.aims import describe_laws
 from overbank.campaign.case import Case
+from overbank.campaign.design_file import read_design
 from overbank.campaign.rounds import Round, placed_points
 from overbank.campaign.store import FORMAT, ours, read_stored, run_name
 from overbank.config.designs import Sweep
@@ -186,7 +187,7 @@ def filled_so_far(study: Study, case: Case) -> int:
 
 def _recorded(case: Case, folders: str) -> list[SpaceFillingDesign]:
     paths = ours(case.store.designs.glob(f"{folders}/*.json"))
-    return [SpaceFillingDesign(**read_stored(path)["design"]) for path in paths]
+    return [read_stored(path, read_design) for path in paths]
 
 
 def posterior_rounds(study: Study, case: Case) -> list[Round]:

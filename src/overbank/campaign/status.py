@@ -111,7 +111,7 @@ def failed_runs(plan: StudyPlan) -> dict[str, Record]:
             try:
                 accepted(record["values"], plan.study.outputs, plan.study.is_coarse)
             except OutputRejected as rejection:
-                failed[run] = record | {"reason": str(rejection)}
+                failed[run] = record | {"reason": str(rejection), "inputs": plan.runs[run]}
     return failed
 
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -219,9 +219,9 @@ def read_if_whole(path: Path) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def read_stored(path: Path) -> Any:
+def read_stored(path: Path, read: Callable[[Path], Any] = read_json) -> Any:
     try:
-        return read_json(path)
+        return read(path)
     except ValueError:
         raise OverbankError(
             f"{path} is damaged. Restore it from a backup, or delete it to have it made again."

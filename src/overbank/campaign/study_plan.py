@@ -131,12 +131,19 @@ class StudyPlan:
 
     @cached_property
     def records(self) -> dict[str, dict[str, Any]]:
-        """Of its finished runs, but for those whose files are no longer whole."""
+        """Of its finished runs, but for those whose files are no longer whole.
+
+        Their `inputs` are left out, since `runs` holds these in far less memory.
+        """
         if not self.case:
             return {}
-        shelf, runs = self.case.shelf, self.finished & self.runs.keys()
+        shelf, records = self.case.shelf, {}
         with explaining_refusals(self.case.store.root):
-            return {run: record for run in runs if (record := shelf.whole_record(run))}
+            for run in self.finished & self.runs.keys():
+                if record := shelf.whole_record(run):
+                    del record["inputs"]
+                    records[run] = record
+        return records
 
     @cached_property
     def lacking(self) -> dict[str, str]:
@@ -145,7 +152,7 @@ class StudyPlan:
             return {}
         lacking, model = {}, self.case.model
         for run, record in self.records.items():
-            stored = StoredRun(record["inputs"], record["values"], self.case.shelf.archive(run))
+            stored = StoredRun(self.runs[run], record["values"], self.case.shelf.archive(run))
             if reason := model.shortfall(stored) or logs.lacks(record, self.study.outputs):
                 lacking[run] = reason
         return lacking

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -117,7 +117,7 @@ def covered_ranges(study: Study, points: Sequence[Point]) -> Ranges:
     return ranges
 
 
-def most_central(points: Sequence[Point], ranges: Ranges) -> int:
+def most_central(points: Iterable[Point], ranges: Ranges) -> int:
     """The index of the point nearest to the middle of the ranges, each scaled to a width of one."""
 
     def offset(point: Point) -> float:
@@ -127,4 +127,4 @@ def most_central(points: Sequence[Point], ranges: Ranges) -> int:
             if not isinstance(value := point[name], str)
         )
 
-    return min(range(len(points)), key=lambda index: offset(points[index]))
+    return min(enumerate(points), key=lambda numbered: offset(numbered[1]))[0]

@@ -16,7 +16,7 @@ from overbank.campaign.plan import RESULTS
 from overbank.campaign.readings import Readings, runs_users_code
 from overbank.config.maps import DRAWING_KEYS
 from overbank.config.study import Study
-from overbank.files import as_json, atomic, digest, file_digest
+from overbank.files import atomic, digest, file_digest, json_pieces, text_digest
 
 
 @cache
@@ -61,10 +61,11 @@ def frozen(kind: str, content: Any, decisive: Any = None, refresh: bool = False)
     Only the Snakemake in control may `refresh` the rest, since queued jobs read these files.
     """
     path = STATE / kind / f"{digest(content if decisive is None else decisive)}.json"
-    before, text = path.stat() if path.exists() else None, as_json(content)
-    if not before or (refresh and path.read_text() != text):
+    before = path.stat() if path.exists() else None
+    if not before or (refresh and file_digest(path) != text_digest(json_pieces(content))):
         with atomic(path) as draft:
-            draft.write_text(text)
+            with draft.open("w") as file:
+                file.writelines(json_pieces(content))
             if before:  # Snakemake must not take this for a change
                 os.utime(draft, ns=(before.st_atime_ns, before.st_mtime_ns))
     return str(path)
