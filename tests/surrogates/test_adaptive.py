@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from overbank.config.designs import Adaptive
 from overbank.config.study import Study
-from overbank.design.adaptive import propose
+from overbank.design.adaptive import RESIDUE, KrigingError, propose
 from overbank.design.domain import with_domain
 from overbank.laws.joint import JointLaw
 from overbank.surrogates.fit import fit_surrogate
@@ -95,3 +95,17 @@ def test_rounds_look_for_a_label_that_no_run_has_given(margin):
     for seed in range(1 if margin else 4):
         x = np.vstack([x, propose(study, x, rare(x), 5, seed)])
     assert rare(x)["gate"].any()
+
+
+@pytest.mark.parametrize("length", [0.05, 2])
+def test_gains_that_are_updated_are_those_of_the_conditioned_covariance(length):
+    rng = np.random.default_rng(0)
+    points, cost, information = rng.random((200, 1, 2)), rng.random(200), rng.uniform(0.9, 1, 200)
+    covariance = np.exp(-((points - points[:, 0]) ** 2).sum(axis=2) / length**2)
+    error = KrigingError(covariance.copy(), cost, information)
+    for _ in range(100):
+        exact = information * (cost @ covariance**2) / (covariance.diagonal().clip(0) + RESIDUE)
+        assert error.gains() == pytest.approx(exact, abs=1e-4 * exact.max())
+        error.condition_on(at := exact.argmax())
+        share = information[at] / (covariance[at, at] + RESIDUE)
+        covariance -= share * np.outer(covariance[at], covariance[at])

@@ -29,7 +29,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import dsymv
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
@@ -51,29 +51,56 @@ EXPLORING = 0.1
 MOST_GROUPS = 4  # only this many groups of outputs count: those with the largest errors
 LABEL_COST = 0.02  # of a wrong regime even if no output jumps, in variances of each output
 RESIDUE = 1e-9  # of a function's largest variance; below it, a run is taken to teach nothing
+MOST_PENDING = 64  # falls of the covariance that wait to be subtracted; it sets only the speed
+SUM_ANEW = 1e-3  # sums that have fallen to this share are computed again, before rounding shows
 
 
 @dataclass
 class KrigingError:
-    """The error of one kriged function at the candidates."""
+    """The error of one kriged function at the candidates.
 
-    covariance: np.ndarray
+    C is large, so the falls of equation 2 are kept as vectors v, with C(x, x') − Σ v(x) v(x') in
+    its place, and are subtracted many at a time. Meanwhile each changes the sum of equation 1 by
+
+        v(c)² Σₓ cost(x) v(x)² − 2 v(c) Σₓ cost(x) v(x) C(x, c).                       (3)
+    """
+
+    covariance: np.ndarray  # C, but for the falls that are still pending
     cost: np.ndarray  # of a unit of variance at each candidate
     information: np.ndarray  # the share of an exact value that a run at each candidate brings
 
     def __post_init__(self) -> None:
-        self._residue = RESIDUE * self.covariance.diagonal().max() + 1e-300
+        self.variances = self.covariance.diagonal().copy()
+        self._residue = RESIDUE * self.variances.max() + 1e-300
+        self._falls = np.empty((0, len(self.cost)))
+        self._sums: np.ndarray | None = None  # of equation 1, once they have been asked for
+        self._summed_anew = 0.0  # their total when they were last computed in full
 
     def gains(self) -> np.ndarray:
         """Equation 1, for a run at each candidate."""
-        reach = self.cost @ self.covariance**2
-        return self.information * reach / (self.covariance.diagonal().clip(0) + self._residue)
+        if self._sums is None:
+            self.covariance -= self._falls.T @ self._falls.copy()
+            self._falls = self._falls[:0]
+            self._sums = np.einsum("cx,cx,x->c", self.covariance, self.covariance, self.cost)
+            self._summed_anew = self._sums.sum()
+        return self.information * self._sums / (self.variances.clip(0) + self._residue)
+
+    def column(self, at: int) -> np.ndarray:
+        """The covariances of this candidate with all."""
+        return self.covariance[at] - self._falls[:, at] @ self._falls
 
     def condition_on(self, at: int) -> None:
-        """Equation 2, in place, for a run at this candidate."""
-        column = self.covariance[at].copy()
-        share = self.information[at] / (max(column[at], 0) + self._residue)
-        self.covariance = dger(-share, column, column, a=self.covariance.T, overwrite_a=True).T
+        """Equation 2, for a run at this candidate."""
+        column = self.column(at)
+        fall = column * np.sqrt(self.information[at] / (max(column[at], 0) + self._residue))
+        if self._sums is not None:
+            costly = self.cost * fall
+            across = dsymv(1.0, self.covariance.T, costly) - self._falls @ costly @ self._falls
+            self._sums = (self._sums + fall * (fall * (costly @ fall) - 2 * across)).clip(0)
+            if len(self._falls) >= MOST_PENDING or self._sums.sum() < SUM_ANEW * self._summed_anew:
+                self._sums = None
+        self._falls = np.vstack([self._falls, fall])
+        self.variances -= fall**2
 
 
 def propose(

@@ -86,7 +86,7 @@ def gap_points(
         error = KrigingError(covariance, np.zeros(len(unit)), information)
         for row in range(len(candidates), first_aim):
             error.condition_on(row)
-        error.cost[first_aim:] = loss / error.covariance.diagonal()[first_aim:].clip(1e-9)
+        error.cost[first_aim:] = loss / error.variances[first_aim:].clip(1e-9)
         errors.append(error)
     allowed = np.pad(weights, (0, len(unit) - len(candidates)))
     exploring = (len(taken) + count) // EXPLORING_EVERY - len(taken) // EXPLORING_EVERY

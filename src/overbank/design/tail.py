@@ -57,8 +57,8 @@ class _SharpError(KrigingError):
     """
 
     def condition_on(self, at: int) -> None:
-        variances = self.covariance.diagonal().clip(0) + self._residue
-        shared = (self.covariance[at] ** 2 / (variances * variances[at])).clip(0, 1)
+        variances = self.variances.clip(0) + self._residue
+        shared = (self.column(at) ** 2 / (variances * variances[at])).clip(0, 1)
         super().condition_on(at)
         self.information = self.information * (1 - shared**2)
 
