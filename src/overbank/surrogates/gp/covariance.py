@@ -48,6 +48,8 @@ class Term:
     def block(self, states: np.ndarray) -> tuple:
         """The index of its block in a matrix between those points."""
         rows = self.rows(states)
+        if isinstance(rows, np.ndarray) and len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+            rows = slice(rows[0], rows[-1] + 1)  # many times quicker than a list of rows
         return (rows, rows) if isinstance(rows, slice) else np.ix_(rows, rows)
 
     @property

@@ -44,12 +44,12 @@ from overbank.surrogates.gp.gaussian_series import GaussianSeries, terms_needed
 # between the points z. The likelihood needs no more, so ∂R/∂z itself is never formed.
 TraceGradient = Callable[[np.ndarray], np.ndarray]
 
-# These two set only the speed, and are judgements of what fits in a processor's cache.
+# These set only the speed, and are judgements of what fits in a processor's cache.
 BLOCK_NUMBERS = 40_000
 TILE_RUNS = 300
-# From this many inputs, the additive kernel is summed by power series. With fewer, that would save
-# little, and change the last digits of existing studies.
-MANY_INPUTS = 30
+STRIP_ROWS = 48
+# From this many inputs or points, the additive kernel is quicker summed by power series.
+MANY_INPUTS, MANY_POINTS = 30, 150
 
 
 class Kernel(ABC):
@@ -94,10 +94,12 @@ class Radial(Kernel):
     smoothness: float
 
     def between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        if a is b:
+            return self._among(a, slope=False)[0]
         return self._profile(_left(a) @ self._right(b), slope=False)[0]
 
     def with_gradient(self, z: np.ndarray) -> tuple[np.ndarray, TraceGradient]:
-        value, slope = self._profile(_left(z) @ self._right(z), slope=True)
+        value, slope = self._among(z, slope=True)
 
         def trace_gradient(weight: np.ndarray) -> np.ndarray:
             # ∂tr(W R)/∂zᵢ = 2 Σⱼ Wᵢⱼ slopeᵢⱼ (zⱼ − zᵢ)
@@ -138,6 +140,21 @@ class Radial(Kernel):
             return values
 
         return evaluate
+
+    def _among(self, z: np.ndarray, slope: bool) -> tuple[np.ndarray, np.ndarray]:
+        """`_profile` between the rows of `z`. Strips below the diagonal are mirrored above it."""
+        left, right = _left(z), self._right(z)
+        if len(z) < 2 * STRIP_ROWS:
+            return self._profile(left @ right, slope)
+        # The Gaussian is its own slope.
+        found = np.empty((2 if slope and np.isfinite(self.smoothness) else 1, len(z), len(z)))
+        for start in range(0, len(z), STRIP_ROWS):
+            end = start + STRIP_ROWS
+            strips = self._profile(left[start:end] @ right[:, :end], slope)
+            for matrix, strip in zip(found, strips, strict=False):
+                matrix[start:end, :end] = strip
+                matrix[:start, start:end] = strip[:, :start].T
+        return found[0], found[-1]
 
     def _right(self, b: np.ndarray) -> np.ndarray:
         """The factor that `_left(a)` multiplies to give r² = 2 ν d², or else −d² / 2.
@@ -218,8 +235,10 @@ class Additive(Kernel):
         left = GaussianSeries(a, counts).terms
         value = left.T @ (left if a is b else GaussianSeries(b, counts).terms)
         for i in np.flatnonzero(counts == 0):
-            value += KERNELS["Gaussian"].between(a[:, i : i + 1], b[:, i : i + 1])
-        return value / a.shape[1]
+            own = a[:, i : i + 1]
+            value += KERNELS["Gaussian"].between(own, own if a is b else b[:, i : i + 1])
+        value /= a.shape[1]
+        return value
 
     def with_gradient(self, z: np.ndarray) -> tuple[np.ndarray, TraceGradient]:
         counts = _series_terms(z, z)
@@ -235,7 +254,8 @@ class Additive(Kernel):
                 found[:, i : i + 1] = gradient(weight)
             return found / z.shape[1]
 
-        return value / z.shape[1], trace_gradient
+        value /= z.shape[1]
+        return value, trace_gradient
 
     def differences(self, z: np.ndarray, moved: np.ndarray) -> Iterator[np.ndarray]:
         one = KERNELS["Gaussian"].between
@@ -303,7 +323,7 @@ def blocks(rows: int, columns: int) -> list[slice]:
 
 def _series_terms(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """For each input, the terms of its `GaussianSeries`; none where it is summed directly."""
-    if a.shape[1] < MANY_INPUTS:
+    if a.shape[1] < MANY_INPUTS and min(len(a), len(b)) < MANY_POINTS:
         return np.zeros(a.shape[1], int)
     return terms_needed(np.abs(np.vstack([a, b])).max(axis=0))
 

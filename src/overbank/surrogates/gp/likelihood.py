@@ -126,7 +126,7 @@ def negative_log_likelihood(model: Kriging, warped: bool) -> tuple[float, np.nda
         w_term = w[term.block(states)]  # Rₜ is zero outside the runs that the term acts on
         g = 0.5 * term.variance * trace_gradient(w_term)  # G
         by_lengths = (g * x).sum(axis=0)  # equation 4
-        by_variance = 0.5 * term.variance * np.vdot(w_term, r)  # equation 5
+        by_variance = 0.5 * term.variance * np.vecdot(w_term, r).sum()  # equation 5
         gradient += [by_lengths, [by_variance]]
         by_z[term.rows(states)] += g * term.inverse_lengths  # Σₜ G / ℓ, for equation 7
     nuggets = covariance.nuggets
@@ -167,7 +167,8 @@ def maximise(
     It minimises −log p(y | θ) + ½ (θ − θ₀)ᵀ Λ (θ − θ₀), where θ₀ is that of `prior`.
     `others` hold further outputs that share θ, and are known at other runs.
     """
-    models = [start, *others]
+    # The order of the runs changes no likelihood, and this one makes each state a block of K.
+    models = [model.take(np.argsort(model.states, kind="stable")) for model in (start, *others)]
     shares = np.array([model.y.shape[1] for model in models], float)
     shares /= shares.sum()
     size = len(prior.warp)
