@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import pyvinecopulib as pv
 from scipy import stats
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from overbank.config.dependence import Dependence
 from overbank.errors import OverbankError
 from overbank.laws.pairs import config_keys, inverse_h, pair_copula
 from overbank.laws.structure import complete_vine
+from overbank.laws.student import StudentCopula
 from overbank.laws.vine import Vine
 
 
@@ -181,3 +182,14 @@ def test_the_quick_inverse_is_the_librarys_even_in_the_tails(family, rotation, p
     pairs = stats.norm.cdf(np.random.default_rng(0).normal(0, 1.7, (3000, 2)).clip(-6, 6))
     for unknown, exact in enumerate([copula.hinv2, copula.hinv1]):
         assert inverse_h(copula, unknown)(pairs) == pytest.approx(exact(pairs), abs=1e-7)
+
+
+@pytest.mark.parametrize("parameters", [(0.3, 2.01), (-0.95, 4.5), (0.7, 50)])
+def test_the_quick_student_copula_is_vinecopulibs(parameters):
+    ours = StudentCopula(*parameters)
+    theirs = pv.Bicop(family=pv.families.student, parameters=np.c_[list(parameters)])
+    pairs = ndtr(np.random.default_rng(0).normal(0, 2.5, (3000, 2)))
+    assert ours.pdf(pairs) == pytest.approx(theirs.pdf(pairs), rel=1e-6)
+    for method in "hfunc1", "hfunc2", "hinv1", "hinv2":
+        found, exact = (getattr(c, method)(pairs).clip(1e-10, 1 - 1e-10) for c in (ours, theirs))
+        assert ndtri(found) == pytest.approx(ndtri(exact), abs=1e-6)

@@ -37,16 +37,22 @@ def rows_by_pattern(held: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 def _log_normals(z: np.ndarray, means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """The log density of each normal law at each point: (laws, n)."""
+    """The log density of each normal law at each point, (laws, n), in the precision of `z`."""
     inverse = np.linalg.inv(np.linalg.cholesky(covariances))
     affine = np.concatenate(np.concatenate([inverse, -inverse @ means[..., None]], axis=2))
-    points, squares = np.vstack([z.T, np.ones(len(z))]), np.empty((len(means), len(z)))
+    points = np.vstack([z.T, np.ones(len(z), np.float32)])
+    affine, squares = affine.astype(points.dtype), np.empty((len(means), len(z)), points.dtype)
     for start in range(0, len(z), BLOCK):
         block = points[:, start : start + BLOCK]
         white = (affine @ block).reshape(*means.shape, block.shape[1])
-        squares[:, start : start + BLOCK] = np.einsum("kin,kin->kn", white, white)
-    scale = np.log(np.einsum("kii->ki", inverse) / np.sqrt(2 * np.pi)).sum(axis=1)
-    return scale[:, None] - 0.5 * squares
+        np.einsum("kin,kin->kn", white, white, out=squares[:, start : start + BLOCK])
+    squares *= -0.5
+    squares += _column(np.log(np.einsum("kii->ki", inverse) / np.sqrt(2 * np.pi)).sum(1), squares)
+    return squares
+
+
+def _column(values: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return values.astype(like.dtype)[:, None]
 
 
 class Mixture:
@@ -82,9 +88,13 @@ class Mixture:
         )
 
     def logpdf(self, z: np.ndarray) -> np.ndarray:
-        parts = _log_normals(z, self.means, self.covariances) + np.log(self.weights)[:, None]
+        """In single precision, and far quicker, if `z` is."""
+        parts = _log_normals(z, self.means, self.covariances)
+        parts += _column(np.log(self.weights), parts)
         top = parts.max(axis=0)  # SciPy's logsumexp takes three times as long
-        return top + np.log(np.exp(parts - top).sum(axis=0))
+        parts -= top
+        parts.clip(-60, 0, out=parts)  # subnormal numbers are slow
+        return top + np.log(np.exp(parts, out=parts).sum(axis=0))
 
     def conditional_sample(
         self, z: np.ndarray, held: np.ndarray, noise: np.ndarray, rng: np.random.Generator

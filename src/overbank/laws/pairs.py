@@ -13,6 +13,7 @@ from scipy.interpolate import RectBivariateSpline
 from scipy.special import ndtr, ndtri
 
 from overbank.config.dependence import COPULAS, Dependence
+from overbank.laws.student import StudentCopula
 
 # vinecopulib inverts the h-functions of these families by 35 steps of bisection.
 BISECTED = ("frank", "bb1", "bb6", "bb7", "bb8", "tawn")
@@ -36,6 +37,11 @@ def pair_copula(edge: Dependence) -> pv.Bicop:
     )
 
 
+def quick_copula(edge: Dependence) -> pv.Bicop | StudentCopula:
+    """The same copula, for evaluation at many points."""
+    return StudentCopula(*edge.parameters) if edge.copula == "student" else pair_copula(edge)
+
+
 def config_keys(copula: pv.Bicop) -> dict[str, Any]:
     """`copula`, `rotation` and `parameters` of the edge that gives this copula back."""
     family, values = copula.family.name, copula.parameters.ravel().tolist()
@@ -51,7 +57,7 @@ def config_keys(copula: pv.Bicop) -> dict[str, Any]:
     return {"copula": family, "rotation": copula.rotation, "parameters": values}
 
 
-def inverse_h(copula: pv.Bicop, unknown: int) -> Callable[[np.ndarray], np.ndarray]:
+def inverse_h(copula: pv.Bicop | StudentCopula, unknown: int) -> Callable[[np.ndarray], np.ndarray]:
     """The inverse h-function, which sampling calls once per point and edge.
 
     It takes pairs whose column `unknown` holds a level of the conditional CDF, and gives the value
@@ -59,7 +65,7 @@ def inverse_h(copula: pv.Bicop, unknown: int) -> Callable[[np.ndarray], np.ndarr
     vinecopulib's own inverse is used.
     """
     h, exact = (copula.hfunc1, copula.hinv1) if unknown else (copula.hfunc2, copula.hinv2)
-    if copula.family.name not in BISECTED:
+    if isinstance(copula, StudentCopula) or copula.family.name not in BISECTED:
         return exact
     grid = np.stack(np.meshgrid(SCORES, SCORES, indexing="ij"), axis=-1)
     table = ndtri(exact(ndtr(grid.reshape(-1, 2))).clip(1e-12, 1 - 1e-12))

@@ -15,6 +15,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 REACH = 1e-15  # a probability nearer than this to 1 has no digits left
+TRIM = 1e-10  # vinecopulib trims its arguments this far from 0 and 1
 
 
 class NormalSequence:

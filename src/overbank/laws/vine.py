@@ -35,11 +35,10 @@ from scipy.special import ndtr, ndtri
 
 from overbank.config.dependence import Dependence
 from overbank.laws.mixture import Mixture, rows_by_pattern
-from overbank.laws.pairs import inverse_h, pair_copula
-from overbank.laws.sampling import NormalSequence
+from overbank.laws.pairs import inverse_h, quick_copula
+from overbank.laws.sampling import TRIM, NormalSequence
 from overbank.laws.structure import Names, complete_vine, linked
 
-TRIM = 1e-10  # vinecopulib trims its arguments this far from 0 and 1
 # The values below are judgements. benchmarks/index_accuracy.py sets the result against brute force.
 # Between two counts of the chains that have moved, they take at least this many steps each, and
 # this many in all: a count of a few chains would stop each one just as it moves, which is a bias.
@@ -66,7 +65,7 @@ class Vine:
         for edge in edges:
             if edge.pair and edge.copula != "independence":
                 members = frozenset(edge.members)
-                self._pairs[members], self._copulas[members] = edge.pair, pair_copula(edge)
+                self._pairs[members], self._copulas[members] = edge.pair, quick_copula(edge)
         self._inverse = cache(lambda members, unknown: inverse_h(self._copulas[members], unknown))
 
     def _conditional(self, name: str, members: Names, known: Conditionals) -> np.ndarray:
@@ -200,7 +199,9 @@ class Vine:
         propose = proposal.given(held, z[:, held])
 
         def log_ratio(points: np.ndarray) -> np.ndarray:
-            return self._partial_logpdf(points, names, edges) - proposal.logpdf(points)
+            # Single precision moves a chance of acceptance by far less than chains can show.
+            proposed = proposal.logpdf(points.astype(np.float32))
+            return self._partial_logpdf(points, names, edges) - proposed
 
         cold = np.isnan(z).any()
         state = np.nan_to_num(z)
