@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import resource
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,17 @@ def measured(folder, program, *arguments):
         log.seek(0)
         assert done.returncode == 0, log.read()[-4000:]
     return tuple(map(float, done.stdout.split()))
+
+
+def processor_cost(folder, program, *arguments):
+    """As `measured`, but CPU seconds of all its processes, which other work hardly changes."""
+
+    def seconds():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    start = seconds()
+    megabytes = measured(folder, program, *arguments)[1]
+    return seconds() - start, megabytes
 
 
 def figure(what, measured, target="", met=None):

@@ -1,23 +1,27 @@
-"""Time and memory of every rule, command and main Python call, at the usual size and ten times it.
+"""Time and memory of every rule, command and Python call, at the usual size and ten times it.
 
-About 25 minutes. Arguments name some of `estuary`, `tables` and `dyke`, and record nothing.
+About 20 minutes of one core. Arguments name some of the `PARTS`, and renew only their figures.
 """
 
+import json
 import shutil
 import sys
-import time
-from collections import defaultdict
+from functools import partial
 
+import interface_calls as calls
 import interface_cases as cases
 import numpy as np
-from common import ROOT, figure, measured, record
+from common import FIGURES, ROOT, figure, record
 from cluster import private_cluster, why_unavailable
+from interface_timing import command, found, make, note, rules
 from ruamel.yaml import YAML
 from support import make_study
+from threadpoolctl import threadpool_limits
 
 FOLDER = cases.FOLDER
 ESTUARY_RULES = {
     "pilot, simulate, gather, collect": "results/main/runs.csv",
+    "screening": "results/main/screening.csv",
     "surrogate": "results/main/surrogate.nc",
     "uncertainty": "results/main/quantiles.csv",
     "sensitivity": "results/main/indices.csv",
@@ -27,102 +31,113 @@ ESTUARY_RULES = {
     "figures": "results/main/figures/report_part.json",
     "provenance, report": "results/report.html",
     "all, with nothing to do": "all",
-    "": "results/marks/surrogate.nc --configfile marks.yaml",
-    "calibrate": "results/marks/posterior.csv --configfile marks.yaml",
-    "place_round, a whole adaptive design": "runs --configfile adaptive.yaml",
+}
+HAZARD_RULES = {
+    "hazard": "results/main/hazard.csv",
+    "hazard_importance": "results/main/hazard_importance.csv",
+    "aim_floods, gather_floods, design_floods": "results/main/design_floods.csv",
+}
+COARSE_RULES = {
+    "collect_coarse, with all the runs": "runs",
+    "surrogate, from coarse and fine runs": "results/main/surrogate.nc",
+    "coarse": "results/main/coarse.csv",
+}
+VALLEY_RULES = {
+    "map_emulator": "results/today/map_emulator.nc",
+    "maps": "results/today/maps.nc",
+    "hazard_fields": "results/today/hazard_fields.nc",
+    "hazard_maps": "results/today/hazard_maps.nc",
+    "rasters": "results/today/gis/extents.gpkg",
+    "profiles": "results/today/profiles.csv",
 }
 DYKE_RULES = {
-    "": "results/main/surrogate.nc",
-    "collect from TELEMAC runs": "results/main/runs.csv --force",
-    " ": "results/main/surrogate.nc",
-    "map_emulator": "results/main/map_emulator.nc",
-    "maps": "results/main/maps.nc",
     "series_emulator": "results/main/series_emulator.nc",
     "series": "results/main/series.nc",
 }
-found = defaultdict(list)
-
-
-def note(what, size, seconds, megabytes=None):
-    memory = f", {megabytes:,.0f} MB" if megabytes else ""
-    found[what].append(f"{size}: {seconds:.{1 if seconds >= 1 else 2}f} s{memory}")
-    print(what, found[what][-1], file=sys.stderr)
-
-
-def rules(folder, size, targets):
-    """A target with no name is only a step on the way to the next."""
-    for name, target in targets.items():
-        cost = measured(folder, "snakemake", *target.split(), "--cores", 2)
-        if name.strip():
-            note(f"Rule {name}", size, *cost)
-
-
-def overbank(folder, size, *arguments, called=None):
-    note(f"`overbank {called or arguments[0]}`", size, *measured(folder, "overbank", *arguments))
-
-
-def python_calls(folder, size, rows):
-    import pandas as pd
-
-    from overbank import api
-
-    def timed(name, call, *arguments, size=size):
-        start = time.perf_counter()
-        result = call(*arguments)
-        note(f"`{name}`", size, time.perf_counter() - start)
-        return result
-
-    study = api.load_study("main", folder)
-    law = api.JointLaw(study, dependent=True)
-    many = f"{size}, {rows:,} points"
-    x = timed("JointLaw.sample", law.sample, rows, 0, size=f"{rows:,} points")
-    runs = pd.read_csv(folder / "results/main/runs.csv")
-    training = runs[study.varying].to_numpy(), runs, study.outputs, study.ranges
-    surrogate = timed("fit_surrogate", api.fit_surrogate, *training)
-    timed("Surrogate.predict", surrogate.predict, x, size=many)
-    timed("Surrogate.respond", surrogate.respond, x, size=many)
-    timed("estimate_indices", api.estimate_indices, lambda x: surrogate.respond(x)[0], law, 0)
-    cases.points(study.ranges, rows).to_csv(folder / "points.csv", index=False)
-    overbank(folder, many, "predict", "main", "points.csv")
-
-
-def estuary():
-    for size, runs, gauges, rows in (
-        ("usual", 200, 5, 10_000),
-        ("2,000 runs", 2000, 5, 10_000),
-        ("50 outputs", 200, 50, 100_000),
-    ):
-        folder = cases.estuary(FOLDER / size, runs, gauges)
-        overbank(folder, size, "check")
-        overbank(folder, size, "plan")
-        rules(folder, size, ESTUARY_RULES)
-        for command in ("status", "retry"):
-            overbank(folder, size, command)
-        if not why_unavailable():
-            with private_cluster(2):
-                overbank(folder, size, "cancel")
-        python_calls(folder, size, rows)
 
 
 def tables():
-    overbank(FOLDER, "no input", "--help")
+    command(FOLDER, "no input", "--help")
     shutil.rmtree(FOLDER / "new", ignore_errors=True)
-    overbank(FOLDER, "the dyke study", "init", "new")
+    command(FOLDER, "the dyke study", "init", "new")
     for scale in (1, 10):
         years = 10 * scale
         cases.flows(8766 * years, "h", 60).to_csv(FOLDER / "gauge.csv", index=False)
         arguments = "fit", "gauge.csv", "--flow", "observed"
-        overbank(FOLDER, f"{years} years of hours", *arguments, called="fit RECORD")
+        command(FOLDER, f"{years} years of hours", *arguments, called="fit RECORD")
+        cases.annual_maxima(50 * scale).to_csv(FOLDER / "peaks.csv", index=False)
+        arguments = "fit", "peaks.csv", "--per-year", 1
+        command(FOLDER, f"{50 * scale} years", *arguments, called="fit ANNUAL_MAXIMA")
         cases.events(100 * scale).to_csv(FOLDER / "events.csv", index=False)
-        overbank(FOLDER, f"{100 * scale:,} events", "fit", "events.csv", called="fit EVENTS")
+        command(FOLDER, f"{100 * scale:,} events", "fit", "events.csv", called="fit EVENTS")
         cases.flows(365 * years, "D", 8).to_csv(FOLDER / "flows.csv", index=False)
-        overbank(FOLDER, f"{years} years of days", "errors", "flows.csv")
+        command(FOLDER, f"{years} years of days", "errors", "flows.csv")
+
+
+def estuary(size, runs, gauges, rows):
+    folder = cases.estuary(FOLDER / size, runs, gauges)
+    command(folder, size, "check")
+    command(folder, size, "plan")
+    rules(folder, size, ESTUARY_RULES)
+    command(folder, size, "status")
+    command(folder, size, "retry")
+    if not why_unavailable():
+        with private_cluster(2):
+            command(folder, size, "cancel")
+    calls.in_a_study(folder, size, rows)
+    ranges = {name: (spec["min"], spec["max"]) for name, spec in cases.INPUTS.items()}
+    cases.points(ranges, rows).to_csv(folder / "points.csv", index=False)
+    command(folder, f"{size}, {rows:,} points", "predict", "main", "points.csv")
+
+    cases.change_studies(folder, main={"runs": runs, "observed": "marks.csv"})
+    make(folder, "results/main/surrogate.nc")
+    rules(folder, size, {"calibrate": "results/main/posterior.csv"})
+    with (folder / "model.py").open("a") as model:
+        model.write("HARMLESS = True\n")
+    command(folder, size, "reuse", "--why", "a name that nothing reads")
+    cases.change_studies(folder, rounds=cases.last_round("adaptive", runs))
+    rules(folder, size, {"place_round, one adaptive round and its runs": "runs"})
+
+
+def hazard(size, runs, gauges):
+    keys = cases.UNCERTAIN | {"studies": {"main": cases.last_round("tail", runs)}}
+    folder = cases.estuary(FOLDER / f"hazard, {size}", runs, gauges, **keys)
+    rules(folder, size, {"place_round, one tail round and all the runs": "runs"})
+    rules(folder, size, {"surrogate, of a tail design": "results/main/surrogate.nc"})
+    costs = rules(folder, size, HAZARD_RULES)
+    seconds, megabytes = zip(costs["hazard"], costs["hazard_importance"], strict=True)
+    note("The whole hazard analysis", size, sum(seconds), max(megabytes))
+
+
+def coarse():
+    for runs in 12, 120:
+        studies = {"main": {"runs": runs, "coarse": {"model": {"constants": {"bias": 0.3}}}}}
+        folder = cases.estuary(FOLDER / f"coarse_{runs}", runs, 5, studies=studies)
+        rules(folder, f"{runs} and {10 * runs:,} runs", COARSE_RULES)
+
+
+def valley():
+    for columns in 64, 200:
+        folder = cases.valley(FOLDER / f"valley_{columns}", columns)
+        size = f"{columns * (columns // 2):,} nodes"
+        make(folder, "results/today/hazard.csv results/future/hazard.csv")
+        rules(folder, size, VALLEY_RULES)
+        make(folder, "results/future/hazard_maps.nc")
+        rules(folder, size, {"map_difference": "results/future/hazard_difference.nc"})
+        rules(folder, size, {"hazard_differences": "results/hazard_differences.csv"})
+        (folder / "flood.csv").write_text("flow,ks,tide\n600,30,2\n")
+        arguments = "predict", "today", "flood.csv", "--map", "flood.nc"
+        command(folder, size, *arguments, called="predict --map")
+        cases.change_studies(folder, today=cases.VALLEY_STUDY)
+        tables = "quantiles.csv indices.csv hazard_importance.csv design_floods.csv series.nc"
+        make(folder, " ".join(f"results/today/{name}" for name in tables.split()))
+        rules(folder, size, {"figures, report, with hazard curves and maps": "all"})
 
 
 def dyke():
     config = YAML(typ="safe").load(ROOT / "config" / "config.yaml")
     config |= {"store": str(FOLDER / "dyke_store"), "events": {}}
-    config["studies"] = {"main": {"runs": 100, "maps": {}}}
+    config["studies"] = {"main": {"runs": 40, "maps": {}}}
     regime = {name: output for name, output in config["outputs"].items() if "at" not in output}
     places = np.random.default_rng(8).uniform([2050, 60], [2950, 450], (40, 2)).round().tolist()
     for count in (40, 4):  # in this order, the same runs serve both
@@ -130,26 +145,56 @@ def dyke():
             f"p{i}": {"variable": "depth", "statistic": "max", "at": at, "min": 0}
             for i, at in enumerate(places[:count])
         }
-        folder = FOLDER / f"dyke_{count}"
+        folder, size = FOLDER / f"dyke_{count}", f"{count} points"
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(ROOT / "resources", make_study(folder, config) / "resources")
-        rules(folder, f"{count} points", DYKE_RULES)
-        overbank(folder, f"{count} points", "check", "--no-run", called="check --no-run, TELEMAC")
+        make(folder, "runs")
+        rules(folder, size, {"collect from TELEMAC runs": "results/main/runs.csv --force"})
+        make(folder, "results/main/surrogate.nc")
+        rules(folder, size, DYKE_RULES)
+        command(folder, size, "check", "--no-run", called="check --no-run, TELEMAC")
+    command(FOLDER, "already there", "install")
 
+
+def python():
+    for part in calls.laws, calls.records, calls.analyses, calls.calibration:
+        for scale in 1, 10:
+            part(scale)
+
+
+PARTS = {
+    "estuary": partial(estuary, "usual", 200, 5, 10_000),
+    "hazard": partial(hazard, "usual", 100, 5),
+    **{part.__name__: part for part in (tables, coarse, valley, dyke, python)},
+    "estuary_runs": partial(estuary, "2,000 runs", 2000, 5, 10_000),
+    "hazard_runs": partial(hazard, "1,000 runs", 1000, 5),
+    "estuary_outputs": partial(estuary, "50 outputs", 200, 50, 100_000),
+    "hazard_outputs": partial(hazard, "50 outputs", 100, 50),
+}
+METHOD = (
+    "CPU time, user and system, of all processes on one thread, and the memory of the largest "
+    "process. The machine was shared, which wall time would show far more; even so, a busy "
+    "neighbour nearly doubles CPU time here. Rules and commands start cold, and a rule's time "
+    "includes Snakemake's own, which the row with nothing to do shows. The usual study is a Python "
+    "model of an estuary: 8 inputs, a vine of 3 and a pair, a regime, 200 runs, 5 outputs and 2 "
+    "events. With 50 outputs it has 11 events. For hazard curves it has 100 runs, no events, three "
+    "return periods, and errors on two margins and a copula; the whole hazard analysis is the "
+    "rules hazard and hazard_importance. A round adds the last tenth of the runs; a default design "
+    "has nine or ten rounds. `analyse_runs` is given one output. Maps come from 60 runs of a "
+    "made-up valley with 3 inputs, and series from 40 runs of the dyke, at random points. For "
+    "larger meshes see map_scale, streaming and flood_maps, and for more runs, large_campaign."
+)
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for part in (tables, estuary, dyke):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part()
-    if not sys.argv[1:]:
-        record(
-            "interfaces",
-            "Every interface",
-            "Wall time, and the memory of the largest process, from a cold start; a rule's time "
-            "includes Snakemake's own. The usual study is a Python model of an estuary: 8 inputs, "
-            "a vine of 3 and a pair, a regime, 200 runs, 5 outputs and 2 events. With 50 outputs "
-            "it has 11 events. The rules of maps use 100 runs of the dyke, at random points. For "
-            "larger meshes see map_scale and streaming, and for more runs, large_campaign.",
-            [figure(what, "; ".join(sizes)) for what, sizes in found.items()],
-        )
+    if sys.argv[1:]:
+        for row in json.loads((FIGURES / "interfaces.json").read_text(encoding="utf-8"))["figures"]:
+            found[row["what"]] = dict(cost.split(": ") for cost in row["measured"].split("; "))
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name]()
+    figures = [
+        figure(what, "; ".join(f"{size}: {cost}" for size, cost in costs.items()))
+        for what, costs in found.items()
+    ]
+    record("interfaces", "Every interface", METHOD, figures)

@@ -5,7 +5,7 @@ import time
 import interface_cases
 import numpy as np
 import pandas as pd
-from common import WORK, figure, record
+from common import figure, record
 from analysis_cases import UNIT, fitted, study_of
 
 from overbank.laws.joint import JointLaw
@@ -39,16 +39,12 @@ def many_inputs(inputs=200, runs=200):
 
 
 def many_runs(runs=2000, gauges=5):
-    folder = interface_cases.estuary(WORK / "large_fits", runs, gauges)
-    scope = {"__file__": str(folder / "model.py")}
-    exec(interface_cases.MODEL, scope)
-    outputs = {f"h{i}": {} for i in range(gauges)}
-    outputs |= {"overtopped": {"regime": True}, "margin": {"margin_of": "overtopped"}}
+    evaluate, outputs = interface_cases.model_of(gauges), interface_cases.outputs_of(gauges)
     study = study_of(interface_cases.INPUTS, outputs=outputs)
 
     def model(x):
         points = pd.DataFrame(x, columns=study.varying).to_dict("records")
-        return pd.DataFrame(map(scope["evaluate"], points))
+        return pd.DataFrame(map(evaluate, points))
 
     return timed_fit(f"{runs:,} runs of the estuary", study, model, runs)
 

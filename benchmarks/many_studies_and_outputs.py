@@ -3,12 +3,11 @@
 Arguments name some of `studies`, `plan` and `outputs`, and record nothing.
 """
 
-import resource
 import shutil
 import sys
 
 import interface_cases as cases
-from common import WORK, figure, measured, record
+from common import WORK, figure, measured, processor_cost, record
 from large_campaign import MODEL
 from ruamel.yaml import YAML
 from support import make_study
@@ -28,12 +27,8 @@ quantiles(surrogate, sample, study.analysis.probabilities, study.analysis.interv
 
 
 def cost(what, folder, *command):
-    def seconds():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    start = seconds()
-    megabytes = measured(folder, *command)[1]
-    return figure(what, f"{seconds() - start:.0f} s, {megabytes:,.0f} MB")
+    seconds, megabytes = processor_cost(folder, *command)
+    return figure(what, f"{seconds:.0f} s, {megabytes:,.0f} MB")
 
 
 def sum_of_inputs(name, inputs, studies):
