@@ -30,7 +30,8 @@ def fit(
     ] = None,
     time_unit: Annotated[TimeUnit, Option(help="Record: the unit of tm and d.")] = TimeUnit("s"),  # noqa: B008
     threshold: Annotated[
-        float | None, Option(help="A flood's peak passes this [a record's default: the 95% flow].")
+        float | None,
+        Option(help="A flood's peak passes this [a record's default: up to 5 floods a year]."),
     ] = None,
     base: Annotated[
         float | None, Option(help="Record: a flood lasts while above this [default: the 90% flow].")
