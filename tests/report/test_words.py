@@ -94,3 +94,11 @@ def test_values_that_a_sentence_compares_have_the_same_digits(tmp_path, other, s
     wide = pd.Series({"value": other, "low": other - 0.1, "high": other + 0.1})
     narrow = pd.Series({"value": 1.54, "low": 1.53, "high": 1.55})
     assert results.side_by_side("y", wide, narrow) == said
+
+
+def test_a_level_is_not_given_to_under_a_millimetre(tmp_path):
+    results = StudyResults(Study(outputs={"z": {"unit": "m"}}), tmp_path, [])
+    level = pd.Series({"value": 51.6084, "low": 51.6068, "high": 51.61})
+    assert (
+        results.estimate("z", pd.Series({**level, "reliable": True})) == "51.608\n51.607 to 51.610"
+    )

@@ -7,6 +7,7 @@ seed: 1
 
 report:
   title: Flood hazard in the village
+  question: How deep is the water in the village once in 100 and in 1,000 years?
 
 model:
   kind: python
@@ -31,6 +32,6 @@ analysis:
 
 studies:
   valley:
-    runs: 12
-    coarse: {runs: 30, model: {constants: {square: 30}}}
+    runs: 28 # the speed gains nothing from the coarse mesh, and needs this many by itself
+    coarse: {runs: 40, model: {constants: {square: 30}}}
     maps: {terrain: terrain.asc}

@@ -33,8 +33,9 @@ def table_of_runs(
     table = pd.DataFrame(rows, columns=[*RESULT_COLUMNS, *inputs, *outputs, *cost])
     if cautions := count_cautions(table["reason"][table["status"] == "ok"]):
         (name, caution), count = cautions.most_common(1)[0]
+        runs = "coarse runs" if study.is_coarse else "runs"
         print(
-            f"{study.name}: warning: in {count} of {len(table)} runs, {name} is no flood's peak: "
+            f"{study.name}: warning: in {count} of {len(table)} {runs}, {name} is no flood's peak: "
             f"{caution}. The column `reason` of its table of runs names every such output.",
             file=sys.stderr,
         )

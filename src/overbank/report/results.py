@@ -22,6 +22,7 @@ from overbank.tables import read_result
 MOST_IN_DETAIL = 6  # with more outputs, a few stand for all, beside figures of the whole
 STANDING_FOR_ALL = 4
 FEWEST_CHECKS = 5  # fewer checking runs say nothing of the error
+DECIMALS_OF_METRES = 3  # no flood model knows a level to under a millimetre
 DAGGER = "†"  # marks a figure that must not be used
 
 
@@ -316,7 +317,8 @@ class StudyResults:
     def digits(self, name: str, value: float, row: Any) -> str:
         """The value, to the digits that the interval of the `row` of a result table allows."""
         if row.high > row.low:
-            return to_width(value, row.low, row.high, row.value)
+            most = DECIMALS_OF_METRES if self.unit(name) == "m" else 9
+            return to_width(value, row.low, row.high, row.value, most)
         return self.rounded(name, value)
 
     def with_interval(self, name: str, row: Any) -> list[str]:

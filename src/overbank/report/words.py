@@ -28,12 +28,15 @@ def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z,.{decimals}f}".replace(",", "\u202f").replace("-", "−")
 
 
-def to_width(value: float, low: float, high: float, best: float = math.nan) -> str:
+def to_width(
+    value: float, low: float, high: float, best: float = math.nan, most_decimals: int = 9
+) -> str:
     """The value, to the digit that the interval from `low` to `high` can still tell.
 
     The interval then spans 4 to 40 of the last digit: one of 4 to 40 cm gives centimetres. There is
     one more digit if an end would otherwise read as the `best` estimate, from which it stands
-    apart. A value keeps at least two significant digits, and at most six.
+    apart. A value keeps at least two significant digits, and at most six. Beyond those two, it has
+    no more than `most_decimals`.
     """
     size = max(abs(low), abs(high))
     if not (math.isfinite(value + low + high) and 1e-4 <= size < 1e9):
@@ -45,7 +48,7 @@ def to_width(value: float, low: float, high: float, best: float = math.nan) -> s
     decimals = -min(last, first - 1)
     apart = (end for end in (low, high) if abs(end - best) > (high - low) / 20)
     decimals += any(round(end, decimals) == round(best, decimals) for end in apart)
-    decimals = min(decimals, 5 - first)
+    decimals = min(decimals, 5 - first, max(most_decimals, 1 - first))
     return fixed(round(value, decimals), max(decimals, 0)) if value else "0"
 
 

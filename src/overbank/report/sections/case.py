@@ -21,6 +21,7 @@ from overbank.spatial.mesh import Mesh
 
 MOST_EDGES_DRAWN = 30_000
 MOST_NAMES = 20
+INCHES_A_TICK = 0.7  # room for a coordinate of seven digits
 
 
 def build(results: StudyResults, section: Section) -> None:
@@ -83,10 +84,11 @@ def draw_case(
         for polygon in polygons:
             panel.fill(*np.transpose(polygon), fill=False, edgecolor=RED, linewidth=0.9)
         _mark(panel, places, named=panel is axes[-1])
-    for panel, view in zip(every, views, strict=True):
+    for panel, view, (wide, tall), height in zip(every, views, sizes, heights, strict=True):
         panel.set(xlim=view[:, 0], ylim=view[:, 1], aspect=metres[1] / metres[0], ylabel=f"y{unit}")
         scale_bar(panel, metres[0], "lower right", (1, 1), 4)
         panel.locator_params(axis="y", nbins=4)
+        panel.locator_params(axis="x", nbins=max(2, int(height * wide / tall / INCHES_A_TICK)))
     every[-1].set_xlabel(f"x{unit}")
     if overview and overview.zones:
         draw_zones(every[-1], grid, overview.zones, overview.zone_values)
