@@ -14,7 +14,6 @@ import pandas as pd
 from matplotlib.text import Text
 from support import make_study
 
-from overbank.analysis.hazard.verification import verified
 from overbank.campaign.plan import Plan
 from overbank.config.load import load_config
 from overbank.files import digest, write_json
@@ -72,8 +71,7 @@ def run_design_floods(results, model):
     outputs = pd.DataFrame(model(floods))
     floods["simulated"] = [outputs[name][row] for row, name in floods["output"].items()]
     write_table(floods, results / "design_floods.csv")
-    levels, curves = (hazard.read_levels(results, of) for of in ("aimed_levels", "hazard_curve"))
-    write_table(verified(levels, curves, floods), results / "hazard.csv")
+    hazard.verify(floods, results)
 
 
 def _runs(inputs, checks, model):

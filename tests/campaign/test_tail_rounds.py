@@ -187,7 +187,7 @@ def test_design_floods_are_run_once_each_and_the_likeliest_first():
 def test_design_floods_that_are_not_run_say_why(entry, reason):
     Path("t.csv").write_text("q,k,y\n" + "".join(f"{90 + i},0.{i},{i}\n" for i in range(9)))
     Path("aimed_floods.csv").write_text("output,return_period,flood,q,k,aimed\ny,100,1,97,0.5,7\n")
-    for name in "aimed_levels.csv", "hazard_curve.csv":
+    for name in "aimed_levels.csv", "aimed_means.csv", "hazard_curve.csv":
         Path(name).write_text("output,law,return_period,value,caution\ny,dependent,100,7,\n")
     plan = rare(s=entry).plan().study("s")
     assert plan.has_hazard and not plan.floods

@@ -8,7 +8,7 @@ from hazard_cases import gumbel_level
 from rare_problems import RareProblem, tail_design
 
 from overbank.analysis.hazard import curve
-from overbank.analysis.hazard.verification import verified
+from overbank.analysis.hazard.verification import verified, verified_means
 from overbank.api import analyse_runs, joint_law
 from overbank.laws.parameter_draws import with_error
 from overbank.steps import design_floods, hazard, surrogate
@@ -96,6 +96,8 @@ def test_a_direct_run_that_gives_another_value_refutes_its_level(simulated, refu
     found = verified(levels, levels, floods)
     assert (~found["reliable"]).tolist() == 2 * refuted
     assert found["caution"].str.startswith("a direct run").tolist() == 2 * refuted
+    means = verified_means(pd.DataFrame({"output": ["h", "other"], "caution": ""}), found)
+    assert means["reliable"].tolist() == [not any(refuted), True]
 
 
 @pytest.mark.parametrize("wet_runs", ["failed", "never made"])

@@ -333,3 +333,23 @@ def test_the_dyke_is_predicted_far_better_than_by_plain_kriging():
         return np.sqrt((errors**2).mean()).mean()
 
     assert rmse("auto") < 0.65 * rmse("kriging")
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_two_polders_that_leap_at_different_levels_are_each_kept_dry_or_deep(is_declared):
+    def model(x):
+        level = x[:, 0] + 0.3 * x[:, 1]
+        depths = {
+            name: (level > crest) * (1 + level - crest) for name, crest in [("a", 0.5), ("b", 0.9)]
+        }
+        return depths | {"breached": (level > 0.5).astype(int)}
+
+    x, checks = np.split(np.random.default_rng(0).random((560, 2)), [60])
+    outputs = {"a": Output(min=0), "b": Output(min=0)}
+    outputs |= {"breached": Output(regime=True)} if is_declared else {}
+    space = Space({"q": (0, 1), "sea": (0, 1)}, {})
+    surrogate = Training(x, model(x), outputs, space, "piecewise").fit().surrogate
+    found, truth = surrogate.respond(checks)[0], model(checks)
+    assert not ((found > 0.01) & (found < 0.9)).any()
+    assert np.mean(abs(found[:, 1] - truth["b"]) < 0.01) > 0.95
+    assert list(surrogate.labels) == ["breached"] * is_declared

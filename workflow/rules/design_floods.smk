@@ -47,12 +47,14 @@ rule design_floods:
         ),
         aimed="results/{study}/aimed_floods.csv",
         levels="results/{study}/aimed_levels.csv",
+        means="results/{study}/aimed_means.csv",
         curve="results/{study}/hazard_curve.csv",
         retries=PLAN.flood_retries,
         runs=lambda wildcards: PLAN.flood_needs(wildcards, checkpoints),
     output:
         table="results/{study}/design_floods.csv",
         levels="results/{study}/hazard.csv",
+        means="results/{study}/yearly_means.csv",
     log:
         "logs/{study}/design_floods.log",
     wildcard_constraints:

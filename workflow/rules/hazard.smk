@@ -13,7 +13,7 @@ rule hazard:
     output:
         levels="results/{study}/aimed_levels.csv",
         curve="results/{study}/hazard_curve.csv",
-        means="results/{study}/yearly_means.csv",
+        means="results/{study}/aimed_means.csv",
         draws="results/{study}/hazard_draws.nc",
         floods="results/{study}/aimed_floods.csv",
     log:
@@ -49,7 +49,7 @@ rule hazard_differences:
     input:
         draws=expand(rules.hazard.output.draws, study=WITH_HAZARD),
         levels=expand("results/{study}/hazard.csv", study=WITH_HAZARD),
-        means=expand(rules.hazard.output.means, study=WITH_HAZARD),
+        means=expand("results/{study}/yearly_means.csv", study=WITH_HAZARD),
     output:
         table="results/hazard_differences.csv",
     log:

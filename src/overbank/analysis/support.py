@@ -237,13 +237,13 @@ class Support:
             rare and self._errs_nearby(output, x, excess, mass),
         )
 
-    def of_plateau(self, output: str, probability: float, outside: float) -> str:
-        """The cautions of a return level that lies on a plateau, such as dry ground.
+    def of_plateau(self, output: str, probability: float, outside: float, left: float) -> str:
+        """The cautions of a return level on a plateau, which is `left` with that probability.
 
         Q² means nothing where an output hardly ever varies. A tail design has sought the end of
         the plateau, and the level's interval shows whether it may be passed.
         """
-        return self.of_tail(output, probability, outside, self._is_rare(probability))
+        return self.of_tail(output, probability, outside, self._is_rare(left))
 
     def of_mean(self, output: str, nonzero: float, largest: float, low: float, high: float) -> str:
         """The cautions of a mean whose size lies between `low` and `high`.

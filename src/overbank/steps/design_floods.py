@@ -3,12 +3,11 @@
 import math
 from pathlib import Path
 
-from overbank.analysis.hazard.verification import verified
 from overbank.campaign.collect import stored_rows
 from overbank.campaign.design_floods import most_runs, points_of, points_to_run, read_aimed
 from overbank.config.study import Study
 from overbank.files import digest
-from overbank.steps.hazard import read_levels
+from overbank.steps.hazard import verify
 from overbank.steps.progress import say
 from overbank.tables import write_table
 
@@ -28,8 +27,7 @@ def run(study: Study, folder: Path) -> None:
         for row in found
     ]
     write_table(aimed, folder / "design_floods.csv")
-    levels, curves = (read_levels(folder, name) for name in ("aimed_levels", "hazard_curve"))
-    write_table(verified(levels, curves, aimed), folder / "hazard.csv")
+    verify(aimed, folder)
     if failed := sum(row["status"] == "failed" for row in outcomes.values()):
         say(
             study,

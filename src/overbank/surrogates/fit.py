@@ -20,6 +20,7 @@ from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.surrogates.outcomes import Repeats, learn_outcomes
 from overbank.surrogates.pipeline import UNNAMED_JUMP, Pipeline, with_states
 from overbank.surrogates.predictor import Predictor
+from overbank.surrogates.regimes.classifier import Regimes
 from overbank.surrogates.runs import Runs
 from overbank.surrogates.selection.input_scales import likeliest_scales, scales_of_runs
 from overbank.surrogates.space import Space
@@ -144,7 +145,7 @@ class Training:
             method: self.by_row(surrogate, validation.means[method], validation.sds[method])
             for method in validation.means
         }
-        surrogate = replace(surrogate, q2=self._skill(validation, predictor))
+        surrogate = replace(surrogate, q2=self._skill(validation))
         return Fit(surrogate, predictions, validation)
 
     def by_row(
@@ -159,14 +160,15 @@ class Training:
         mean[spare], sd[spare] = surrogate.predict(self.x[spare])
         return mean, sd
 
-    def _skill(self, validation: Validation, predictor: Predictor) -> dict[str, float]:
+    def _skill(self, validation: Validation) -> dict[str, float]:
         """By k-fold: Q² for each numeric output, and Brier's skill score for each regime output."""
         pairs = zip(self.outputs, self.runs.y.T, validation.means["kfold"].T, strict=True)
         q2 = {name: scores(simulated, predicted)["q2"] for name, simulated, predicted in pairs}
+        declared = Regimes.seen_in(self.pipeline.labels, self.runs.labels)
         for output, (name, labels) in enumerate(self.pipeline.labels.items()):
             one_hot = np.eye(len(labels))
             actual = one_hot[self.runs.labels[:, output]]
-            chance = validation.probabilities @ one_hot[predictor.regimes.codes[:, output]]
+            chance = validation.probabilities @ one_hot[declared.codes[:, output]]
             q2[name] = brier_skill(actual, chance)
         return q2
 
@@ -181,10 +183,11 @@ class Training:
             for form, some in names.items()
         ]
         if boundaries := predictor.classifier.boundaries:
-            source = ", ".join(self.pipeline.labels) or "a jump found in the runs"
-            found = predictor.regimes.labels.get("", UNNAMED_JUMP[""])
-            if found != UNNAMED_JUMP[""]:
-                source = f"{len(found)} smooth pieces found in the runs"
+            found = predictor.regimes.labels.get("", [])
+            split = "a jump" if found == UNNAMED_JUMP[""] else f"{len(found)} smooth pieces"
+            source = ", ".join(
+                name or f"{split} found in the runs" for name in predictor.regimes.labels
+            )
             aid = (
                 ", located by its margin"
                 if self.pipeline.labels and any(boundary.trusted for boundary in boundaries)

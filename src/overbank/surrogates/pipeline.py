@@ -6,7 +6,8 @@ They are in one place so that cross-validation can repeat them all, and is not f
     2. Choose a form for each group of outputs, and krige it within each regime.
     3. If no regime output is declared, look for a jump. If there is one, do step 2 again with its
        two sides as regimes.
-    4. Look likewise for outputs that leap from a floor, such as dry ground.
+    4. Look likewise for outputs that leap from a floor, such as dry ground. A tail design does
+       so even beside declared regimes, and the sides then make one more regime output.
     5. For a tail design with no such leap, look for smooth pieces that meet at kinks or jumps.
     6. Fit the boundaries between regimes, helped by the kriged outputs.
 """
@@ -63,7 +64,8 @@ class Pipeline:
         if sides is not None:
             runs = _labelled(runs, sides)
             smooth = self._regress(runs, Regimes.seen_in(UNNAMED_JUMP, runs.labels))
-        if not (self.plain or self.labels) and (split := self._split_at_floors(smooth, runs)):
+        seeks_floors = not self.plain and (self.seeks_pieces or not self.labels)
+        if seeks_floors and (split := self._split_at_floors(smooth, runs)):
             smooth, runs = split
         elif self.seeks_pieces and not self.labels and (pieced := self._in_pieces(smooth, runs)):
             return pieced
@@ -76,16 +78,17 @@ class Pipeline:
         if not leaps or not whole.groups:
             return None
         misfit = np.mean((_left_out(whole, runs)[0] - runs.y) ** 2, axis=0)
-        found, tries = None, 0
+        found, tries, declared = None, 0, len(self.labels)
         for column in sorted(leaps, key=lambda k: -misfit[k] / runs.y[:, k].var()):
             off, before = leaps[column], whole.regimes.index(runs.labels)
-            parts = np.unique(2 * before + off, return_inverse=True)[1]
-            if parts.max() == before.max() or parts.max() >= MOST_STATES:
+            if not len(np.unique(before)) < len(np.unique(2 * before + off)) <= MOST_STATES:
                 continue
             if (tries := tries + 1) > MOST_FLOORS:
                 break
-            labelled = _labelled(runs, parts)
-            labels = UNNAMED_JUMP if parts.max() == 1 else _piece_labels(parts)
+            sides = runs.labels[:, declared:].sum(axis=1)  # all 0 until a jump is found
+            parts = np.unique(2 * sides + off, return_inverse=True)[1]
+            labelled = _labelled(runs, parts, declared)
+            labels = self.labels | (UNNAMED_JUMP if parts.max() == 1 else _piece_labels(parts))
             split = self._regress(labelled, Regimes.seen_in(labels, labelled.labels))
             gains = _left_out_density(split, labelled, column)
             gains -= _left_out_density(whole, runs, column)
@@ -131,13 +134,15 @@ def with_states(predictor: Predictor, runs: Runs) -> Runs:
     """The runs with their states. At an unnamed jump, each is on the side that explains it."""
     regimes = predictor.regimes
     if "" in regimes.labels:
-        runs = _labelled(runs, _likelier_side(predictor, runs))
+        runs = _labelled(runs, _likelier_side(predictor, runs), len(regimes.labels) - 1)
     return replace(runs, states=regimes.states[regimes.index(runs.labels)])
 
 
-def _labelled(runs: Runs, sides: np.ndarray) -> Runs:
-    """The runs, with the sides of an unnamed jump as their only labels."""
-    return replace(runs, labels=sides[:, None], margins=np.full((len(runs), 1), np.nan))
+def _labelled(runs: Runs, sides: np.ndarray, declared: int = 0) -> Runs:
+    """The runs, with the sides of an unnamed jump after the labels of so many regime outputs."""
+    labels = np.column_stack([runs.labels[:, :declared], sides])
+    margins = np.column_stack([runs.margins[:, :declared], np.full(len(runs), np.nan)])
+    return replace(runs, labels=labels, margins=margins)
 
 
 def _piece_labels(pieces: np.ndarray) -> dict[str, list[str]]:
@@ -149,7 +154,10 @@ def _likelier_side(predictor: Predictor, runs: Runs) -> np.ndarray:
     chances, means, sds = predictor.predict(runs.unit)
     spread = runs.y.std(axis=0) + 1e-150
     density = student_log_density((means - runs.y) / spread, sds / spread).sum(axis=2)
-    return (density[predictor.regimes.states] + np.log(chances.T + 1e-3)).argmax(axis=0)
+    codes = predictor.regimes.codes
+    is_possible = (codes[:, None, :-1] == runs.labels[:, : codes.shape[1] - 1]).all(axis=2)
+    likelihood = density[predictor.regimes.states] + np.log(chances.T + 1e-3)
+    return codes[np.where(is_possible, likelihood, -np.inf).argmax(axis=0), -1]
 
 
 def _left_out(predictor: Predictor, runs: Runs) -> tuple[np.ndarray, np.ndarray]:

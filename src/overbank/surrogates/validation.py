@@ -22,6 +22,7 @@ Bachoc, F. (2013). Cross validation and maximum likelihood estimations of hyper-
     55-69.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -56,7 +57,7 @@ class Validation:
 
     means: dict[str, np.ndarray]  # by method: (runs, outputs)
     sds: dict[str, np.ndarray]
-    probabilities: np.ndarray  # (runs, regimes), by k-fold
+    probabilities: np.ndarray  # (runs, combinations of the declared labels), by k-fold
     residuals: np.ndarray  # (runs, outputs): errors in deviations, in the run's regime; or NaN
     errors: np.ndarray  # the same, in the outputs' units
     boundary_scores: np.ndarray  # of all boundaries; positive where the answer was right
@@ -69,6 +70,7 @@ def cross_validate(pipeline: Pipeline, runs: Runs, tell: Callable[[str], None]) 
     means = {method: np.empty_like(runs.y) for method in ("loo", "kfold")}
     sds = {method: np.empty_like(runs.y) for method in means}
     residuals, errors, chances, scores = np.empty_like(runs.y), np.empty_like(runs.y), {}, []
+    declared = math.prod(map(len, pipeline.labels.values()))
     abound = len(runs) >= max(REFINE_RUNS, AMPLE_RUNS * runs.unit.shape[1])
     for together in [folds[::2], folds[1::2]] if abound else [[fold] for fold in folds]:
         unseen = np.sort(np.concatenate([rows for rows, _ in together]))
@@ -84,7 +86,7 @@ def cross_validate(pipeline: Pipeline, runs: Runs, tell: Callable[[str], None]) 
             predictor = _given(chosen, seen.take(others)) if abound else chosen
             held_out = predictor.predict(runs.unit[rows])
             means["kfold"][rows], sds["kfold"][rows] = mixture_moments(chosen.regimes, *held_out)
-            chances[tuple(rows)] = held_out[0] if pipeline.labels else np.ones((len(rows), 1))
+            chances[tuple(rows)] = held_out[0].reshape(len(rows), declared, -1).sum(axis=2)
             tell(f"validated fold {len(chances)} of {len(folds)}")
     probabilities = np.vstack(list(chances.values()))[np.argsort(np.concatenate(list(chances)))]
     return Validation(means, sds, probabilities, residuals, errors, np.concatenate([[], *scores]))

@@ -16,12 +16,8 @@ def result_files(plan: StudyPlan) -> list[str]:
         files += ["coarse.csv"] if plan.coarse else []
     if plan.has_hazard:
         files += ["hazard.csv", "hazard_curve.csv", "yearly_means.csv", "hazard_draws.nc"]
-        files += [
-            "aimed_levels.csv",
-            "aimed_floods.csv",
-            "design_floods.csv",
-            "hazard_importance.csv",
-        ]
+        files += ["aimed_levels.csv", "aimed_means.csv", "aimed_floods.csv"]
+        files += ["design_floods.csv", "hazard_importance.csv"]
     if plan.is_analysed and study.events:
         files += ["importance.csv", "importance_scores.csv", "importance_parts.csv"]
     if plan.is_analysed and study.maps:

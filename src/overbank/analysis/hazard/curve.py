@@ -188,7 +188,7 @@ class Curves:
                 tail = sign * y > level
                 if weights @ (sign * y == level) > chance:  # on a plateau, such as dry ground
                     unsupported = join_cautions(
-                        support.of_plateau(output, chance, self._outside[i, k]),
+                        support.of_plateau(output, chance, self._outside[i, k], weights @ tail),
                         support.of_cases(output, chance, self.x, weights * tail, flat=True),
                     )
                 else:

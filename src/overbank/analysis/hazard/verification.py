@@ -10,6 +10,7 @@ from overbank.analysis.hazard.levels import material_error
 from overbank.analysis.support import join_cautions
 
 KEYS = ["output", "return_period"]
+REFUTED = "a direct run of its design flood gave"
 
 
 def verified(levels: pd.DataFrame, curves: pd.DataFrame, floods: pd.DataFrame) -> pd.DataFrame:
@@ -26,11 +27,24 @@ def verified(levels: pd.DataFrame, curves: pd.DataFrame, floods: pd.DataFrame) -
         allowed = material_error(curve_of.get_group(output).to_numpy(), level["value"])
         is_outside = not level["low"] <= simulated <= level["high"]
         if is_outside and abs(simulated - level["value"]) > allowed:
-            refuted.setdefault(
-                (output, period), f"a direct run of its design flood gave {simulated:.6g}"
-            )
+            refuted.setdefault((output, period), f"{REFUTED} {simulated:.6g}")
     cautions = [
         join_cautions(caution, refuted.get((output, period), ""))
         for output, period, caution in levels[[*KEYS, "caution"]].to_numpy()
     ]
-    return levels.assign(caution=cautions, reliable=[not caution for caution in cautions])
+    return _with_cautions(levels, cautions)
+
+
+def verified_means(means: pd.DataFrame, levels: pd.DataFrame) -> pd.DataFrame:
+    """The yearly `means`, with a caution for each output of which `verified` refuted a level."""
+    refuted = levels.loc[levels["caution"].str.contains(REFUTED), "output"]
+    said = "a direct run refutes one of its return levels"
+    cautions = [
+        join_cautions(caution, is_refuted and said)
+        for caution, is_refuted in zip(means["caution"], means["output"].isin(refuted), strict=True)
+    ]
+    return _with_cautions(means, cautions)
+
+
+def _with_cautions(table: pd.DataFrame, cautions: list[str]) -> pd.DataFrame:
+    return table.assign(caution=cautions, reliable=[not caution for caution in cautions])

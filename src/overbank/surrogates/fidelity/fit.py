@@ -20,6 +20,7 @@ from overbank.surrogates.fidelity.levels import (
     Level,
     coarse_outputs,
     fit_coarse_level,
+    level_of,
     twins_of,
 )
 from overbank.surrogates.fidelity.predictor import FusedPredictor
@@ -66,9 +67,9 @@ def fit_with_coarse(
     tell: Callable[[str], None] = lambda done: None,
 ) -> Fit:
     """The validated surrogate of the runs in `training`, helped by any `coarse` ones."""
-    fine = Level(training, training.fit(tell))
     if coarse is None or not coarse_outputs(outputs, coarse.table):
-        return fine.fit
+        return training.fit(tell)
+    fine = level_of(training, tell)
     cheap = fit_coarse_level(coarse.x, coarse.table, outputs, training.space, kind, seed, tell)
     return fuse(fine, cheap, coarse.failed)
 

@@ -1,7 +1,7 @@
 """The runs of one model, fine or coarse, with their ordinary surrogate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,13 @@ def fit_level(
     seed: int = 0,
     tell: Callable[[str], None] = lambda done: None,
 ) -> Level:
-    training = Training(x, table, outputs, space, kind, seed)
+    return level_of(Training(x, table, outputs, space, kind, seed), tell)
+
+
+def level_of(training: Training, tell: Callable[[str], None]) -> Level:
+    """Two models are matched by their declared regimes, so these are not split any further."""
+    if training.pipeline.labels:
+        training.pipeline = replace(training.pipeline, seeks_pieces=False)
     return Level(training, training.fit(tell))
 
 
