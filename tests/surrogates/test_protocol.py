@@ -57,7 +57,7 @@ class ExactFunction:
     def respond(self, x):
         return self.predict(x)[0], np.zeros(len(x), int)
 
-    def draw(self, x, rng):
+    def draw(self, x, rng, likeliest=False):
         return self.respond(x)
 
     def paths(self, count, seed):

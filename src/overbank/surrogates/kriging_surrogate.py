@@ -173,11 +173,14 @@ class KrigingSurrogate:
         return self._on_atoms(np.vstack(values), np.concatenate(regimes))
 
     @on_one_thread
-    def draw(self, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """What a run at each point might give: a regime drawn by its probability, and any noise."""
+    def draw(
+        self, x: np.ndarray, rng: np.random.Generator, likeliest: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What a run at each point might give, in its `likeliest` regime or else in a drawn one."""
         chunks, correlation = self._chunks(x, MEAN_CHUNK), self.error_correlation
         values, regimes = zip(
-            *(self.predictor.draw(unit, correlation, rng) for unit in chunks), strict=True
+            *(self.predictor.draw(unit, correlation, rng, likeliest) for unit in chunks),
+            strict=True,
         )
         return self._on_atoms(np.vstack(values), np.concatenate(regimes))
 

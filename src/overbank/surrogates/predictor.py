@@ -99,11 +99,20 @@ class Predictor:
         return values, regime
 
     def draw(
-        self, unit: np.ndarray, correlation: np.ndarray, rng: np.random.Generator
+        self,
+        unit: np.ndarray,
+        correlation: np.ndarray,
+        rng: np.random.Generator,
+        likeliest: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `respond`, but with noise, and with the regime drawn by its probability."""
-        regime = np.zeros(len(unit), int)
-        if len(self.regimes.states) > 1:
+        """As `respond`, but with noise; and unless `likeliest`, with the regime drawn too."""
+        if likeliest and not any(group.noises for group in self.groups):
+            return self.respond(unit)
+        if len(self.regimes.states) == 1:
+            regime = np.zeros(len(unit), int)
+        elif likeliest:
+            regime = self.respond(unit)[1]
+        else:
             chances = np.vstack([self.probabilities(unit[rows]) for rows in blocks(len(unit), 512)])
             regime = (rng.random((len(unit), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
         state = self.regimes.states[regime]

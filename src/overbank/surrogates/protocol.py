@@ -95,8 +95,10 @@ class SurrogateModel(Protocol):
     def respond(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values (points, outputs) in each point's likeliest regime, and that regime."""
 
-    def draw(self, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """As `respond`, but with the regime drawn by its probability, and with any noise."""
+    def draw(
+        self, x: np.ndarray, rng: np.random.Generator, likeliest: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `respond`, but with any noise; and unless `likeliest`, with the regime drawn too."""
 
     def paths(self, count: int, seed: int) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
         """`count` functions that the model might be, which the same `seed` gives again.

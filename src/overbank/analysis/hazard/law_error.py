@@ -54,12 +54,9 @@ class Floods:
         rng: np.random.Generator,
     ) -> "Floods":
         """The best guess at each point, with any noise of the model."""
-        values, regime = surrogate.draw(x, rng)
-        if regime.any():
-            # A slight doubt of the regime of ordinary floods would outweigh a rare tail. Doubt
-            # belongs in the interval, where the sample paths put it.
-            best, likeliest = surrogate.respond(x)
-            values, regime = np.where((regime == likeliest)[:, None], values, best), likeliest
+        # A slight doubt of the regime of ordinary floods would outweigh a rare tail. Doubt belongs
+        # in the interval, where the sample paths put it.
+        values, regime = surrogate.draw(x, rng, likeliest=True)
         return cls(values, regime, probability, rate, surrogate.space.outside(x).sum(axis=1) > 0)
 
 

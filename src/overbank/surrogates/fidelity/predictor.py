@@ -144,11 +144,19 @@ class FusedPredictor:
         return values, regime
 
     def draw(
-        self, unit: np.ndarray, correlation: np.ndarray, rng: np.random.Generator
+        self,
+        unit: np.ndarray,
+        correlation: np.ndarray,
+        rng: np.random.Generator,
+        likeliest: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `respond`, but with noise, and with the regime drawn by its probability."""
-        x, chances = self.points(unit), self.probabilities(unit)
-        regime = (rng.random((len(x), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+        """As `respond`, but with noise; and unless `likeliest`, with the regime drawn too."""
+        x = self.points(unit)
+        if likeliest:
+            regime = self.boundaries.decide(*self.surrogates, x)
+        else:
+            chances = self.probabilities(unit)
+            regime = (rng.random((len(x), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
         values = np.empty((len(x), len(self.blends)))
         for state, rows in self.by_state(regime):
             fine, coarse = self.responses(x[rows], state)
