@@ -13,6 +13,7 @@ from overbank.errors import OverbankError
 from overbank.surrogates import fit
 from overbank.surrogates.fit import Training, fit_surrogate
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
+from overbank.surrogates.regimes.floors import off_the_floor
 from overbank.surrogates.selection import search
 from overbank.surrogates.space import Space
 
@@ -353,3 +354,17 @@ def test_two_polders_that_leap_at_different_levels_are_each_kept_dry_or_deep(is_
     assert not ((found > 0.01) & (found < 0.9)).any()
     assert np.mean(abs(found[:, 1] - truth["b"]) < 0.01) > 0.95
     assert list(surrogate.labels) == ["breached"] * is_declared
+
+
+def test_no_sample_path_breaches_a_dyke_in_the_floods_that_it_was_seen_to_hold():
+    x = np.random.default_rng(0).random((40, 2))
+    table = {"level": x[:, 0] - (x[:, 0] > 0.6), "breached": (x[:, 0] > 0.6).astype(int)}
+    outputs = {"level": Output(), "breached": Output(regime=True)}
+    surrogate = Training(x, table, outputs, Space({"q": (0, 1), "k": (0, 1)}, {})).fit().surrogate
+    breached = surrogate.paths(500, 0)(x)[1]
+    assert np.sum(breached != table["breached"], axis=1).max() <= 4
+
+
+def test_a_leap_shows_in_a_few_wet_runs_that_are_far_apart():
+    assert off_the_floor(np.array([0] * 20 + [2, 2.2, 4.1, 5.1])).sum() == 4
+    assert off_the_floor(np.array([0] * 20 + [0.5, 2.2, 4.1, 5.1])) is None

@@ -35,7 +35,7 @@ class SamplePaths:
 
         self.error_factors = student_factors(DEGREES_OF_FREEDOM)
         self.boundaries = [
-            boundary.kriging.errors(count, rng) for boundary in predictor.classifier.boundaries
+            boundary.errors(count, rng) for boundary in predictor.classifier.boundaries
         ]
         self.groups = []
         for group in predictor.groups:
@@ -66,8 +66,7 @@ class SamplePaths:
         augmented, functions = with_auxiliary_features(unit, latents), []
         for boundary, errors in zip(predictor.classifier.boundaries, self.boundaries, strict=True):
             at = boundary.columns(augmented)
-            error = boundary.inflation * errors(at)[0].T
-            functions.append(boundary.kriging.quick_means(at)[0].T + error)
+            functions.append((boundary.kriging.quick_means(at) + errors(at))[0].T)
         regime = predictor.classifier.decide(functions, values.shape[1:])
         state = predictor.regimes.states[regime]
         # For each path and point, its place in a flattened array of (states, points), and in one of

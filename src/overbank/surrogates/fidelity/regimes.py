@@ -93,12 +93,11 @@ class FusedClassifier:
 
     def errors(self, count: int, rng: np.random.Generator) -> Callable[..., np.ndarray]:
         """Draws of the boundaries' errors: a function of a boundary's number and its points."""
-        own = [boundary.kriging.errors(count, rng) for boundary in self.classifier.boundaries]
+        own = [boundary.errors(count, rng) for boundary in self.classifier.boundaries]
         shifted: list[Evaluator | None] = [s.errors(count, rng) if s else None for s in self.shifts]
 
         def error(number: int, at: np.ndarray, unit: np.ndarray) -> np.ndarray:
-            total = self.classifier.boundaries[number].inflation * own[number](at)
-            of_shift = shifted[number]
+            total, of_shift = own[number](at), shifted[number]
             return (total + of_shift(unit) if of_shift else total)[0].T
 
         return error

@@ -28,7 +28,7 @@ from overbank.surrogates.gp.censoring import (
 )
 from overbank.surrogates.gp.covariance import Covariance, Term
 from overbank.surrogates.gp.likelihood import negative_log_likelihood
-from overbank.surrogates.gp.regression import Kriging
+from overbank.surrogates.gp.regression import Evaluator, Kriging
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS
 from overbank.surrogates.subsets import stratified_subset
 
@@ -40,6 +40,9 @@ LEAST_LOG_PROBABILITY = -7  # no run counts as less likely than about 0.001, les
 # first of these, and the second is added.
 LABELS_FACTOR, LABELS_PENALTY = 2, 5
 FIT_STEPS = 8  # of the search for hyperparameters, between sweeps of expectation propagation
+# A draw of a boundary may misplace twice as many runs as the median draw does, and this many more.
+MORE_WRONG_RUNS = 2
+SPARE_DRAWS = 8
 
 
 @stored("Edge")
@@ -74,6 +77,20 @@ class RegimeBoundary:
         mean = self.kriging.means(unit)[0, :, 0] / self.inflation
         variances = self.kriging.variances(unit, lambda bound: bound[0] < (mean / CERTAIN) ** 2)
         return mean / np.sqrt(variances[0])
+
+    def errors(self, count: int, rng: np.random.Generator) -> Evaluator:
+        """`count` draws of the latent function's inflated error, less those that the runs refute.
+
+        Labels leave the function's scale unknown. Expectation propagation gives that scale a normal
+        law, so a few draws in a hundred reverse it, and put whole crowds of runs on the wrong side.
+        """
+        model = self.kriging
+        errors = model.errors(count + count // 2 + SPARE_DRAWS, rng)
+        mean, error = model.means(model.unit)[0], self.inflation * errors(model.unit)[0]
+        wrong = np.sum((mean + error > 0) != (mean > 0), axis=0)
+        is_refuted = wrong > 2 * np.median(wrong) + MORE_WRONG_RUNS
+        kept = np.argsort(is_refuted, kind="stable")[:count]
+        return lambda unit: self.inflation * errors(unit)[..., kept]
 
     def left_out_score(self, rows: np.ndarray) -> np.ndarray:
         """The score at these runs, each given the others, before any inflation."""

@@ -2,8 +2,8 @@
 
 Kriging at a bound takes an output to leave that bound smoothly. If it leaps, that kriging rounds
 the leap off, and gives depths that no flood has. The runs show a leap by a gap: no value lies just
-above the floor. This is only a first test, which one smooth output in eight passes by chance;
-`pipeline.py` keeps the split if it also predicts far better.
+above the floor, by more than the spacing of the lowest few. This is only a first test, which two
+smooth outputs in five pass by chance; `pipeline.py` keeps the split if it also predicts far better.
 
 The test is this package's own, and its constants are judgements.
 """
@@ -22,6 +22,6 @@ def off_the_floor(y: np.ndarray) -> np.ndarray | None:
         off = height > FILM * y.std()
         lowest = np.sort(height[off])[:FEWEST_RUNS]
         enough = len(lowest) == FEWEST_RUNS and np.sum(~off) >= LEAST_TIES
-        if enough and lowest[0] - height[~off].max() > np.ptp(lowest) + FILM * y.std():
+        if enough and lowest[0] - height[~off].max() > np.diff(lowest).mean() + FILM * y.std():
             return off
     return None
