@@ -116,7 +116,7 @@ def test_what_the_runs_leave_out_is_told(page_file, statements):
 
 
 def test_studies_are_compared(page_file, statements):
-    assert said(statements, "today to wetter (the law of q), the 95% quantile of h rises from")
+    assert said(statements, "today to study wetter (the law of q), the 95% quantile of h rises")
 
 
 def test_the_sweep_names_its_largest_swing(statements):
