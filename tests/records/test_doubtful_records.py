@@ -131,3 +131,54 @@ def test_floods_and_breaches_that_are_only_alike_are_kept():
     breaches = pd.DataFrame({"date": "2003-12-03", "place": list("abcdefghijkl")})
     lengths = [10, 10, 25, 40, 40, 15, 70, 30, 30, 55, 20, 90]
     assert len(fit_record(breaches.assign(length=lengths)).events) == 12
+
+
+@pytest.mark.parametrize("years", [[1856], [1856, 1859, 1861], [1907, 2027]])
+@pytest.mark.parametrize("options", [{}, {"per_year": 1}])
+def test_floods_remembered_for_their_size_are_not_gauged_years(years, options):
+    old = pd.DataFrame({"year": years, "flow": GREAT[: len(years)]})
+    fit = fit_record(pd.concat([old, MAXIMA]), **options)
+    assert hundred_years(fit) == hundred_years(fit_record(MAXIMA, **options))
+    assert f"the largest is 2600, in {years[0]}, on line 2" in fit.warnings[0]
+
+
+def test_remembered_floods_may_stay_in_the_record_that_their_history_extends():
+    old = pd.DataFrame(OLD | {"flow": GREAT})
+    both, apart = (fit_record(t, history=old, **KNOWN) for t in (pd.concat([old, MAXIMA]), MAXIMA))
+    assert hundred_years(both) == hundred_years(apart)
+
+
+def test_ordinary_floods_of_lone_years_and_great_ones_of_an_earlier_gauge_are_kept():
+    lone = pd.DataFrame({"year": [1950, 1962], "flow": [700, 950]})
+    earlier = pd.DataFrame({"year": range(1900, 1905), "flow": [*GREAT, 1500]})
+    assert len(fit_record(pd.concat([earlier, lone, MAXIMA])).events) == 47
+
+
+def test_maxima_lead_whatever_their_column():
+    low = np.random.default_rng(1).uniform(5, 9, (2, 40))
+    table = pd.DataFrame({"Jahr": MAXIMA["year"], "NQ (m³/s)": low[0], "MQ (m³/s)": 9 * low[1]})
+    fit = fit_record(table.assign(**{"HQ (m³/s)": FLOWS}), peak_only=True)
+    assert hundred_years(fit) == pytest.approx(hundred_years(fit_record(MAXIMA)))
+
+
+def daily_flows(least):
+    """Ten years with a flood every 90 days, which recedes towards `least`."""
+    days = pd.date_range("2000-01-01", periods=40 * 90)
+    since = np.arange(90)
+    shape = since / 4 * np.exp(1 - since / 4)
+    return pd.Series((least + np.outer(FLOWS, shape).ravel()).round(1), days, name="q")
+
+
+def test_zeros_of_a_river_that_never_dries_are_gaps():
+    flows = daily_flows(least=20)
+    is_out = flows.index.year.isin([2003, 2004, 2005])
+    zeros, gaps = (fit_record(flows.mask(is_out, code), peak_only=True) for code in (0, np.nan))
+    assert zeros.config == gaps.config
+    assert any("Flows of 0 (1096, from line 1098)" in warning for warning in zeros.warnings)
+
+
+def test_zeros_of_a_river_that_dries_are_time_without_floods():
+    flows = daily_flows(least=0)
+    assert (flows == 0).mean() > 0.3
+    fit = fit_record(flows, peak_only=True, threshold=100)
+    assert fit.floods_per_year == pytest.approx(365.25 / 90, rel=0.03)

@@ -178,3 +178,50 @@ def test_french_text_survives_each_encoding(tmp_path_factory, text, encoding):
     path = tmp_path_factory.getbasetemp() / "text"
     path.write_bytes(f"débit;{text}".encode(encoding))
     assert read_text(path, 10_000) == f"débit;{text}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "year;q;area\n1;610;12.5\n2;1.812;12.5\n3;404;12.5\n4;932;12.5\n",
+        "year,q\n1,610\n2,1.812\n3,404\n4,932\n",
+        "year;q\n1;610\n2;1,812\n3;404\n4;932\n",
+    ],
+)
+def test_thousands_among_whole_numbers_are_never_read_as_decimals(tmp_path, text):
+    (path := tmp_path / "peaks.csv").write_text(text)
+    with pytest.raises(OverbankError, match=r"line 3: in '1.812', the mark may stand before"):
+        read_table(path, ["q"])
+
+
+def test_three_decimals_among_whole_numbers_of_their_size_are_decimals(tmp_path):
+    (path := tmp_path / "peaks.csv").write_text("year,q\n1,6\n2,1.812\n3,4\n4,93\n")
+    assert read_table(path, ["q"])["q"].tolist() == [6, 1.812, 4, 93]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        pd.date_range("2001-01-01", "2003-12-31"),
+        pd.date_range("2001-01-01", "2003-12-31")[::-1],
+        pd.date_range("2024-01-10", "2024-01-15", freq="h"),
+    ],
+)
+def test_days_and_months_that_a_spreadsheet_swapped_are_put_right(tmp_path, dates):
+    cells = [f"{d:%m/%d/%Y %H:%M}" if d.day <= 12 else f"{d:%d/%m/%Y %H:%M}" for d in dates]
+    (path := tmp_path / "gauge.csv").write_text("date,q\n" + ",1\n".join([*cells, ""]))
+    assert read_table(path, dates=["date"])["date"].tolist() == dates.tolist()
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        pd.date_range("1500-01-01", periods=30, freq="MS", unit="s")[[1, 0, *range(2, 30)]],
+        pd.date_range("2001-01-01", "2001-12-31").to_series().sample(frac=1, random_state=0),
+        sorted(pd.date_range("2001-01-01", "2001-12-31"), key=lambda date: date.day),
+    ],
+)
+def test_dates_that_are_merely_out_of_order_stay_as_they_are(tmp_path, dates):
+    cells = [f"{date:%Y-%m-%d}" for date in dates]
+    (path := tmp_path / "gauge.csv").write_text("date,q\n" + ",1\n".join([*cells, ""]))
+    assert read_table(path, dates=["date"])["date"].tolist() == list(dates)

@@ -26,6 +26,7 @@ _TIME = re.compile(
 )
 _THREE_PARTS = re.compile(r"\w{1,9}([./ -])\w{1,9}\1\d{2,4}(?:[ T].*)?")
 _END_OF_DAY = r"(?<=[ T])24(?=:00(?::00)?$)"
+_FEWEST_READINGS = 20  # fewer might be put in order by chance
 
 PARTIAL_DATE = r"\d{4}(?:[-/.]00?(?:[-/.]\d\d?)?|[-/.]\d\d?(?:[-/.]00?)?)?|00?[-/.]\d\d?[-/.]\d{4}"
 
@@ -152,4 +153,24 @@ def parse_dates(cells: pd.Series) -> pd.Series:
             f"line {line}: '{cell}' may give the day or the month first, and no other row "
             "tells which. Write dates like 2024-01-31."
         )
-    return whole[0]
+    return _unswapped(whole[0])
+
+
+def _unswapped(dates: pd.Series) -> pd.Series:
+    """A spreadsheet set for another country swaps day and month wherever it can: up to the 12th.
+
+    The dates stay valid, but jump to and fro. They are swapped back if that puts readings in order.
+    """
+
+    def jumps(each: pd.Series) -> int:
+        steps = each.dt.normalize().diff().dt.days
+        return int(min((steps < 0).sum(), (steps > 0).sum()))
+
+    if len(dates) < _FEWEST_READINGS or not (before := jumps(dates)):
+        return dates
+    day, month = dates.dt.day, dates.dt.month
+    parts = {"year": dates.dt.year, "month": day.mask(day > 12, month)}
+    days = pd.to_datetime(pd.DataFrame(parts | {"day": month.mask(day > 12, day)}))
+    swapped = dates + (days - dates.dt.normalize())
+    is_daily = swapped.diff().abs().median() <= pd.Timedelta(days=1)
+    return swapped if is_daily and jumps(swapped) <= before / 10 else dates

@@ -10,6 +10,7 @@ from overbank.config.outputs import GAP_CODES
 from overbank.errors import OverbankError
 
 _SPACES = " \u00a0\u202f\u2009'’"
+_FEWEST_WHOLE = 3  # numbers with no mark, for their size to tell what the mark of others means
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -46,7 +47,7 @@ def parse_numbers(cells: pd.Series, separator: str, in_file: set[str]) -> pd.Ser
     if len(marks) == 2 and (used := set(joined) & set(_PATTERNS)):
         # Spreadsheets separate by commas where the mark is a point, and by semicolons elsewhere.
         marks = list(in_file or used & {{",": ".", " ": ".", ";": ","}.get(separator)})
-        if len(marks) != 1:
+        if len(marks) != 1 or (marks[0] in used and _continues_whole_numbers(cells, marks[0])):
             line, cell = next(item for item in cells.items() if used & set(item[1]))
             raise OverbankError(
                 f"line {line}: in '{cell}', the mark may stand before decimals or thousands. "
@@ -57,6 +58,16 @@ def parse_numbers(cells: pd.Series, separator: str, in_file: set[str]) -> pd.Ser
         line, cell = next(iter(cells[np.isinf(values)].items()))
         raise OverbankError(f"line {line}: '{cell[:40]}' is too large. Correct it.")
     return pd.Series(values, index=cells.index)
+
+
+def _continues_whole_numbers(cells: pd.Series, mark: str) -> bool:
+    """Whether the cells with the mark are nearer to the others as thousands: 610, 932, 1.812."""
+    sizes = np.abs(cells.str.translate(_TO_PYTHON[mark]).astype(float))
+    is_marked = cells.str.contains(mark, regex=False)
+    whole = sizes[~is_marked & (sizes > 0)]
+    if len(whole) < _FEWEST_WHOLE or whole.max() >= 1000:
+        return False
+    return bool(whole.median() > np.sqrt(1000) * sizes[is_marked].median())
 
 
 def without_gap_codes(values: pd.Series) -> pd.Series:

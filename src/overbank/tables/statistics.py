@@ -9,9 +9,9 @@ NEARLY_ALL = 0.9
 
 # The best for floods first. The numbers are the US Geological Survey's codes.
 _STATISTICS = {
-    "maximum": r"[qh]?max(?:i\w*)?|hochst\w*|00001",
-    "mean": r"q?mean|average|avg|mittel\w*|tagesmittel\w*|q?moy\w*|00003",
-    "minimum": r"q?min(?:im\w*)?|tiefst\w*|00002",
+    "maximum": r"[qh]?max(?:i\w*)?|hochst\w*|hq|00001",
+    "mean": r"q?mean|average|avg|mittel\w*|tagesmittel\w*|q?moy\w*|mq|00003",
+    "minimum": r"q?min(?:im\w*)?|tiefst\w*|nq|00002",
 }
 
 

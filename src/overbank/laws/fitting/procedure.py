@@ -19,6 +19,7 @@ from overbank.laws.fitting.margins import Criterion
 from overbank.laws.fitting.peaks import LEVEL, PeakChoices, PeakFit
 from overbank.laws.fitting.priors import read_prior
 from overbank.laws.fitting.sources import Source
+from overbank.laws.fitting.ungauged import remembered_floods
 
 PER_HOUR = {"s": 3600, "min": 60, "h": 1, "d": 1 / 24}
 COMPARED_AT = 100  # years: the level that is given with and without a history
@@ -157,6 +158,9 @@ def _of_table(source: Source, options: FitOptions) -> tuple[pd.DataFrame, FitReq
     peaks = peak_columns(events, flows, is_of_floods)
     is_annual = False
     if peaks:
+        lines, warnings = remembered_floods(events[peaks[0]], months // 12)
+        events, months = events.drop(lines), months.drop(lines)
+        source.warnings += warnings
         threshold = thresholds.get(peaks[0])
         frequency = flood_frequency(months if len(months) == len(events) else None, per_year)
         per_year, is_annual = frequency.per_year, frequency.is_annual and threshold is None

@@ -17,10 +17,12 @@ from overbank.laws.fitting.readings import is_regular, serial_column
 from overbank.laws.fitting.repeats import repeated_rows
 from overbank.laws.fitting.scaling import Scaling, scaling
 from overbank.laws.fitting.series import Series, one_site
+from overbank.laws.fitting.ungauged import outages
 from overbank.tables.calendar import MONTH
 from overbank.tables.dates import PARTIAL_DATE
 from overbank.tables.layout import folded
 from overbank.tables.reader import open_table, read_columns
+from overbank.tables.statistics import statistic
 from overbank.tables.units import flow_unit, unit_in
 
 FEWEST_READINGS = 20
@@ -137,6 +139,8 @@ class Source:
             valid = valid.sort_values("date", kind="stable")
             is_kept, warnings = trusted(valid["flow"], flags, is_record=True)
             valid, self.warnings = valid[is_kept], self.warnings + warnings
+        is_outage, warnings = outages(valid["flow"])
+        valid, self.warnings = valid[~is_outage], self.warnings + warnings
         repeated = valid["date"].duplicated()
         if repeated.sum() > MOST_REPEATED * len(valid):
             line, date = next(iter(valid["date"][repeated].items()))
@@ -189,7 +193,7 @@ class Source:
         return table
 
     def _flows_among(self, table: pd.DataFrame, units: dict[str, str], is_asked: bool) -> list[str]:
-        """The columns of flows, by their units, or else by their names."""
+        """The columns of flows, by their units or else their names. Means and minima go last."""
         numeric = list(table.select_dtypes("number"))
         bare = [name for name in numeric if not units[name]]
         flows = [name for name in numeric if flow_unit(units[name])]
@@ -201,7 +205,7 @@ class Source:
                 "--scale and --unit are for flows, and no column is named as one. "
                 "Put its unit in its heading, as in 'peak (L/s)'."
             )
-        return flows
+        return sorted(flows, key=lambda name: statistic(name) in ("mean", "minimum"))
 
     def _event_table(self, columns: Sequence[str]) -> pd.DataFrame:
         names = list(dict.fromkeys(map(self._renamed, columns or self.columns.quantities)))
