@@ -1,8 +1,10 @@
 """The report of a hazard study, whose labels are as long and as awkward as they may be."""
 
+import contextlib
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import gis
 import pandas as pd
@@ -13,6 +15,7 @@ from hazard_cases import GUMBEL, gumbel_level
 from overbank.config.maps import Maps
 from overbank.config.report import Report
 from overbank.report.assembly import assemble
+from overbank.report.hazard_comparison import compare_hazards
 from overbank.report.in_memory import ResultsInMemory, draw_figure
 from overbank.report.results import StudyResults
 from overbank.report.section import Section
@@ -226,3 +229,14 @@ def test_the_curve_is_drawn_from_tables_in_memory(copy):
     figure = draw_figure("hazard", ResultsInMemory(copy.study, tables, {}, copy.surrogate))
     drawn = figure.axes[0].lines[0].get_ydata()
     assert list(drawn) == tables["hazard_curve"].query("law == 'dependent'")["value"].tolist()
+
+
+def test_a_comparison_leads_with_the_output_that_changes(tmp_path):
+    config = CONFIG | {"outputs": {"unmoved": {}, "hp": {}}}
+    studies = reports.analyse(
+        tmp_path, config, lambda x: {"unmoved": x["ks"], "hp": x["qmax"] / 1000}
+    )
+    section = Section("", tmp_path)
+    with contextlib.chdir(tmp_path):
+        compare_hazards([studies], {"wetter": ""}, Path("results"), section)
+    assert re.search(r"hp is 0.4\d* higher", section.findings[0]["headline"])

@@ -34,9 +34,11 @@ def compare_hazards(
         by_output = [rows[rows["output"] == name] for name in base.featured[:MOST_OUTPUTS]]
         lines += [_line(base, other, own) for own in by_output if len(own)]
         usable = (own[own["reliable"] & (own["statistic"] == "level")] for own in by_output)
-        own = next((own for own in usable if len(own)), rows[:0])
-        if len(own) and len(section.findings) < MOST_FINDINGS:
-            section.finding(*_finding(base, other, own.iloc[-1], changes[names[1]]))
+        rarest = [own.iloc[-1] for own in usable if len(own)]
+        # A raised dyke may leave the river's level alone, so an output that plainly changes leads.
+        rarest.sort(key=lambda row: abs(row.value) <= row.high - row.low)
+        if rarest and len(section.findings) < MOST_FINDINGS:
+            section.finding(*_finding(base, other, rarest[0], changes[names[1]]))
             told = told or names
     if lines:
         _draw(list({of.study.name: of for pair in pairs for of in pair}.values()), section)
