@@ -204,3 +204,21 @@ def test_the_python_api_takes_coarse_runs_and_names_their_faults(tmp_path):
     for message, given in faults.items():
         with pytest.raises(OverbankError, match=f"coarse: .*{message}"):
             fit_surrogate(fine, fine, "y", PLANE.ranges, coarse=given)
+
+
+def polder(x, too_low=0.0):
+    """It fills by half a metre as soon as the river passes its crest."""
+    head = 2 * x[:, 0] + 0.3 * x[:, 1] - 1.2 - too_low
+    return {"polder": (head > 0) * (0.5 + 0.8 * head), "breached": np.where(head > 0, "1", "0")}
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_a_polder_that_the_coarse_model_fills_late_has_its_whole_depth_at_once(is_declared):
+    outputs = {"polder": Output(min=0)} | ({"breached": Output(regime=True)} if is_declared else {})
+    x = points(60, inputs=2)
+    fine = fit_level(x[:20], polder(x[:20]), outputs, PLANE)
+    both = fuse(fine, fit_coarse_level(x, polder(x, 0.55), outputs, PLANE)).surrogate
+    found, truth = both.respond(AT)[0][:, 0], polder(AT)["polder"]
+    agree = (found > 0) == (truth > 0)
+    assert agree.mean() > 0.95
+    assert found[agree] == pytest.approx(truth[agree], abs=0.02)

@@ -17,7 +17,9 @@ runs leave unknown of the gap's very size. But no run can show that the gap stay
 them all. So a fourth part, of either sign, grows with the distance from them (`reach.py`).
 
 A gap of some centimetres must not wet dry ground. So where the coarse output rests on a level, and
-no fine run denies it, the correction fades out towards that level.
+no fine run denies it, the correction fades out towards that level. Where the regime alone says
+whether the ground is dry, as behind a dyke that holds or fails, it is nothing in the dry regimes
+and whole in the others.
 
 References
 ----------
@@ -25,13 +27,13 @@ Yao, Y., Vehtari, A., Simpson, D. and Gelman, A. (2018). Using stacking to avera
     predictive distributions. Bayesian Analysis 13, 917-1007.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import softmax
 
 from overbank.storage import stored
-from overbank.surrogates.atoms import plateaus
+from overbank.surrogates.atoms import LEAST_TIES, plateaus
 from overbank.surrogates.fidelity.gaps import LINE, OFFSET, RATIO, Gap, GapTrial, Pairs, try_gap
 from overbank.surrogates.fidelity.reach import Reach, features_of, reach_of
 from overbank.surrogates.gp.regression import Kriging
@@ -70,6 +72,7 @@ class Blend:
     reach: Reach  # of the fine runs, by the coarse value
     untested: float  # the deviation of the gap's change over a unit of distance from them
     quiet: float = 1.0  # the part of the coarse deviation that is left without the coarse noise
+    dry_states: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # which need no fading
 
     def multipliers(self, state: int) -> tuple[float, float, float]:
         """α, β and γ of equation 2."""
@@ -87,13 +90,19 @@ class Blend:
         corrected = self.weights @ [gap.mean(unit, state, coarse) for gap in self.gaps]
         return fine + self.trust[state] * (corrected - fine)
 
-    def strength(self, coarse: np.ndarray, slack: np.ndarray | float = 0.0) -> np.ndarray:
+    def strength(
+        self, state: int, coarse: np.ndarray, slack: np.ndarray | float = 0.0
+    ) -> np.ndarray:
         """From 0 where `coarse` is on a level, to 1 far off. It may be `slack` further away."""
+        if self.dry_states.size:
+            return np.full_like(coarse, state not in self.dry_states)
         distance = np.abs(coarse[..., None] - self.levels).min(axis=-1, initial=np.inf)
         return np.minimum((distance + slack) / self.fade, 1)
 
-    def faded(self, values: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-        return coarse + self.strength(coarse) * (values - coarse) if self.levels.size else values
+    def faded(self, state: int, values: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        if not self.levels.size:
+            return values
+        return coarse + self.strength(state, coarse) * (values - coarse)
 
     def gap_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws of the noise, on the scale of the errors of the first gap's kriging."""
@@ -118,6 +127,7 @@ class Comparison:
     alone_final_errors: np.ndarray  # the same, but under the form that was chosen from them all
     elsewhere: Pairs  # some coarse runs, with what the fine runs alone give there
     coarse_values: np.ndarray  # of all the coarse runs
+    coarse_in_state: np.ndarray  # (states, coarse runs): whether each run was in that state
     shares: np.ndarray  # the relevance of each input
     bounds: np.ndarray  # the output's own, low and high
     unseen: np.ndarray  # per state: whether the fine runs alone know nothing of it
@@ -141,7 +151,10 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
     if not np.ptp(comparison.coarse_values):
         return None
     own = pairs.states, np.arange(len(pairs.fine))
-    levels, resting = _shared_levels(comparison)
+    dry_states, levels = _dry_states(comparison)
+    resting = np.isin(pairs.states, dry_states)
+    if not dry_states.size:
+        levels, resting = _shared_levels(comparison)
     # Runs that rest on a level in both models tell nothing of the gap elsewhere.
     unknown = np.sum(~resting) < FEWEST_TO_CORRECT
     used = own[1] if unknown else own[1][~resting]
@@ -192,15 +205,16 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
         deviation=deviation,
         overlap=float(sides.sum() / np.hypot(*sides)),
         noise=_noise(lead.kriging),
-        levels=levels if trust[0] >= 0.5 else levels[:0],
+        levels=levels if trust[0] >= 0.5 or dry_states.size else levels[:0],
         fade=float(max(2 * gap_size, deviation, 1e-9 * spread)),
         reach=reach,
         untested=float(UNTESTED * max(pairs.fine.std(), abs(slope) * reach.scales[-1])),
+        dry_states=dry_states,
     )
-    corrected = {
-        method: blend.faded(np.einsum("jr,jsr->sr", each_weights, each), comparison.coarse_left_out)
-        for method, each in left_out.items()
-    }
+    corrected = {m: np.einsum("jr,jsr->sr", each_weights, each) for m, each in left_out.items()}
+    for values in corrected.values():
+        for state, coarse in enumerate(comparison.coarse_left_out):
+            values[state] = blend.faded(state, values[state], coarse)
     return BlendFit(
         blend, each_trust, corrected, sds, residuals, float(np.sqrt(np.mean(errors**2)))
     )
@@ -283,6 +297,23 @@ def _noise(kriging: Kriging) -> float:
     if runs < FEWEST_FOR_NOISE or nugget < NOISE_SHARE * typical:
         return 0.0
     return float(np.sqrt(nugget * kriging.process_variances[0]))
+
+
+def _dry_states(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
+    """The states in which both models rest on a level that no other state reaches, and that level.
+
+    If no fine run is in those states, only a bound of the output counts.
+    """
+    pairs, values, in_state = comparison.pairs, comparison.coarse_values, comparison.coarse_in_state
+    near = ON_LEVEL * values.std()
+    for level, _ in plateaus(values):
+        is_on = np.abs(values - level) <= near
+        is_dry = (in_state.sum(axis=1) >= LEAST_TIES) & ~(in_state & ~is_on).any(axis=1)
+        fine = pairs.fine[is_dry[pairs.states]]
+        agrees = np.all(np.abs(fine - level) <= near) if fine.size else level in comparison.bounds
+        if agrees and (in_state[is_dry].any(axis=0) == is_on).all():
+            return np.flatnonzero(is_dry), np.array([level])
+    return np.empty(0, int), np.empty(0)
 
 
 def _shared_levels(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:

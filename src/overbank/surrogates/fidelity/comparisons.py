@@ -38,8 +38,8 @@ def fit_blends(
     predictor, unit = cheap.ordinary_predictor, cheap.space.unit(fine.x)
     means, sds = source.moments(fine.x)
 
-    wanted = source.states[states]
-    same_regime = (wanted == with_states(predictor, runs).states[twins]) | (wanted == ITS_OWN)
+    wanted, ran_in = source.states[states], with_states(predictor, runs).states
+    same_regime = (wanted == ran_in[twins]) | (wanted == ITS_OWN)
     paired = (twins != NO_TWIN) & same_regime
     values = np.where(paired[:, None], runs.y[twins], means[own])
     left_out = means - means[own] + values - paired[:, None] * validation.errors[twins]
@@ -67,6 +67,7 @@ def fit_blends(
                 runs.unit[some], coarse_states[some], runs.y[some, place], alone_there[:, column]
             ),
             runs.y[:, place],
+            source.states[:, None] == ran_in,
             shares[:, place],
             fine.training.pipeline.bounds[:, column],
             unseen,

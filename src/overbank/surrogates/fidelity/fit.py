@@ -43,7 +43,8 @@ from overbank.surrogates.regimes.discontinuities import student_log_density
 from overbank.surrogates.runs import LeftOut
 from overbank.surrogates.validation import brier_skill, error_correlation, scores
 
-# Two judgements, for `_sides_of_jump`.
+# Three judgements, for `_sides_of_jump`.
+FEWEST_A_SIDE = 4  # runs, for a line of their own that one stray cannot tilt
 OTHER_SIDE = 0.02  # added to each side's probability, since the two boundaries may lie apart
 LEAST_ERROR = 0.01  # in standard deviations of an output
 MEDIAN_TO_SD = 1.48  # of normal errors, from the median of their sizes
@@ -174,8 +175,8 @@ def _label_models(
 def _sides_of_jump(fine: Level, coarse: Level) -> np.ndarray:
     """The side of the coarse model's undeclared jump that explains each fine run best.
 
-    The runs start on the coarse model's sides. A straight line from coarse to fine values is fitted
-    to each output, and the runs are moved to the side that it and the boundary make likelier.
+    The runs start on the coarse model's sides. Straight lines from coarse to fine values are fitted
+    to each output, and the runs are moved to the side that these and the boundary make likelier.
     """
     cheap, x = coarse.surrogate, fine.x
     chances, means, _ = cheap.predict_regimes(x)
@@ -185,12 +186,24 @@ def _sides_of_jump(fine: Level, coarse: Level) -> np.ndarray:
         likelihood = np.log(chances.T + OTHER_SIDE)
         for values, sheets in zip(y.T, np.moveaxis(means, 2, 0), strict=True):
             if np.ptp(values) and np.ptp(sheets[sides, own]):
-                line = theilslopes(values, sheets[sides, own], method="joint")
-                errors = (line.intercept + line.slope * sheets - values) / values.std()
+                errors = (_along_lines(values, sheets, sides) - values) / values.std()
                 typical = MEDIAN_TO_SD * np.median(np.abs(errors[sides, own])) + LEAST_ERROR
                 likelihood += student_log_density(errors, np.asarray(typical))
         sides = likelihood.argmax(axis=0)
     return cheap.labels_of("")[sides]
+
+
+def _along_lines(values: np.ndarray, sheets: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """The fine `values` as each side's coarse sheet predicts them: (sides, runs).
+
+    A side with enough runs has its own line, since dry ground shows no gap where water does.
+    """
+    coarse, found = sheets[sides, np.arange(len(values))], np.empty_like(sheets)
+    for side, sheet in enumerate(sheets):
+        rows = (sides == side) | (np.sum(sides == side) < FEWEST_A_SIDE)
+        slope = theilslopes(values[rows], coarse[rows]).slope if np.ptp(coarse[rows]) else 0
+        found[side] = slope * sheet + np.median(values[rows] - slope * coarse[rows])
+    return found
 
 
 def _states(

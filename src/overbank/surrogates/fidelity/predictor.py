@@ -110,8 +110,8 @@ class FusedPredictor:
             for k, place, blend in self.blended:
                 coarse, coarse_sd = coarse_means[state, :, place], coarse_sds[state, :, place]
                 mean = blend.mean(unit, state, means[state, :, k], coarse)
-                means[state, :, k] = blend.faded(mean, coarse)
-                gap, strength = blend.gaps[0], blend.strength(coarse, coarse_sd)
+                means[state, :, k] = blend.faded(state, mean, coarse)
+                gap, strength = blend.gaps[0], blend.strength(state, coarse, coarse_sd)
                 variance = gap.kriging.variances(gap.features(unit, state, coarse))[0]
                 alpha, beta, gamma = blend.multipliers(state)
                 tested = gamma * np.sqrt(variance) * gap.amplitude(coarse)
@@ -207,7 +207,7 @@ class FusedPredictor:
                 + gamma * gap_error * blend.gaps[0].amplitude(coarse[:, place])
                 + untested
             )
-            values[..., k] = blend.faded(value, coarse[:, place] + coarse_error[..., place])
+            values[..., k] = blend.faded(state, value, coarse[:, place] + coarse_error[..., place])
         return values.clip(*self.bounds)
 
 
