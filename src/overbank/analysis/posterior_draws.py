@@ -13,6 +13,7 @@ References
     Kish, L. (1965). Survey Sampling. Wiley.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +25,7 @@ from overbank.analysis.propagation import RARE, ROWS, TAIL_ROWS, PropagatedSampl
 from overbank.config.analysis import Event
 from overbank.config.study import Study
 from overbank.laws.cross_entropy import ImportanceProposal, oversampling
-from overbank.laws.joint import JointLaw, posterior_draws, posterior_sets
+from overbank.laws.joint import JointLaw
 from overbank.laws.sampling import NormalSequence
 from overbank.surrogates.protocol import SurrogateModel
 
@@ -34,21 +35,24 @@ MAX_VARIANCE_ERROR = 0.1  # of the fitted law's variance, as a share, for indice
 Estimate = tuple[float, float, float, str]  # value, low, high and caution
 
 
+def effective_draws(mass: np.ndarray, used: Iterable[np.ndarray]) -> float:
+    """How many draws share this mass, by Kish. `used` has each table's draw at each point."""
+    squares = max((np.bincount(draws, mass) ** 2).sum() for draws in used)
+    return float(mass.sum() ** 2 / squares) if squares else 0.0
+
+
+def too_few_draws(count: float) -> str:
+    """The caution for a result that so many draws carry; blank if they are enough."""
+    return f"it rests on {count:.0f} of the posterior's draws" if count < FEWEST_DRAWS else ""
+
+
 class PosteriorDraws:
     """Corrects results by the draws. Without a posterior among the laws, it changes nothing."""
 
     def __init__(self, study: Study, surrogate: SurrogateModel, law: JointLaw) -> None:
         self._study, self._surrogate, self._law = study, surrogate, law
         self._level = (1 + study.analysis.interval) / 2
-        sets = posterior_sets(study)
-        if not law.dependent:
-            sets = [[name] for names in sets for name in names]
-        # No draw has just the value of a fixed input: only the fitted law can be conditioned on it.
-        self._tables = [
-            ([law.names.index(name) for name in names], posterior_draws(study, names))
-            for names in sets
-            if study.fixed.keys().isdisjoint(names)
-        ]
+        self._tables = law.posteriors
 
     def _sample(
         self, proposal: ImportanceProposal, rows: int
@@ -89,16 +93,6 @@ class PosteriorDraws:
         rows = int(max(ROWS, *(TAIL_ROWS / tail for tail in tails)))
         return self._sample(ImportanceProposal(np.zeros((1, len(self._law.names)))), rows)
 
-    @staticmethod
-    def _effective_draws(mass: np.ndarray, used: np.ndarray) -> float:
-        """How many draws share this mass, by Kish's formula."""
-        squares = max((np.bincount(draws, mass) ** 2).sum() for draws in used)
-        return float(mass.sum() ** 2 / squares) if squares else 0.0
-
-    @staticmethod
-    def _too_few(count: float) -> str:
-        return f"it rests on {count:.0f} of the posterior's draws" if count < FEWEST_DRAWS else ""
-
     def quantile(self, output: int, p: float, value: float, low: float, high: float) -> Estimate:
         """The quantile at `p` by the draws, given the fitted law's `value`, `low` and `high`."""
         if not self._tables:
@@ -109,7 +103,7 @@ class PosteriorDraws:
         parts = np.nanquantile(np.where(allowed, y, np.nan).reshape(REPLICATES, -1), p, axis=1)
         arm = stats.t.ppf(self._level, REPLICATES - 1) * standard_error(parts)
         tail = allowed & (y >= own if p >= 0.5 else y <= own)
-        caution = self._too_few(self._effective_draws(tail * 1.0, used))
+        caution = too_few_draws(effective_draws(tail * 1.0, used))
         spec = self._study.outputs[self._surrogate.outputs[output]]
         ends = own + np.hypot([value - low, high - value], arm) * [-1, 1]
         low, high = np.clip(ends, spec.min, spec.max)
@@ -132,7 +126,7 @@ class PosteriorDraws:
         if flipped:
             inside, value, low, high = ~inside, 1 - value, 1 - high, 1 - low
         mass = inside * sample.weights / accepted
-        own, count = min(float(mass.mean()), 1), self._effective_draws(mass, used)
+        own, count = min(float(mass.mean()), 1), effective_draws(mass, used)
         error = float(standard_error(mass.reshape(REPLICATES, -1).mean(axis=1)))
         if 0 < own < 1:
             # Clopper and Pearson's limits, for as many trials as would leave this error.
@@ -151,7 +145,7 @@ class PosteriorDraws:
             own, low, high = min(value, missed), 0, max(high, missed)
         if flipped:
             own, low, high = 1 - own, 1 - high, 1 - low
-        return own, low, high, self._too_few(count)
+        return own, low, high, too_few_draws(count)
 
     def variance_cautions(self) -> list[str]:
         """For each output, whether the fitted law is too poor for its indices, which need it."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from overbank.laws.draw_cells import draws_at
 from overbank.laws.joint import JointLaw
 
 Laws = Sequence[tuple[JointLaw, float]]  # each with its floods a year, from `PlausibleLaws.take`
@@ -18,13 +19,20 @@ class FloodSample:
 
 
 def each_law(
-    laws: Laws, noise: np.ndarray, weights: np.ndarray, seed: int
+    laws: Laws, noise: np.ndarray, weights: np.ndarray, seed: int, part: int = 0, parts: int = 1
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For one law after another, the points (points, inputs) and the probability of each.
 
     `weights` are those of the importance proposal that `noise` was drawn from. A point that breaks
     a constraint has no probability, and the others share what it loses.
+
+    A posterior gives its own draws, since the law fitted to them blurs a thin ridge. Only one
+    `part` of them is used, so that the spread over all `parts` holds their sampling error.
     """
+    drawn: dict[int, np.ndarray] = {}
+    for at, draws in laws[0][0].posteriors if laws else ():
+        stretch = np.array_split(draws, min(parts, len(draws)))[part % len(draws)]
+        drawn |= zip(at, draws_at(stretch, noise[:, at]).T, strict=True)
     scores: dict[tuple[object, ...], np.ndarray] = {}
     unchanged: dict[int, tuple[object, np.ndarray, np.ndarray]] = {}
     for law, _ in laws:
@@ -35,6 +43,8 @@ def each_law(
                     rng = np.random.default_rng([seed, place])
                     scores[key] = factor.free_scores(noise[:, at], rng)
                 values = factor.values(scores[key])
+                for column in drawn.keys() & at:
+                    values[:, at.index(column)] = drawn[column]
                 unchanged[place] = factor, values, factor.allowed(values)
             x[:, at] = unchanged[place][1]
             allowed &= unchanged[place][2]

@@ -315,7 +315,7 @@ class JointLaw:
 
     def __init__(self, spec: LawSpec, dependent: bool = True, order: Sequence[str] = ()) -> None:
         self.names = list(order) or sorted(spec.inputs.keys() - spec.fixed.keys())
-        self.dependent = dependent
+        self.dependent, self._spec = dependent, spec
         sets = dependent_sets(spec) if dependent else []
         ties = [names_in(text) - spec.fixed.keys() for text in spec.constraints]
         self.factors = [
@@ -337,6 +337,21 @@ class JointLaw:
         """Each input's own law, before any constraint or fixed input changes it."""
         own = {n: law for f in self.factors for n, law in zip(f.names, f.margins, strict=True)}
         return [own[name] for name in self.names]
+
+    @cached_property
+    def posteriors(self) -> list[tuple[list[int], np.ndarray]]:
+        """Each table of draws, after the columns that take their law from it.
+
+        No draw has just the value of a fixed input, so a table that has one is left out.
+        """
+        sets = posterior_sets(self._spec)
+        if not self.dependent:
+            sets = [[name] for names in sets for name in names]
+        return [
+            ([self.names.index(name) for name in names], posterior_draws(self._spec, names))
+            for names in sets
+            if self._spec.fixed.keys().isdisjoint(names)
+        ]
 
     @cached_property
     def reach(self) -> np.ndarray:

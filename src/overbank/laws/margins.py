@@ -204,6 +204,11 @@ def read_columns(spec: Input, columns: list[str]) -> np.ndarray:
     return read_table(path, numbers=columns)[columns].to_numpy(float)
 
 
+def observed_values(spec: Input) -> np.ndarray:
+    """Those of an `empirical` law."""
+    return read_columns(spec, [spec.column])[:, 0] if spec.file else np.array(spec.data)
+
+
 def _empirical(data: ArrayLike, knots: int | None = None) -> Tabulated:
     """Linear between the sorted values; tied ones share their mean rank."""
     data = np.asarray(data, float)
@@ -265,7 +270,7 @@ def _untruncated(spec: Any, name: str) -> Any:
                 "For the input's own moments, use mean and sd"
             )
         case "empirical":
-            return _empirical(read_columns(spec, [spec.column])[:, 0] if spec.file else spec.data)
+            return _empirical(observed_values(spec))
         case "posterior":
             return _empirical(
                 read_columns(spec, [spec.column or name])[:, 0], knots=POSTERIOR_KNOTS

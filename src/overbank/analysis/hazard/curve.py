@@ -23,7 +23,6 @@ import pandas as pd
 import xarray as xr
 
 from overbank.analysis.hazard.law_error import (
-    MOSTLY,
     Estimates,
     Floods,
     guess_caution,
@@ -32,6 +31,7 @@ from overbank.analysis.hazard.law_error import (
     with_law_error,
 )
 from overbank.analysis.hazard.levels import material_error, return_levels
+from overbank.analysis.hazard.listed_values import ListedValues
 from overbank.analysis.hazard.proposal import MOST_OVERSAMPLING, TailProposal, tail_proposal
 from overbank.analysis.intervals import (
     REPLICATES,
@@ -39,14 +39,13 @@ from overbank.analysis.intervals import (
     symmetric_bounds,
     with_sampling_error,
 )
-from overbank.analysis.posterior_draws import FEWEST_DRAWS
 from overbank.analysis.propagation import path_batches
 from overbank.analysis.support import Evidence, Support, is_loose, join_cautions
 from overbank.analysis.untested import at_untested_bound
 from overbank.config.study import Study
 from overbank.laws.cross_entropy import oversampling
 from overbank.laws.flood_sample import each_law
-from overbank.laws.joint import JointLaw, posterior_draws, posterior_sets, under_both_laws
+from overbank.laws.joint import JointLaw, under_both_laws
 from overbank.laws.plausible import PlausibleLaws
 from overbank.surrogates.protocol import SurrogateModel
 
@@ -90,7 +89,7 @@ class Curves:
     """
 
     def __init__(self, study: Study, surrogate: SurrogateModel, law: JointLaw) -> None:
-        self._study, self._surrogate = study, surrogate
+        self._study, self._surrogate, self._law = study, surrogate, law
         self._signs = signs_of(study, surrogate)
         laws, interval = PlausibleLaws(study, central=law), study.analysis.interval
         self.periods = _periods(study.analysis.return_periods, laws.rate)
@@ -124,7 +123,8 @@ class Curves:
         points, parts = [], []
         for part in range(REPLICATES):
             sample = proposal.sample(rows, rng)
-            x, probability = next(each_law([(laws.central, laws.rate)], *sample, seed + part))
+            central = [(laws.central, laws.rate)]
+            x, probability = next(each_law(central, *sample, seed + part, part, REPLICATES))
             points.append(x)
             parts.append(Floods.at(x, probability, laws.rate, surrogate, rng))
         self.x = np.vstack(points)
@@ -178,7 +178,7 @@ class Curves:
     def level_cautions(self, places: list[int], support: Support, evidence: Evidence) -> list[str]:
         """In the order of `rows`."""
         cautions, floods = [], self.floods
-        on_few_draws = floods.probability * self._among_last_draws()
+        listed = ListedValues(self._study, self._law, self.x)
         for k, output in enumerate(self._surrogate.outputs):
             sign, ran = self._signs[k], evidence.outcomes(output).to_numpy(float)
             for i in places:
@@ -201,8 +201,7 @@ class Curves:
                         self._looseness(i, k),
                         guess_caution(self._guessed[i, k]),
                         at_untested_bound(self._study, output, ran, below, sign * level),
-                        on_few_draws @ tail > MOSTLY * chance
-                        and "it rests on the few most extreme draws of a posterior",
+                        listed.caution(weights * (sign * y >= level)),
                     )
                 )
         return cautions
@@ -216,18 +215,6 @@ class Curves:
         values = self.floods.values[:, column] * self._signs[column]
         rarer, commoner = (self.floods.probability @ (values > end) for end in (high, low))
         return is_loose(rarer, commoner, "its return period")
-
-    def _among_last_draws(self) -> np.ndarray:
-        """Whether some input of each point lies where its posterior has too few draws."""
-        last = np.zeros(len(self.x), bool)
-        for names in posterior_sets(self._study):
-            draws = np.sort(posterior_draws(self._study, names), axis=0)
-            few = min(FEWEST_DRAWS, len(draws) // 2)
-            for name, low, high in zip(names, draws[few], draws[-1 - few], strict=True):
-                if name in self._surrogate.inputs:
-                    column = self.x[:, self._surrogate.inputs.index(name)]
-                    last |= (column < low) | (column > high)
-        return last
 
     def mean_cautions(self, support: Support) -> list[str]:
         """A damage's mean may come from a few rare floods, and then needs what a tail needs."""
