@@ -1,5 +1,6 @@
 """The default surrogate on models whose truth is known."""
 
+
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -158,6 +159,17 @@ def test_dry_stays_dry(declared):
     dry = smooth(POINTS)["y"] < 0.8
     assert np.mean(surrogate.predict(POINTS)[0][dry, 0] == 0) > 0.99
     assert surrogate.paths(20, 0)(POINTS)[0].min() == 0
+
+
+def test_paths_stay_dry_at_the_dry_runs_of_a_polder_that_fills_up():
+    def depths(x):
+        return {"y": (40 * (x[:, 0] - 0.3).clip(0) ** 2 * (1 + x[:, 1])).clip(max=3)}
+
+    x = qmc.Halton(3, rng=3).random(40) ** [3, 1, 1]  # most floods are small
+    surrogate = fit_surrogate(x, depths(x), {"y": Output(min=0)}, RANGES, seed=0)
+    assert np.mean(surrogate.paths(200, 0)(x[depths(x)["y"] == 0])[0] > 0.005) < 0.005
+    truth, drawn = depths(POINTS)["y"], surrogate.paths(200, 0)(POINTS)[0][..., 0]
+    assert np.mean((drawn.min(axis=0) <= truth) & (truth <= drawn.max(axis=0))) > 0.95
 
 
 def test_plain_kriging_respects_both_bounds():

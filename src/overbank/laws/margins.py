@@ -206,7 +206,7 @@ def read_columns(spec: Input, columns: list[str]) -> np.ndarray:
 
 def observed_values(spec: Input) -> np.ndarray:
     """Those of an `empirical` law."""
-    return read_columns(spec, [spec.column])[:, 0] if spec.file else np.array(spec.data)
+    return read_columns(spec, [spec.column])[:, 0] if spec.column else np.array(spec.data)
 
 
 def _empirical(data: ArrayLike, knots: int | None = None) -> Tabulated:

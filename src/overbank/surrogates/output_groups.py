@@ -15,6 +15,7 @@ from overbank.surrogates.gp.censoring import expectation_propagation
 from overbank.surrogates.gp.regression import Kriging
 from overbank.surrogates.model_form import ModelForm
 from overbank.surrogates.noise import Noise
+from overbank.surrogates.reflections import Walls
 from overbank.surrogates.runs import Runs
 
 # The errors of a group's outputs are drawn from the principal components of their correlation:
@@ -47,6 +48,12 @@ class OutputGroup:
         beyond = np.abs(latent - self.form.encode(self.form.decode(latent)))
         inflation = 1 + (self.inflation[:, None] - 1) * np.exp(-beyond / FADES_OVER)
         return inflation * self.kriging.process_variances**0.5
+
+    @cached_property
+    def walls(self) -> Walls | None:
+        """The runs on a bound, which no path may overstep; unless noise may have put them there."""
+        is_censored = self.kriging.noise is not None and self.kriging.noise.any()
+        return Walls(self) if is_censored and not self.noises else None
 
     @cached_property
     def noise_deviations(self) -> np.ndarray:

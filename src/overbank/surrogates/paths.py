@@ -9,12 +9,15 @@ is kriged, is then
 
 The eₖ are independent draws of the kriging error (`gp/regression.py`), and the loadings give the
 outputs of a group their correlation. The factor c is drawn once for each path. It makes the errors
-follow Student's law, because their size is itself only estimated.
+follow Student's law, because their size is itself only estimated. Errors that would wet a
+dry run are then turned back (`reflections.py`).
 """
 
 import numpy as np
 
+from overbank.surrogates.gp.regression import Evaluator
 from overbank.surrogates.predictor import Predictor, with_auxiliary_features
+from overbank.surrogates.reflections import Walls
 
 # The ν above. It and the constants below are judgements.
 DEGREES_OF_FREEDOM = 6
@@ -45,9 +48,18 @@ class SamplePaths:
             if group.noises:
                 runs = len(group.kriging.unit)
                 noise_factors = student_factors(max(DEGREES_OF_FREEDOM, runs / RUNS_PER_DEGREE))
-            self.groups.append((group, loadings, errors, noise_factors))
+            turned = self._turned_back(group.walls, loadings, errors[0]) if group.walls else None
+            self.groups.append((group, loadings, errors, noise_factors, turned))
         kriged = (group.form.columns for group in predictor.groups)
         self.constant_outputs = set(range(len(correlation))).difference(*kriged)
+
+    def _turned_back(
+        self, walls: Walls, loadings: np.ndarray, errors: Evaluator
+    ) -> Evaluator | None:
+        runs = len(walls.unit)
+        at_runs = errors(walls.unit)[walls.states, np.arange(runs)]
+        factors = at_runs.reshape(runs, self.count, loadings.shape[1]) * self.error_factors
+        return walls.correction(np.einsum("cf,rpf->cpr", loadings, factors))
 
     def __call__(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values (count, points, outputs) and regimes (count, points)."""
@@ -85,7 +97,7 @@ class SamplePaths:
 
         for column in self.constant_outputs:
             values[column] = pick(predictor.constants[:, column])
-        for latent, (group, loadings, components, noise_factors) in zip(
+        for latent, (group, loadings, components, noise_factors, turned) in zip(
             latents, self.groups, strict=True
         ):
             smooth, nugget_errors = (error(unit) for error in components)
@@ -96,6 +108,9 @@ class SamplePaths:
                 mixed = per_output(smooth, loadings) + per_output(nugget_errors, loadings) * profile
             else:
                 mixed = per_output(smooth + nugget_errors, loadings)
+            if turned:
+                by_cell = turned(unit).reshape(-1, len(loadings), self.count)
+                mixed += np.moveaxis(by_cell, 1, 0).reshape(len(loadings), -1).take(cell, axis=1)
             form = group.form
             faded = group.deviations_at(latent) if form.censored else None
             for place, (column, value) in enumerate(zip(form.columns, mixed, strict=True)):

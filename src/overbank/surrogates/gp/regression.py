@@ -113,6 +113,11 @@ class Kriging:
         error = np.minimum(typical, LARGEST_TYPICAL_ERROR * self.y.std(axis=0))
         return self._evaluator(*self.solution, tolerance=ROUNDING_SHARE * error)
 
+    def of_values(self, y: np.ndarray, is_draw: bool) -> Evaluator:
+        """Equation 1 for other values at the same runs. A random draw may be rounded a little."""
+        tolerance = 10 * ROUNDING_SHARE * self._typical_error if is_draw else 0
+        return self._evaluator(*self.system.solve(y), tolerance)
+
     def take(self, rows: np.ndarray) -> "Kriging":
         """The same prior, given only these runs."""
         noise = None if self.noise is None else self.noise[rows]
@@ -179,9 +184,7 @@ class Kriging:
             at_runs[rows] += features(self.z[rows] * term.inverse_lengths) @ weights
             needs_double = 1e-6 * term.variance**0.5 > 10 * ROUNDING_SHARE * self._typical_error
             priors.append((term, features, weights.astype(float if needs_double else np.float32)))
-        kriged = self._evaluator(
-            *self.system.solve(at_runs), 10 * ROUNDING_SHARE * self._typical_error
-        )
+        kriged = self.of_values(at_runs, is_draw=True)
 
         frequencies = NUGGET_FREQUENCY * rng.standard_normal((self.z.shape[1], NUGGET_FEATURES))
         amplitudes = rng.standard_normal((NUGGET_FEATURES, count), np.float32)
