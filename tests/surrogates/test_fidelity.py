@@ -222,3 +222,14 @@ def test_a_polder_that_the_coarse_model_fills_late_has_its_whole_depth_at_once(i
     agree = (found > 0) == (truth > 0)
     assert agree.mean() > 0.95
     assert found[agree] == pytest.approx(truth[agree], abs=0.02)
+
+
+def test_a_crowd_of_wet_fine_runs_is_never_taken_for_the_dry_side():
+    """A tail design crowds its runs where the coarse model has not yet filled."""
+    coarse_x, outputs = points(60, inputs=2), {"polder": Output(min=0)}
+    crowd = points(8, seed=1, inputs=2)
+    crowd[:, 0] = 0.65 + 0.01 * crowd[:, 0] - 0.15 * crowd[:, 1]
+    x = np.vstack([coarse_x[:12], crowd])
+    coarse = fit_coarse_level(coarse_x, polder(coarse_x, 0.55), outputs, PLANE)
+    both = fuse(fit_level(x, polder(x), outputs, PLANE), coarse).surrogate
+    assert both.respond(x)[0][:, 0] == pytest.approx(polder(x)["polder"], abs=0.02)

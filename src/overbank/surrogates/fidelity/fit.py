@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import theilslopes
 
 from overbank.config.outputs import Output
-from overbank.surrogates.atoms import Atoms, find_atoms
+from overbank.surrogates.atoms import Atoms, find_atoms, plateaus
 from overbank.surrogates.fidelity.blends import BlendFit
 from overbank.surrogates.fidelity.comparisons import fit_blends, without_own_noise
 from overbank.surrogates.fidelity.levels import (
@@ -32,19 +32,17 @@ from overbank.surrogates.fidelity.regimes import (
     joined,
 )
 from overbank.surrogates.fidelity.shifts import Crossings
-from overbank.surrogates.fidelity.sources import (
-    Source,
-    matching_states,
-)
+from overbank.surrogates.fidelity.sources import ITS_OWN, Source, matching_states
 from overbank.surrogates.fit import Fit, Training, TrainingKind
+from overbank.surrogates.pipeline import with_states
 from overbank.surrogates.predictor import mixture_moments
 from overbank.surrogates.regimes.classifier import Regimes
 from overbank.surrogates.regimes.discontinuities import student_log_density
+from overbank.surrogates.regimes.floors import FILM
 from overbank.surrogates.runs import LeftOut
 from overbank.surrogates.validation import brier_skill, error_correlation, scores
 
-# Three judgements, for `_sides_of_jump`.
-FEWEST_A_SIDE = 4  # runs, for a line of their own that one stray cannot tilt
+# Two judgements, for `_sides_of_jump`.
 OTHER_SIDE = 0.02  # added to each side's probability, since the two boundaries may lie apart
 LEAST_ERROR = 0.01  # in standard deviations of an output
 MEDIAN_TO_SD = 1.48  # of normal errors, from the median of their sizes
@@ -98,6 +96,8 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
         )
         for level in (fine, coarse)
     ]
+    if "" in alone.predictor.regimes.labels:
+        sources[0] = replace(sources[0], states=_own_sides(fine, states, regimes.state_count))
     fits = fit_blends(fine, coarse, sources, twins, states, regimes.states[at_coarse_runs])
     if not any(fits) and ("" in labels or not any(boundaries.from_coarse)):
         return fine.fit
@@ -175,35 +175,54 @@ def _label_models(
 def _sides_of_jump(fine: Level, coarse: Level) -> np.ndarray:
     """The side of the coarse model's undeclared jump that explains each fine run best.
 
-    The runs start on the coarse model's sides. Straight lines from coarse to fine values are fitted
-    to each output, and the runs are moved to the side that these and the boundary make likelier.
+    The runs start on the coarse model's sides, unless dry ground rules those out. A straight line
+    from coarse to fine values is fitted to each output, and the runs are moved to the side that it
+    and the boundary make likelier.
     """
     cheap, x = coarse.surrogate, fine.x
     chances, means, _ = cheap.predict_regimes(x)
-    y = fine.training.runs.y[:, [fine.surrogate.outputs.index(name) for name in cheap.outputs]]
-    sides, own = chances.argmax(axis=1), np.arange(len(x))
+    columns = [fine.surrogate.outputs.index(name) for name in cheap.outputs]
+    y, bounds = fine.training.runs.y[:, columns], fine.training.pipeline.bounds[:, columns]
+    objections = _objections(y, bounds, coarse)
+    prior = np.where(objections > objections.min(axis=0), -np.inf, np.log(chances.T + OTHER_SIDE))
+    sides, own = prior.argmax(axis=0), np.arange(len(x))
     for _ in range(2):
-        likelihood = np.log(chances.T + OTHER_SIDE)
+        likelihood = prior.copy()
         for values, sheets in zip(y.T, np.moveaxis(means, 2, 0), strict=True):
             if np.ptp(values) and np.ptp(sheets[sides, own]):
-                errors = (_along_lines(values, sheets, sides) - values) / values.std()
+                line = theilslopes(values, sheets[sides, own], method="joint")
+                errors = (line.intercept + line.slope * sheets - values) / values.std()
                 typical = MEDIAN_TO_SD * np.median(np.abs(errors[sides, own])) + LEAST_ERROR
                 likelihood += student_log_density(errors, np.asarray(typical))
         sides = likelihood.argmax(axis=0)
     return cheap.labels_of("")[sides]
 
 
-def _along_lines(values: np.ndarray, sheets: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """The fine `values` as each side's coarse sheet predicts them: (sides, runs).
+def _objections(y: np.ndarray, bounds: np.ndarray, coarse: Level) -> np.ndarray:
+    """For each side and each fine run, how many of its outputs `y` cannot be on that side.
 
-    A side with enough runs has its own line, since dry ground shows no gap where water does.
+    Where all the coarse runs of some side rest on a level, such as dry ground, a run is on that
+    level or off it only on the sides where some coarse run is.
     """
-    coarse, found = sheets[sides, np.arange(len(values))], np.empty_like(sheets)
-    for side, sheet in enumerate(sheets):
-        rows = (sides == side) | (np.sum(sides == side) < FEWEST_A_SIDE)
-        slope = theilslopes(values[rows], coarse[rows]).slope if np.ptp(coarse[rows]) else 0
-        found[side] = slope * sheet + np.median(values[rows] - slope * coarse[rows])
+    in_side = coarse.surrogate.labels_of("")[:, None] == coarse.labels("")
+    found = np.zeros((len(in_side), len(y)), int)
+    for fine, theirs, limits in zip(y.T, coarse.training.runs.y.T, bounds.T, strict=True):
+        for level, _ in plateaus(theirs):
+            is_on, was_on = (np.abs(v - level) <= FILM * theirs.std() for v in (fine, theirs))
+            may_be_on, may_be_off = in_side @ was_on, in_side @ ~was_on
+            if (may_be_on & ~may_be_off).any() and (is_on.any() or level in limits):
+                found += ~np.where(is_on, may_be_on[:, None], may_be_off[:, None])
     return found
+
+
+def _own_sides(fine: Level, states: np.ndarray, count: int) -> np.ndarray:
+    """For each state, the side of the fine runs' own jump on which all its runs are, or ITS_OWN.
+
+    The sides of an undeclared jump have names that mean nothing, and cannot be matched by those.
+    """
+    own = with_states(fine.surrogate.ordinary_predictor, fine.training.runs).states
+    found = (np.unique(own[states == state]) for state in range(count))
+    return np.array([sides[0] if len(sides) == 1 else ITS_OWN for sides in found])
 
 
 def _states(
