@@ -1,6 +1,6 @@
 """Time and memory of every rule, command and Python call, at the usual size and ten times it.
 
-About 20 minutes of one core. Arguments name some of the `PARTS`, and renew only their figures.
+About 35 minutes of one core. Arguments name some of the `PARTS`, and renew only their figures.
 """
 
 import json
