@@ -1,6 +1,5 @@
 """The default surrogate on models whose truth is known."""
 
-
 import netCDF4
 import numpy as np
 import pandas as pd
