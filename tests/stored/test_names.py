@@ -8,7 +8,8 @@ from overbank import storage
 
 NAMES = {
     "Atoms": "kriged taken step origin limits",
-    "Blend": "gaps weights trust slope deviation overlap noise levels fade reach untested quiet",
+    "Blend": "gaps weights trust slope deviation overlap noise levels fade reach untested quiet "
+    "dry_states",
     "Breach": "nodes along lanes opens middle length within step",
     "Classifier": "counts questions",
     "Covariance": "terms warp nuggets linear_trend shifted chaos",
