@@ -105,6 +105,10 @@ def test_ordinary_and_rounded_values_have_no_plateau():
     assert plateaus(np.r_[y.round(2), [1.5] * 30]) == [(1.5, 1.5)]
 
 
+def test_one_barely_wet_run_leaves_the_dry_ones_exactly_dry():
+    assert plateaus(np.r_[[0] * 60, 0.0005, np.linspace(0.1, 5, 40) ** 1.1]) == [(0, 0)]
+
+
 def test_whole_numbers_that_are_predicted_exactly_are_no_count():
     y = np.repeat(np.arange(9.0), 2)
     assert (step_of(y, y + 1e-7), step_of(y, y + 0.2)) == (0, 1)

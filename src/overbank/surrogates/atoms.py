@@ -21,6 +21,7 @@ STANDS_OUT = 4  # rounded values tie everywhere, so a plateau needs this many ti
 # A cluster has gaps under TIGHT deviations of the output, this share of the runs, and nothing else
 # within APART times its width.
 TIGHT, CLUSTER_SHARE, APART = 1e-3, 0.05, 3
+EXACT_SHARE = 0.75  # with this share of its runs at one value, only that value is the plateau
 STRAYS = 0.25  # with a smaller share of its runs predicted off it, a plateau is left as it is
 RAMP = 3  # predictions are unchanged from this many times as far as those that are moved onto it
 EXACT = 1e-3  # of a step: an output predicted as well as this is smooth, and tried at round inputs
@@ -66,7 +67,9 @@ def plateaus(y: np.ndarray) -> list[tuple[float, float]]:
     for start, end in itertools.pairwise(np.flatnonzero(gaps > TIGHT * y.std())):
         bottom, top = levels[start], levels[end - 1]
         many = ties[start:end].sum() >= max(LEAST_TIES + 1, CLUSTER_SHARE * len(y))
-        if many and 0 < APART * (top - bottom) < min(gaps[start], gaps[end]):
+        # A few barely wet runs beside many dry ones do not make a film of all the dry ground.
+        is_exact = ties[start:end].max() >= max(LEAST_TIES, EXACT_SHARE * ties[start:end].sum())
+        if many and not is_exact and 0 < APART * (top - bottom) < min(gaps[start], gaps[end]):
             found = {each for each in found if not bottom <= each[0] <= top} | {(bottom, top)}
     return sorted(found)
 
