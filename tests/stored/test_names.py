@@ -9,7 +9,7 @@ from overbank import storage
 NAMES = {
     "Atoms": "kriged taken step origin limits",
     "Blend": "gaps weights trust slope deviation overlap noise levels fade reach untested quiet "
-    "dry_states",
+    "dry_states shore",
     "Breach": "nodes along lanes opens middle length within step",
     "Classifier": "counts questions",
     "Covariance": "terms warp nuggets linear_trend shifted chaos",
@@ -18,11 +18,11 @@ NAMES = {
     "Emulator": "design latent floods film breaches",
     "Field": "wet_runs emulator squared_errors method scores errors coarse",
     "FieldError": "design covariances choices scales",
-    "Form": "columns covariance limits centre spread logarithmic censored shift",
+    "Form": "columns covariance limits centre spread logarithmic censored shift onset uncut",
     "FusedClassifier": "classifier shifts from_coarse",
     "FusedPredictor": "regimes boundaries fine coarse blends bounds inflation coarse_x "
     "coarse_failed",
-    "Gap": "form kriging state_count centre spread",
+    "Gap": "form kriging state_count centre spread scale",
     "Ground": "header bed crs areas",
     "Header": "x y triangles variables units boundary origin double title date",
     "Kriging": "covariance unit y states noise nugget_share",
@@ -37,7 +37,8 @@ NAMES = {
     "Reach": "runs scales",
     "Regimes": "labels states",
     "SeriesEmulator": "field names variables units times floors scales time_units",
-    "Source": "surrogate states",
+    "Shore": "limits onset",
+    "Source": "surrogate states uncut",
     "Space": "ranges choices fixed scales",
     "Surrogate": "space outputs units predictor error_correlation description q2 atoms left_out",
     "Term": "kernel rates variance state",

@@ -1,5 +1,6 @@
 """One surrogate from fine and coarse runs, against models known in closed form."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -233,3 +234,35 @@ def test_a_crowd_of_wet_fine_runs_is_never_taken_for_the_dry_side():
     coarse = fit_coarse_level(coarse_x, polder(coarse_x, 0.55), outputs, PLANE)
     both = fuse(fit_level(x, polder(x), outputs, PLANE), coarse).surrogate
     assert both.respond(x)[0][:, 0] == pytest.approx(polder(x)["polder"], abs=0.02)
+
+
+def overbank(x, ground, power=1.0):
+    """The depth on ground at this height, under a level that rises from 0 to about 5 m."""
+    return (3 * x[:, 0] * (1 + 0.3 * np.sin(5 * x[:, 1])) + x[:, 1] - ground).clip(0) ** power
+
+
+@pytest.mark.parametrize(("coarse_ground", "bound"), [(1.0, 0), (1.9, 0), (1.9, None)])
+def test_the_waters_edge_moves_with_the_gap(coarse_ground, bound):
+    models = (lambda x: overbank(x, 1.5), lambda x: overbank(x, coarse_ground))
+    both = on_plane(*models, runs=10, output=Output(min=bound))[1]
+    depths, truth = both.respond(AT)[0][:, 0], overbank(AT, 1.5)
+    assert np.abs(depths - truth).max() < 0.03
+    assert np.mean((depths > 0) == (truth > 0)) > 0.98
+    far_from_it = overbank(AT, 1.0) == 0
+    assert not both.predict(AT[far_from_it])[1].any()
+
+
+@pytest.mark.parametrize(("coarse_ground", "power"), [(1.2, 1.5), (1.7, 0.5)])
+def test_the_edge_keeps_its_shape_as_it_moves(coarse_ground, power, tmp_path):
+    models = (lambda x: overbank(x, 2.0, power), lambda x: overbank(x, coarse_ground, power))
+    on_plane(*models, runs=14, output=Output(min=0))[1].save(tmp_path / "s.nc")
+    both, truth = KrigingSurrogate.load(tmp_path / "s.nc"), overbank(AT, 2.0, power)
+    assert both.respond(AT)[0][:, 0] == pytest.approx(truth, abs=0.02)
+    assert both.predict(AT)[0][:, 0] == pytest.approx(truth, abs=0.02)
+    assert np.median(both.paths(21, 0)(AT)[0][..., 0], axis=0) == pytest.approx(truth, abs=0.15)
+
+
+def test_fading_never_keeps_a_correction_from_drying_the_ground():
+    blend = replace(fused().predictor.blends[0], levels=np.zeros(1), fade=1.0)
+    coarse, corrected = np.array([0.0, 0.2, 0.2, 0.2, 2]), np.array([0.3, 0.05, 0.7, -0.5, 2.4])
+    assert blend.faded(0, corrected, coarse) == pytest.approx([0, 0.05, 0.3, -0.1, 2.4])

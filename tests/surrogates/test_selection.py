@@ -189,3 +189,16 @@ def test_noisy_outputs_with_a_choice_and_a_constant_input_share_a_chaos(capfd):
     assert "Kriging of y, z: sparse polynomial chaos" in surrogate.description
     assert surrogate.predict(x)[0] == pytest.approx(truth[:, None] * [1, -2], abs=3 * NOISE)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("power", [0.5, 1, 1.5])
+def test_the_power_with_which_an_output_leaves_its_floor_is_found(power):
+    def depth(unit):
+        a, b = unit.T[:2]
+        return 2 + (3 * a * (1 + 0.3 * np.sin(5 * b)) + b - 2).clip(0) ** power
+
+    unit, ranges = qmc.Sobol(2, rng=3).random(64), dict.fromkeys("ab", (0, 1))
+    surrogate = fit_surrogate(unit, {"y": depth(unit)}, {"y": Output(min=2)}, ranges)
+    assert surrogate.predictor.groups[0].form.onset == power
+    found = surrogate.respond(POINTS[:, :2])[0][:, 0]
+    assert np.mean((found > 2) != (depth(POINTS) > 2)) < 0.003

@@ -10,13 +10,20 @@ that a plain logarithm does not tame. A shift is an origin and a knee. With d = 
 So nearer than the knee the transform goes on straight, and the origin is no bound. A negative knee
 puts the origin above the values.
 
+An output that rests on a floor y₀ may leave it as a power p of some smooth quantity: the flow over
+a weir as the head to the 3/2, or the depth in a hollow as the root of its volume. Then
+
+    g(y) = sign(y − y₀) · |y − y₀|^(1/p)
+
+is that quantity, and is censored at the floor.
+
 References
 ----------
 Box, G. E. P. and Cox, D. R. (1964). An analysis of transformations. Journal of the Royal
     Statistical Society B 26, 211-252.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,6 +50,20 @@ class ModelForm:
     logarithmic: bool = False
     censored: bool = False  # a run at a limit only says that the latent value is beyond it
     shift: np.ndarray | None = None  # of a shifted logarithm, in place of the plain one
+    onset: float = 1.0  # p
+    uncut: list[int] = field(default_factory=list)  # columns whose values go on past their limits
+
+    @property
+    def cut_at(self) -> np.ndarray:
+        """The `limits` that the outputs' values keep to."""
+        if not self.uncut:
+            return self.limits
+        return np.where(np.isin(self.columns, self.uncut), [[[-np.inf]], [[np.inf]]], self.limits)
+
+    @property
+    def floor(self) -> np.ndarray:
+        """y₀, for each column."""
+        return self.limits[0].min(axis=0)
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         """The latent values of `y`."""
@@ -50,34 +71,55 @@ class ModelForm:
             y = np.log(np.maximum(y, np.exp(self.centre - 12 * self.spread)))
         elif self.shift is not None:
             y = shifted_log(y, self.shift)
+        elif self.onset != 1:
+            y = signed_power(y - self.floor, 1 / self.onset)
         return (y - self.centre) / self.spread
 
     def slope(self, y: np.ndarray) -> np.ndarray:
         """The derivative of `encode`."""
         if self.shift is not None:
             return shifted_slope(y, self.shift) / self.spread
+        if self.onset != 1:  # on the floor itself the slope is 0 or infinite
+            root = np.maximum(signed_power(y - self.floor, 1 / self.onset), self.spread / 100)
+            return root ** (1 - self.onset) / self.onset / self.spread
         return (1 / y if self.logarithmic else np.ones_like(y)) / self.spread
 
     def on_scale(
-        self, runs: Runs, logarithmic: bool = False, shift: np.ndarray | None = None
+        self,
+        runs: Runs,
+        logarithmic: bool = False,
+        shift: np.ndarray | None = None,
+        onset: float = 1.0,
     ) -> "ModelForm":
         """With this transform of the outputs, after which those of `runs` are standardised."""
         y = runs.y[:, self.columns]
         y = np.log(y) if logarithmic else y if shift is None else shifted_log(y, shift)
+        y = y if onset == 1 else signed_power(y - self.floor, 1 / onset)
         spread = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
         return replace(
-            self, centre=y.mean(axis=0), spread=spread, logarithmic=logarithmic, shift=shift
+            self,
+            centre=y.mean(axis=0),
+            spread=spread,
+            logarithmic=logarithmic,
+            shift=shift,
+            onset=onset,
         )
 
     def untransform(self, values: np.ndarray, place: int | slice = slice(None)) -> np.ndarray:
-        """Undo any logarithm, for all columns or the one at `place`."""
+        """Undo g, for all columns or the one at `place`."""
+        if self.onset != 1:
+            return self.floor[place] + signed_power(values, self.onset)
         if self.shift is not None:
             return shifted_exp(values, self.shift[:, place])
         return np.exp(np.minimum(values, 300)) if self.logarithmic else values
 
     def decode(self, latent: np.ndarray) -> np.ndarray:
         """From latent values of (states, points, columns) to the outputs' units, within limits."""
-        return self.untransform(latent * self.spread + self.centre).clip(*self.limits[:, :, None])
+        return self.untransform(latent * self.spread + self.centre).clip(*self.cut_at[:, :, None])
+
+    def inwards(self, latent: np.ndarray) -> np.ndarray:
+        """The way from each of these latent values back to the limit that it has passed, if any."""
+        return self.encode(replace(self, uncut=[]).decode(latent)) - latent
 
     def moments(self, latent: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prediction in the outputs' units, with its standard deviation.
@@ -126,9 +168,14 @@ class ModelForm:
             "on logarithms": self.logarithmic,
             "on shifted logarithms": self.shift is not None,
             "censored at its bound": self.censored,
+            f"which it leaves as the power {self.onset:.2g}": self.onset != 1,
             "shared length scales": len(self.columns) > 1,
         }
         return ", ".join([" + ".join(kernels), *(trait for trait, has in traits.items() if has)])
+
+
+def signed_power(values: np.ndarray, power: float) -> np.ndarray:
+    return np.copysign(np.abs(values) ** power, values)
 
 
 def shifted_log(y: np.ndarray, shift: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ class OutputGroup:
         The inflation was learnt from the runs that are off their bound, and fades with the distance
         beyond it. Otherwise sample paths would flood ground that the runs there show to be dry.
         """
-        beyond = np.abs(latent - self.form.encode(self.form.decode(latent)))
+        beyond = np.abs(self.form.inwards(latent))
         inflation = 1 + (self.inflation[:, None] - 1) * np.exp(-beyond / FADES_OVER)
         return inflation * self.kriging.process_variances**0.5
 

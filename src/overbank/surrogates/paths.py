@@ -119,6 +119,6 @@ class SamplePaths:
                 else:
                     value *= (faded[..., place] * form.spread[place]).take(flat)
                 value += (latent[..., place] * form.spread[place] + form.centre[place]).take(flat)
-                low, high = form.limits[..., place]
+                low, high = form.cut_at[..., place]
                 np.clip(form.untransform(value, place), pick(low), pick(high), out=values[column])
         return regime

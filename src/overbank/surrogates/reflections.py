@@ -40,7 +40,7 @@ class Walls:
         self.unit, self.states = kriging.unit[self._rows], kriging.states[self._rows]
         own = self.states, np.arange(len(self._rows))
         latent = kriging.means(self.unit)
-        inwards = (form.encode(form.decode(latent)) - latent)[own].T
+        inwards = form.inwards(latent)[own].T
         # Both are (columns, runs): the way to the bound, and the error that reaches it.
         self._signs = np.sign(inwards) * (np.abs(inwards) > ROUNDING)
         self._room = np.abs(inwards) / group.deviations_at(latent)[own].T

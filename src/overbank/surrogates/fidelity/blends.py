@@ -16,10 +16,11 @@ and γ is the root mean square of its posterior given the left-out errors, so it
 runs leave unknown of the gap's very size. But no run can show that the gap stays as it is beyond
 them all. So a fourth part, of either sign, grows with the distance from them (`reach.py`).
 
-A gap of some centimetres must not wet dry ground. So where the coarse output rests on a level, and
-no fine run denies it, the correction fades out towards that level. Where the regime alone says
-whether the ground is dry, as behind a dyke that holds or fails, it is nothing in the dry regimes
-and whole in the others.
+A gap of some centimetres must not wet dry ground. At best the coarse surrogate says how far below
+the ground the water stays (`shores.py`). Otherwise, where it rests on a level and no fine run
+denies it, a correction that leads away from that level fades out towards it. Where the regime alone
+says whether the ground is dry, as behind a dyke that holds or fails, it is nothing in the dry
+regimes and whole in the others.
 
 References
 ----------
@@ -34,8 +35,18 @@ from scipy.special import softmax
 
 from overbank.storage import stored
 from overbank.surrogates.atoms import LEAST_TIES, plateaus
-from overbank.surrogates.fidelity.gaps import LINE, OFFSET, RATIO, Gap, GapTrial, Pairs, try_gap
+from overbank.surrogates.fidelity.gaps import (
+    FEWEST_TO_CORRECT,
+    LINE,
+    OFFSET,
+    RATIO,
+    Gap,
+    GapTrial,
+    Pairs,
+    try_gap,
+)
 from overbank.surrogates.fidelity.reach import Reach, features_of, reach_of
+from overbank.surrogates.fidelity.shores import Shore
 from overbank.surrogates.gp.regression import Kriging
 from overbank.surrogates.outcomes import NOISE_SHARE
 
@@ -44,7 +55,6 @@ TEMPERING = 0.7  # η
 PRIOR_ALONE = 0.6  # the corrections share the rest
 RUNS_PER_INPUT, OWN_SHARE, LEAST_APART = 4, 0.5, 0.1  # see `_allowance`
 LEAST_WEIGHT = 0.05  # a candidate with less is dropped
-FEWEST_TO_CORRECT = 3  # with fewer telling runs, the gap is taken to be unknown
 FEWEST_FOR_SLOPE, FEWEST_TO_FIT, FEWEST_FOR_NOISE = 4, 7, 20
 UNKNOWN_GAP = 0.2  # in standard deviations of the coarse output
 # A standard deviation beyond the fine runs, the gap may have changed by this many of the output's.
@@ -73,6 +83,7 @@ class Blend:
     untested: float  # the deviation of the gap's change over a unit of distance from them
     quiet: float = 1.0  # the part of the coarse deviation that is left without the coarse noise
     dry_states: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # which need no fading
+    shore: Shore = field(default_factory=Shore)  # every value here is its root, until `faded`
 
     def multipliers(self, state: int) -> tuple[float, float, float]:
         """α, β and γ of equation 2."""
@@ -101,8 +112,12 @@ class Blend:
 
     def faded(self, state: int, values: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         if not self.levels.size:
-            return values
-        return coarse + self.strength(state, coarse) * (values - coarse)
+            return self.shore.cut(values)
+        whole = coarse
+        if not self.dry_states.size:
+            nearest = self.levels[np.abs(coarse[..., None] - self.levels).argmin(axis=-1)]
+            whole = values.clip(np.minimum(nearest, coarse), np.maximum(nearest, coarse))
+        return whole + self.strength(state, coarse) * (values - whole)
 
     def gap_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws of the noise, on the scale of the errors of the first gap's kriging."""
@@ -130,6 +145,7 @@ class Comparison:
     coarse_in_state: np.ndarray  # (states, coarse runs): whether each run was in that state
     shares: np.ndarray  # the relevance of each input
     bounds: np.ndarray  # the output's own, low and high
+    shore: Shore  # of which all the values here are the root
     unseen: np.ndarray  # per state: whether the fine runs alone know nothing of it
 
 
@@ -151,16 +167,20 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
     if not np.ptp(comparison.coarse_values):
         return None
     own = pairs.states, np.arange(len(pairs.fine))
-    dry_states, levels = _dry_states(comparison)
-    resting = np.isin(pairs.states, dry_states)
-    if not dry_states.size:
-        levels, resting = _shared_levels(comparison)
+    dry_states, levels, resting = _resting(comparison)
     # Runs that rest on a level in both models tell nothing of the gap elsewhere.
     unknown = np.sum(~resting) < FEWEST_TO_CORRECT
     used = own[1] if unknown else own[1][~resting]
+    # But on a shore they limit it, and a correction may fail them.
+    fitted = own[1] if comparison.shore.exists else used
     trials = [
         try_gap(
-            *kind, pairs, used, len(comparison.unseen), comparison.coarse_values, comparison.shares
+            *kind,
+            pairs,
+            fitted,
+            len(comparison.unseen),
+            comparison.coarse_values,
+            comparison.shares,
         )
         for kind in ([(OFFSET, False)] if unknown else _kinds(comparison, len(used)))
     ]
@@ -171,8 +191,9 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
         method: np.array([t.left_out[method] for t in trials]) + slopes[:, None, None] * unaided
         for method in ("loo", "kfold")
     }
-    squares = np.vstack([comparison.alone_errors, left_out["loo"][:, *own] - pairs.fine]) ** 2
-    squares[:, resting] = 0
+    missed = left_out["loo"][:, *own].clip(*comparison.bounds) - pairs.fine
+    squares = np.vstack([comparison.alone_errors, missed]) ** 2
+    squares[:, resting] *= comparison.shore.exists
     squares[0] *= _allowance(comparison, trials, squares[:, used].mean(axis=1), used)
     totals = squares.sum(axis=1)
     trust, weights = _weights(totals[:, None], len(used))
@@ -185,16 +206,21 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
     order = np.argsort(-weights[:, 0])[: np.count_nonzero(weights)]
     lead = trials[order[0]].gap
     errors = np.einsum("jr,jr->r", each_weights, [t.left_out["loo"][own] for t in trials])
-    errors, slope = (errors - pairs.fine)[used], float(weights[:, 0] @ slopes)
-    deviation, gap_sds = _gap_deviation(comparison, lead, used, errors, slope)
+    errors, slope = (errors - pairs.fine)[fitted], float(weights[:, 0] @ slopes)
+    # A dry run that is predicted dry shows no error, and not that the error is nothing.
+    errors *= (tested := pairs.sides[fitted] * errors <= 0)
+    deviation, gap_sds = _gap_deviation(comparison, lead, fitted, errors, tested, slope)
     if unknown:
         deviation = max(deviation, UNKNOWN_GAP * spread)
     sds, residuals = np.abs(slope) * comparison.coarse_sds, np.zeros(len(pairs.fine))
-    sds[used] = np.hypot(sds[used], deviation * gap_sds)
-    residuals[used] = errors / (deviation * gap_sds + 1e-300)
+    sds[fitted] = np.hypot(sds[fitted], deviation * gap_sds)
+    residuals[fitted] = errors / (deviation * gap_sds + 1e-300)
 
     sides = np.sqrt([totals[0], weights[:, 0] @ totals[1:]]) * [1 - trust[0], trust[0]] + 1e-300
     gap_size = np.sqrt(np.mean((pairs.fine - pairs.coarse)[used] ** 2))
+    # The correction must be whole at every fine run that needs it to leave a level.
+    apart = np.abs([pairs.coarse, pairs.fine] - levels[:, None, None]).min(axis=0, initial=np.inf)
+    nearest = apart[0].min(where=~resting & (apart[1] > apart[0]), initial=np.inf)
     seen = features_of(pairs.unit, pairs.states, pairs.coarse)
     reach = reach_of(seen, comparison.shares, comparison.coarse_values)
     blend = Blend(
@@ -204,14 +230,16 @@ def fit_blend(comparison: Comparison) -> BlendFit | None:
         slope=slope,
         deviation=deviation,
         overlap=float(sides.sum() / np.hypot(*sides)),
-        noise=_noise(lead.kriging),
+        noise=lead.scale * _noise(lead.kriging),
         levels=levels if trust[0] >= 0.5 or dry_states.size else levels[:0],
-        fade=float(max(2 * gap_size, deviation, 1e-9 * spread)),
+        fade=float(max(min(max(2 * gap_size, deviation), nearest), 1e-9 * spread)),
         reach=reach,
         untested=float(UNTESTED * max(pairs.fine.std(), abs(slope) * reach.scales[-1])),
         dry_states=dry_states,
+        shore=comparison.shore,
     )
     corrected = {m: np.einsum("jr,jsr->sr", each_weights, each) for m, each in left_out.items()}
+    sds *= blend.shore.cut_factor(corrected["loo"][own], sds)
     for values in corrected.values():
         for state, coarse in enumerate(comparison.coarse_left_out):
             values[state] = blend.faded(state, values[state], coarse)
@@ -250,11 +278,11 @@ def _allowance(
     share = len(used) / (len(used) + RUNS_PER_INPUT * comparison.pairs.unit.shape[1])
     drawn = errors[0] ** (1 - share) * final**share
     at, best = comparison.elsewhere, int(errors[1:].argmin())
-    apart = np.mean((trials[best].gap.mean(at.unit, at.states, at.coarse) - at.fine) ** 2)
-    pairs = comparison.pairs
-    of_gap = np.mean(
-        (trials[best].left_out["loo"][pairs.states[used], used] - pairs.fine[used]) ** 2
-    )
+    pairs, bounds = comparison.pairs, comparison.bounds
+    corrected = trials[best].gap.mean(at.unit, at.states, at.coarse)
+    apart = np.mean((corrected.clip(*bounds) - at.fine) ** 2)
+    left_out = trials[best].left_out["loo"][pairs.states[used], used]
+    of_gap = np.mean((left_out.clip(*bounds) - pairs.fine[used]) ** 2)
     most = max(apart - OWN_SHARE * of_gap, LEAST_APART * apart)
     return float(min(errors[0], drawn, most) / (errors[0] + 1e-300))
 
@@ -274,17 +302,22 @@ def _weights(totals: np.ndarray, runs: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _gap_deviation(
-    comparison: Comparison, gap: Gap, used: np.ndarray, errors: np.ndarray, slope: float
+    comparison: Comparison,
+    gap: Gap,
+    used: np.ndarray,
+    errors: np.ndarray,
+    tested: np.ndarray,
+    slope: float,
 ) -> tuple[float, np.ndarray]:
     """The calibrated σ of the gap's kriging, and its leave-one-out deviations for σ = 1."""
     variances = gap.kriging.leave_one_out(np.arange(len(used)))[1][0]
     sds = np.sqrt(variances) * np.abs(gap.amplitude(comparison.pairs.coarse[used]))
-    own = float(np.sqrt(gap.kriging.process_variances[0]))
+    own = gap.scale * float(np.sqrt(gap.kriging.process_variances[0]))
     # Where the coarse value is the surrogate's, its error is part of what was seen.
     twins = comparison.has_twin[used]
     borrowed = np.where(twins, 0, slope * comparison.coarse_sds[used])
     expected = (INFLATIONS[:, None] * own * sds) ** 2 + borrowed**2 + 1e-200
-    fit = -0.5 * np.sum(np.log(expected) + errors**2 / expected, axis=1)
+    fit = -0.5 * np.sum(np.log(expected) + errors**2 / expected, axis=1, where=tested)
     chances = softmax(fit - 0.5 * (np.log(INFLATIONS / INFLATION_MEDIAN) / INFLATION_PRIOR_SD) ** 2)
     return own * max(float(np.sqrt(chances @ INFLATIONS**2)), twins.mean()), sds
 
@@ -297,6 +330,17 @@ def _noise(kriging: Kriging) -> float:
     if runs < FEWEST_FOR_NOISE or nugget < NOISE_SHARE * typical:
         return 0.0
     return float(np.sqrt(nugget * kriging.process_variances[0]))
+
+
+def _resting(comparison: Comparison) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The dry states, the levels to fade towards, and whether each run rests in both models."""
+    pairs, no_states = comparison.pairs, np.empty(0, int)
+    if comparison.shore.exists:
+        return no_states, np.empty(0), pairs.sides * (pairs.coarse - pairs.fine) > 0
+    dry_states, levels = _dry_states(comparison)
+    if dry_states.size:
+        return dry_states, levels, np.isin(pairs.states, dry_states)
+    return no_states, *_shared_levels(comparison)
 
 
 def _dry_states(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from overbank.surrogates.fidelity.blends import BlendFit, Comparison, fit_blend
-from overbank.surrogates.fidelity.gaps import Pairs
+from overbank.surrogates.fidelity.gaps import FEWEST_TO_CORRECT, Pairs
 from overbank.surrogates.fidelity.levels import NO_TWIN, Level
+from overbank.surrogates.fidelity.shores import Shore
 from overbank.surrogates.fidelity.sources import ITS_OWN, RELEVANCE_POINTS, Source, relevance
 from overbank.surrogates.pipeline import with_states
 
@@ -28,6 +29,7 @@ def fit_blends(
     twins: np.ndarray,
     states: np.ndarray,
     coarse_states: np.ndarray,
+    shores: dict[str, Shore],
 ) -> list[BlendFit | None]:
     """The blend of each fine output, or None where the coarse runs lack it or do nothing for it.
 
@@ -40,14 +42,21 @@ def fit_blends(
 
     wanted, ran_in = source.states[states], with_states(predictor, runs).states
     same_regime = (wanted == ran_in[twins]) | (wanted == ITS_OWN)
-    paired = (twins != NO_TWIN) & same_regime
-    values = np.where(paired[:, None], runs.y[twins], means[own])
-    left_out = means - means[own] + values - paired[:, None] * validation.errors[twins]
+    of_place = [shores.get(name, Shore()) for name in cheap.outputs]
+    # A dry twin does not say how far below the ground the water stayed.
+    is_free = np.transpose([shore.is_free(y) for shore, y in zip(of_place, runs.y.T, strict=True)])
+    paired = ((twins != NO_TWIN) & same_regime)[:, None] & is_free[twins]
+    values = np.where(paired, runs.y[twins], means[own])
+    left_out = means - means[own] + values - paired * validation.errors[twins]
     most = MOST_DEVIATION * np.sqrt(np.mean(validation.errors**2, axis=0))
-    deviations = np.where(paired[:, None], validation.sds["loo"][twins].clip(0, most), sds[own])
+    deviations = np.where(paired, validation.sds["loo"][twins].clip(0, most), sds[own])
 
     some = np.arange(min(len(runs), RELEVANCE_POINTS))
     alone_there = alone.moments(coarse.x[some])[0][coarse_states[some], some]
+    there = runs.y[some]
+    if shores:
+        below = source.moments(coarse.x[some])[0][coarse_states[some], some]
+        there = np.where(is_free[some], there, below)
     assert fine.surrogate.left_out is not None
     final_errors = fine.surrogate.left_out.simulated - fine.surrogate.left_out.outcomes
     shares = relevance(lambda at: predictor.respond(at)[0], runs.unit)
@@ -56,32 +65,38 @@ def fit_blends(
     noise_shares = _noise_shares(source, runs.unit[some])
 
     def of_output(column: int, place: int) -> BlendFit | None:
+        shore, y = of_place[place], fine.training.runs.y[:, column]
+        bounds = fine.training.pipeline.bounds[:, column]
+        bounds = np.where(np.isfinite(shore.limits), shore.limits, bounds)
+        sides, root = (y >= bounds[1]) * 1.0 - (y <= bounds[0]), shore.root
+        elsewhere = root(there[:, place]), root(alone_there[:, column]), np.zeros(len(some))
         comparison = Comparison(
-            Pairs(unit, states, values[:, place], fine.training.runs.y[:, column]),
-            paired,
-            left_out[..., place],
-            deviations[:, place],
-            fine.fit.validation.errors[:, column],
-            final_errors[:, column],
-            Pairs(
-                runs.unit[some], coarse_states[some], runs.y[some, place], alone_there[:, column]
-            ),
-            runs.y[:, place],
+            Pairs(unit, states, root(values[:, place]), root(y), sides),
+            paired[:, place],
+            root(left_out[..., place]),
+            shore.root_sd(values[:, place], deviations[:, place]),
+            shore.root_error(y, -fine.fit.validation.errors[:, column]),
+            shore.root_error(y, -final_errors[:, column]),
+            Pairs(runs.unit[some], coarse_states[some], *elsewhere),
+            root(runs.y[:, place]),
             source.states[:, None] == ran_in,
             shares[:, place],
-            fine.training.pipeline.bounds[:, column],
+            root(bounds),
+            shore,
             unseen,
         )
         fit = fit_blend(comparison)
         if not noise_shares[place]:
             return fit
         quiet = float(np.sqrt(1 - noise_shares[place]))
-        pairs = replace(comparison.pairs, coarse=means[own][:, place])
+        pairs = replace(comparison.pairs, coarse=root(means[own][:, place]))
         smooth = fit_blend(
-            replace(comparison, pairs=pairs, coarse_sds=quiet * deviations[:, place])
+            replace(comparison, pairs=pairs, coarse_sds=quiet * comparison.coarse_sds)
         )
         # Without twins the two are the same, and nothing shows that the noise is shared.
-        if smooth is None or (fit and fit.gap_error < smooth.gap_error and paired.any()):
+        if smooth is None or (
+            fit and fit.gap_error < smooth.gap_error and comparison.has_twin.any()
+        ):
             return fit
         return replace(smooth, blend=replace(smooth.blend, quiet=quiet))
 
@@ -89,6 +104,27 @@ def fit_blends(
         of_output(column, cheap.outputs.index(name)) if name in cheap.outputs else None
         for column, name in enumerate(fine.surrogate.outputs)
     ]
+
+
+def find_shores(fine: Level, coarse: Level) -> dict[str, Shore]:
+    """The shore of each output that has one. A limit that no coarse run rests on is left open."""
+    found, cheap = {}, coarse.surrogate
+    forms = [group.form for group in cheap.ordinary_predictor.groups if group.form.censored]
+    for form in forms:
+        for place, column in enumerate(form.columns):
+            k = fine.surrogate.outputs.index(name := cheap.outputs[column])
+            y, bounds = fine.training.runs.y[:, k], fine.training.pipeline.bounds[:, k]
+            by_state = form.limits[..., place]
+            # A regime that never leaves the limit says nothing of how far below it lies.
+            if (by_state != by_state[:, :1]).any():
+                continue
+            is_reached = np.isin(by_state[:, 0], coarse.training.runs.y[:, column])
+            limits = np.where(is_reached, by_state[:, 0], Shore().limits)
+            agrees = (limits == bounds) | (limits == [y.min(), y.max()]) | ~is_reached
+            shore = Shore(limits, form.onset if is_reached[0] else 1.0)
+            if shore.exists and agrees.all() and shore.is_free(y).sum() >= FEWEST_TO_CORRECT:
+                found[name] = shore
+    return found
 
 
 def without_own_noise(source: Source, names: list[str]) -> Source:

@@ -14,7 +14,7 @@ from scipy.stats import theilslopes
 from overbank.config.outputs import Output
 from overbank.surrogates.atoms import Atoms, find_atoms, plateaus
 from overbank.surrogates.fidelity.blends import BlendFit
-from overbank.surrogates.fidelity.comparisons import fit_blends, without_own_noise
+from overbank.surrogates.fidelity.comparisons import find_shores, fit_blends, without_own_noise
 from overbank.surrogates.fidelity.levels import (
     NO_TWIN,
     Level,
@@ -98,7 +98,9 @@ def fuse(fine: Level, coarse: Level, failed: np.ndarray | None = None) -> Fit:
     ]
     if "" in alone.predictor.regimes.labels:
         sources[0] = replace(sources[0], states=_own_sides(fine, states, regimes.state_count))
-    fits = fit_blends(fine, coarse, sources, twins, states, regimes.states[at_coarse_runs])
+    shores = find_shores(fine, coarse)
+    sources[1] = replace(sources[1], uncut=list(shores))
+    fits = fit_blends(fine, coarse, sources, twins, states, regimes.states[at_coarse_runs], shores)
     if not any(fits) and ("" in labels or not any(boundaries.from_coarse)):
         return fine.fit
 
@@ -273,7 +275,8 @@ def _outcomes(
         found = cheap.atoms[cheap.outputs.index(alone.outputs[k])]
         # The many coarse runs place an atom better than the fine ones, if those bear it out.
         if not (found and (np.allclose(found(y), y) if found.step else fit.blend.levels.size)):
-            found = find_atoms(y, own, bounds[:, k], fit.blend.levels)
+            resting = np.append(fit.blend.levels, fit.blend.shore.limits)
+            found = find_atoms(y, own, bounds[:, k], resting)
         atoms[k], outcomes[:, k] = found, found(own) if found else own
     return atoms, outcomes
 

@@ -9,6 +9,9 @@ The line is the recursive co-kriging of Le Gratiet and Garnier (2014), after Ken
 the regime. A handful of runs cannot fit a length scale for each input, so each form is tried both
 with its covariance fitted and with it left as the coarse runs suggest.
 
+A fine run on a limit, such as a dry one, shows only that the corrected value lies beyond it. So its
+δ is censored (`gp/censoring.py`).
+
 References
 ----------
 Kennedy, M. C. and O'Hagan, A. (2000). Predicting the output from a complex computer code when fast
@@ -26,6 +29,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from overbank.storage import stored
+from overbank.surrogates.gp.censoring import LARGEST_NOISE, expectation_propagation
 from overbank.surrogates.gp.covariance import Covariance, Term
 from overbank.surrogates.gp.likelihood import maximise
 from overbank.surrogates.gp.regression import Kriging
@@ -33,6 +37,8 @@ from overbank.surrogates.subsets import deal_folds
 
 OFFSET, LINE, RATIO = "offset", "line", "ratio"
 # All these are judgements.
+FEWEST_TO_CORRECT = 3  # with fewer telling runs, the gap is taken to be unknown
+SWEEPS = 8  # of expectation propagation
 COARSE_SPAN = 4  # this many standard deviations of the coarse output span the unit box
 # Inverse length scales before any fit: of all the inputs together, of a regime, and of c.
 ALONG_INPUTS, ACROSS_REGIMES, ALONG_COARSE = 1.5, 0.4, 0.7
@@ -48,8 +54,9 @@ class Pairs:
     states: np.ndarray
     coarse: np.ndarray
     fine: np.ndarray
+    sides: np.ndarray  # −1 where the fine run is on its lower limit, +1 on its upper one, else 0
 
-    def take(self, rows: np.ndarray) -> "Pairs":
+    def take(self, rows: np.ndarray | slice) -> "Pairs":
         return Pairs(*(values[rows] for values in vars(self).values()))
 
 
@@ -63,6 +70,7 @@ class Gap:
     state_count: int
     centre: float  # of the coarse output, over its runs
     spread: float
+    scale: float = 1.0  # the unit in which δ is kriged
 
     def features(self, unit: np.ndarray, state: np.ndarray | int, coarse: np.ndarray) -> np.ndarray:
         """What δ is a function of: the inputs, a column for each regime, and c."""
@@ -76,6 +84,7 @@ class Gap:
 
     def fine_value(self, delta: np.ndarray, coarse: np.ndarray) -> np.ndarray:
         """y, from the kriged value. For a line that includes ρ c, as part of its trend."""
+        delta = self.scale * delta
         return coarse + delta if self.form == OFFSET else self.amplitude(coarse) * delta
 
     def mean(self, unit: np.ndarray, state: np.ndarray | int, coarse: np.ndarray) -> np.ndarray:
@@ -84,13 +93,38 @@ class Gap:
 
     def given(self, pairs: Pairs) -> "Gap":
         """The correction with the same covariance, conditioned on these runs."""
+        exact = self.through(pairs)
+        if pairs.sides.all() or not pairs.sides.any():
+            return exact
+        # Expectation propagation needs a process variance of one.
+        binding = self.through(self.binding(pairs)).kriging
+        rounding = 1e-6 * np.abs(exact.kriging.y).max() + 1e-150
+        scale = float(max(np.sqrt(binding.process_variances[0]), rounding))
+        scaled = replace(exact.kriging, y=exact.kriging.y / scale)
+        sides = pairs.sides * np.sign(self.amplitude(pairs.coarse))
+        # Most dry runs lie far beyond any error of δ, so their sites start as telling nothing.
+        expected = np.where(sides[:, None], binding.means(scaled.unit)[0] / scale, scaled.y)
+        start = replace(scaled, y=expected, noise=LARGEST_NOISE * np.abs(sides))
+        sites = expectation_propagation(scaled, sides, start, SWEEPS)
+        return replace(self, kriging=sites, scale=scale)
+
+    def binding(self, pairs: Pairs) -> Pairs:
+        """The runs off their limits, and those on one that these alone would put off it."""
+        if pairs.sides.all() or not pairs.sides.any():
+            return pairs
+        free = self.through(pairs.take(np.flatnonzero(pairs.sides == 0)))
+        beyond = pairs.sides * (free.mean(pairs.unit, pairs.states, pairs.coarse) - pairs.fine)
+        return pairs.take(np.flatnonzero(beyond <= 0))
+
+    def through(self, pairs: Pairs) -> "Gap":
+        """As `given`, but without regard to censoring."""
         delta = pairs.fine / self.amplitude(pairs.coarse)
         if self.form == OFFSET:
             delta = pairs.fine - pairs.coarse
         features = self.features(pairs.unit, pairs.states, pairs.coarse)
         states = np.zeros(len(delta), int)
         kriging = Kriging(self.kriging.covariance, features, delta[:, None], states)
-        return replace(self, kriging=kriging)
+        return replace(self, kriging=kriging, scale=1.0)
 
     def slope(self, pairs: Pairs) -> float:
         """The mean of ∂y/∂c at these runs, by which an error in c carries over to y."""
@@ -129,7 +163,7 @@ def try_gap(
     def fit(rows: np.ndarray) -> Gap:
         if not fitted:
             return start.given(pairs.take(rows))
-        few = start.given(pairs.take(rows[:FIT_RUNS])).kriging
+        few = start.through(start.binding(pairs.take(rows)).take(np.s_[:FIT_RUNS])).kriging
         found = replace(nothing, covariance=maximise(few, prior, warped=False, steps=FIT_STEPS))
         return replace(start, kriging=found).given(pairs.take(rows))
 
@@ -140,13 +174,13 @@ def try_gap(
     gap = fit(used)
     kfold = in_every_state(gap, np.arange(len(pairs.fine)))
     loo = kfold.copy()
-    for held, others in deal_folds(used[np.argsort(pairs.states[used], kind="stable")]):
+    for held, others in deal_folds(used[np.lexsort([pairs.states[used], pairs.sides[used]])]):
         without = fit(others)
         kfold[:, held] = in_every_state(without, held)
         # With that fold's covariance, which never saw these runs, but with all the other runs.
-        kriging = without.given(pairs.take(used)).kriging
-        delta = kriging.leave_one_out(np.searchsorted(used, held))[0][0, :, 0]
-        change = gap.fine_value(delta, pairs.coarse[held]) - kfold[pairs.states[held], held]
+        whole = without.given(pairs.take(used))
+        delta = whole.kriging.leave_one_out(np.searchsorted(used, held))[0][0, :, 0]
+        change = whole.fine_value(delta, pairs.coarse[held]) - kfold[pairs.states[held], held]
         loo[:, held] = kfold[:, held] + change
     return GapTrial(gap, {"loo": loo, "kfold": kfold})
 

@@ -108,18 +108,22 @@ class FusedPredictor:
         parts = np.array([sds, np.zeros_like(sds), np.zeros_like(sds)])
         for state in range(self.regimes.state_count):
             for k, place, blend in self.blended:
-                coarse, coarse_sd = coarse_means[state, :, place], coarse_sds[state, :, place]
-                mean = blend.mean(unit, state, means[state, :, k], coarse)
-                means[state, :, k] = blend.faded(state, mean, coarse)
+                shore, at, there = blend.shore, np.s_[state, :, k], np.s_[state, :, place]
+                coarse, fine_sd = shore.root(coarse_means[there]), shore.root_sd(means[at], sds[at])
+                coarse_sd = shore.root_sd(coarse_means[there], coarse_sds[there])
+                mean = blend.mean(unit, state, shore.root(means[at]), coarse)
+                means[at] = blend.faded(state, mean, coarse)
                 gap, strength = blend.gaps[0], blend.strength(state, coarse, coarse_sd)
                 variance = gap.kriging.variances(gap.features(unit, state, coarse))[0]
                 alpha, beta, gamma = blend.multipliers(state)
                 tested = gamma * np.sqrt(variance) * gap.amplitude(coarse)
                 parts[:, state, :, k] = [
-                    strength * alpha * sds[state, :, k],
+                    strength * alpha * fine_sd,
                     abs(beta) * blend.quiet * coarse_sd,
                     strength * np.hypot(tested, blend.untested_sd(unit, state, coarse)),
                 ]
+                sd = self.inflation[k] * np.linalg.norm(parts[:, state, :, k], axis=0)
+                parts[:, state, :, k] *= shore.cut_factor(mean, sd)
         return means.clip(*self.bounds), parts * self.inflation
 
     def doubts(self, unit: np.ndarray) -> np.ndarray:
@@ -200,14 +204,16 @@ class FusedPredictor:
         values = fine + fine_error
         for (k, place, blend), (gap_error, untested) in zip(self.blended, gap_errors, strict=True):
             alpha, beta, gamma = blend.multipliers(state)
+            shore, cheap = blend.shore, blend.shore.root(coarse[:, place])
+            cheap_error = shore.root_error(coarse[:, place], coarse_error[..., place])
             value = (
-                blend.mean(unit, state, fine[:, k], coarse[:, place])
-                + alpha * fine_error[..., k]
-                + beta * coarse_error[..., place]
-                + gamma * gap_error * blend.gaps[0].amplitude(coarse[:, place])
+                blend.mean(unit, state, shore.root(fine[:, k]), cheap)
+                + alpha * shore.root_error(fine[:, k], fine_error[..., k])
+                + beta * cheap_error
+                + gamma * gap_error * blend.gaps[0].amplitude(cheap)
                 + untested
             )
-            values[..., k] = blend.faded(state, value, coarse[:, place] + coarse_error[..., place])
+            values[..., k] = blend.faded(state, value, cheap + cheap_error)
         return values.clip(*self.bounds)
 
 
@@ -262,8 +268,9 @@ class FusedPaths:
         for (k, place, blend), errors, drift in zip(
             predictor.blended, self.gaps, self.drifts, strict=True
         ):
-            features = blend.gaps[0].features(unit, state, coarse[:, place])
-            untested = drift * blend.untested_sd(unit, state, coarse[:, place])
+            cheap = blend.shore.root(coarse[:, place])
+            features = blend.gaps[0].features(unit, state, cheap)
+            untested = drift * blend.untested_sd(unit, state, cheap)
             factors = self.factors * predictor.inflation[k]
             gap_errors.append((factors * errors(features)[0].T, factors * untested))
             coarse_error[..., place] *= predictor.inflation[k]

@@ -6,7 +6,8 @@ regime goes on smoothly past the boundary, and so has that answer.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,6 +33,16 @@ class Source:
 
     surrogate: "KrigingSurrogate"
     states: np.ndarray  # for each state of the fine model, the matching one here, or ITS_OWN
+    uncut: list[str] = field(default_factory=list)  # outputs that go on below ground: `shores.py`
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        predictor = self.surrogate.ordinary_predictor
+        if not self.uncut:
+            return predictor
+        columns = [k for k, name in enumerate(self.surrogate.outputs) if name in self.uncut]
+        groups = [replace(g, form=replace(g.form, uncut=columns)) for g in predictor.groups]
+        return replace(predictor, groups=groups)
 
     def unit(self, x: np.ndarray) -> np.ndarray:
         return self.surrogate.space.unit(x)
@@ -39,9 +50,9 @@ class Source:
     def in_state(self, state: int) -> Predictor:
         """The predictor that is everywhere in this state of the fine model."""
         if self.states[state] == ITS_OWN:
-            return self.surrogate.ordinary_predictor
+            return self.predictor
         return replace(
-            self.surrogate.ordinary_predictor,
+            self.predictor,
             regimes=Regimes({}, self.states[[state]]),
             classifier=RegimeClassifier([], []),
         )
@@ -56,7 +67,7 @@ class Source:
 
     def moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Means and deviations: (states of the fine model, points, its own outputs) each."""
-        predictor = self.surrogate.ordinary_predictor
+        predictor = self.predictor
         if (self.states != ITS_OWN).all():
             _, means, sds = self.in_state(0).predict(self.unit(x))
         else:

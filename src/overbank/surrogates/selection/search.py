@@ -2,8 +2,8 @@
 
     1. Group the outputs that are strongly correlated.
     2. For each group, fit each candidate prior, and keep the one with the most evidence.
-    3. If many runs sit at a bound, try censoring. Otherwise try other scales for the outputs, and
-       then a polynomial chaos.
+    3. If many runs sit at a bound, try censoring, and other ways to leave it. Otherwise try other
+       scales for the outputs, and then a polynomial chaos.
     4. Search again, by itself, for any output that is clearly better with its own length scales.
 
 The candidates and the constants here are judgements, which benchmarks/surrogate_functions.py and
@@ -28,6 +28,7 @@ from overbank.surrogates.gp.covariance import EVERY_STATE, Covariance, Term
 from overbank.surrogates.model_form import ModelForm
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, Runs
 from overbank.surrogates.selection.chaos import challenge_with_chaos
+from overbank.surrogates.selection.onsets import with_onset
 from overbank.surrogates.selection.output_scales import rescale
 from overbank.surrogates.selection.trials import FormTrial, fit_form
 from overbank.surrogates.space import centring_warp, is_grid
@@ -192,7 +193,7 @@ def _search(runs: Runs, columns: list[int], limits: np.ndarray, menu: Menu) -> F
         smooth = CANDIDATES[0] if one_state and winner not in NOISY_CANDIDATES else winner
         form = replace(_start(runs, columns, limits, smooth), censored=True)
         censored = FormTrial.of(form, form.covariance, runs, warped=True)
-        return min(best, censored, key=lambda trial: trial.score)
+        return with_onset(censored, min(best, censored, key=lambda trial: trial.score))
     if (rescaled := rescale(best)) is not best:
         # On that scale another form may be the likeliest.
         best = _likeliest_candidate(runs, columns, limits, menu, {winner: rescaled})[1]
