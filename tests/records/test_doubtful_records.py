@@ -182,3 +182,34 @@ def test_zeros_of_a_river_that_dries_are_time_without_floods():
     assert (flows == 0).mean() > 0.3
     fit = fit_record(flows, peak_only=True, threshold=100)
     assert fit.floods_per_year == pytest.approx(365.25 / 90, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("flows", "warning"),
+    [
+        (np.where(np.arange(40) == 7, 10 * FLOWS, FLOWS), "on line 9, is"),
+        (FLOWS.clip(max=1200), "The 7 largest floods are all exactly"),
+        (FLOWS * np.where(np.arange(40) < 20, 1, 35.3), "a trend over time"),
+    ],
+)
+def test_a_slip_a_capped_gauge_and_a_new_unit_are_told_in_python_as_on_the_page(
+    flows, warning, tmp_path
+):
+    fit = fit_record(MAXIMA.assign(flow=flows), per_year=1)
+    assert warning in " ".join(fit.warnings)
+    told = [line for line in fit.write_report(tmp_path) if line.startswith("Warning: ")]
+    assert sorted(told) == sorted(f"Warning: {each}" for each in fit.warnings)
+
+
+def test_maxima_listed_by_size_show_no_trend():
+    assert fit_record(MAXIMA.sort_values("flow"), per_year=1).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("last", "message"), [("2021,999.9", "looks like a code"), ("Max,950", "a row of 'Max'")]
+)
+def test_a_last_row_that_is_no_flood_is_refused(last, message, tmp_path):
+    file = tmp_path / "maxima.csv"
+    file.write_text(MAXIMA.assign(flow=FLOWS / 2).to_csv(index=False) + f"{last}\n")
+    with pytest.raises(OverbankError, match=message):
+        fit_record(file, per_year=1)

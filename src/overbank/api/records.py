@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +51,8 @@ class RecordFit:
     """
 
     def __init__(self, found: FittedFile) -> None:
+        from overbank.report.records.doubts import doubts
+
         self._found, fitted = found, found.fitted
         self.draws = fitted.draws()
         # A study reads its draws from a file, which must last as long as any copy of this law.
@@ -72,7 +75,8 @@ class RecordFit:
         self.floods_per_year = self.law.study.analysis.floods_per_year
         self.config = WITHOUT_ERROR + fitted.yaml()
         self.notes = [_as_arguments(note) for note in found.source.notes]
-        self.warnings = [_as_arguments(warning) for warning in found.source.warnings]
+        by_section = doubts(found.source, fitted, found.floods).values()
+        self.warnings = [_as_arguments(" ".join(doubt).strip()) for doubt in chain(*by_section)]
 
     def return_levels(self, periods: Sequence[float] = (10, 100, 1000, 10_000)) -> pd.DataFrame:
         """The peak by period in years: `best_fit`, `median`, and 90% from `low` to `high`."""

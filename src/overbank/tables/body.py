@@ -18,6 +18,7 @@ SHORT_ROWS_BY_HABIT = 3  # fewer are taken for damage
 
 _FIGURES = re.compile(r"\d[.,]?\d|^[<>~]")  # as in <0.1, but not in m3/s
 _SUMMARY = re.compile(r"(grand )?(totals?|totaux|summ?e?|somme|mean|average|moyenne)\s*:?", re.I)
+_EXTREME = re.compile(r"((max|min)(imum|\.)?|m[eé]diane?|highest|lowest)\s*:?", re.I)
 COLUMN_FORMAT = re.compile(r"\d+[sdn]", re.IGNORECASE)  # under the header of an RDB file
 _RULE = re.compile(r"[-=_*+|: ]{4,}")
 
@@ -41,9 +42,11 @@ def find_layout(text: str, names: Sequence[str]) -> Layout:
     )
 
 
-def refuse_summary(row: Row) -> None:
+def refuse_summary(row: Row, among_numbers: bool = False) -> None:
+    """A word such as Max may label data too, unless it stands `among_numbers`, such as years."""
     line, cells = row
-    if _SUMMARY.fullmatch(label := next(filter(None, cells), "")):
+    label = next(filter(None, cells), "")
+    if _SUMMARY.fullmatch(label) or (among_numbers and _EXTREME.fullmatch(label)):
         raise OverbankError(f"line {line} is a row of '{label}', not of data. Remove it.")
 
 

@@ -190,9 +190,12 @@ def _cells(
 ) -> pd.DataFrame:
     lines: list[int] = []
     columns: dict[int, list[str]] = {at: [] for at in wanted}
+    among_numbers = False
     for line, cells in islice(layout.rows(), max_rows + 1):
-        if may_end_in_summary and not cells[0][:1].isdigit():
-            refuse_summary((line, cells))
+        if cells[0][:1].isdigit():
+            among_numbers = True
+        elif may_end_in_summary:
+            refuse_summary((line, cells), among_numbers)
         lines.append(line)
         for at, column in columns.items():
             column.append(cells[at])

@@ -180,7 +180,7 @@ class Source:
                 table, self.warnings = table[is_kept].copy(), self.warnings + warnings
             thresholds = {}
             for name in flows:
-                _refuse_code(table[name], r"9{4,}(\.9+)?")
+                _refuse_code(table[name], r"9{4,}|9{3,}\.9+")
                 if (negative := table[name][table[name] < 0]).nunique() == 1:  # a code, as -1 is
                     self.notes.append(f"Negative flows ({len(negative)}) were taken as missing.")
                     table[name] = table[name].where(table[name] >= 0)

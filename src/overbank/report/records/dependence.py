@@ -59,13 +59,6 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         f"The strongest dependence joins {' and '.join(pairs[0])}",
         f"(Kendall's τ {fixed(observed.loc[pairs[0]])}).",
     )
-    for fit in fitted.edges:
-        if fit.is_lockstep:
-            section.warning(
-                f"{listed(fit.edge.pair or ())} have the same ranks, or nearly.",
-                "One follows from the other, as a stage does from a flow, so a study cannot tell "
-                "their effects apart. Keep only one with --column.",
-            )
     if law.rejected_share:
         section.text(
             f"The constraint {listed(fitted.constraints)} rejects "

@@ -1,7 +1,5 @@
 """The floods found in a record, and whether they make a fair sample."""
 
-import calendar
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,13 +7,10 @@ from scipy import stats
 
 from overbank.laws.fitting.floods import RecordedFloods
 from overbank.laws.fitting.observed import HOUR
+from overbank.report.records.doubts import cut_floods, cuts_large_flood, sample_tests
 from overbank.report.section import Section
 from overbank.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, legend, new_figure, panels
-from overbank.report.words import as_given, axis_label, counted, fixed, number, percent, with_unit
-
-SIGNIFICANT = 0.05
-FEWEST_READINGS_A_RISE = 3
-NOTABLE_SHARE = 0.05  # of the time in flood
+from overbank.report.words import as_given, axis_label, counted, fixed, number, with_unit
 
 
 def describe(section: Section, floods: RecordedFloods, unit: str) -> None:
@@ -33,51 +28,11 @@ def describe(section: Section, floods: RecordedFloods, unit: str) -> None:
         f"are over {number(floods.separation)} hours apart and the flow between them falls below "
         f"two thirds of the smaller. The record has {counted(len(floods.gaps), 'gap')}."
     )
-    _warn(section, floods, unit)
+    if len(floods.incomplete) and not cuts_large_flood(floods):
+        section.text(" ".join(cut_floods(floods, unit)))
     _draw_record(section, floods, unit)
     _draw_checks(section, floods, unit)
     _test_sample(section, floods)
-
-
-def _warn(section: Section, floods: RecordedFloods, unit: str) -> None:
-    if len(cut := floods.incomplete):
-        text = (
-            f"Gaps or the record's ends cut {counted(len(cut), 'flood')}, the largest reaching at "
-            f"least {with_unit(as_given(cut['qmax'].max()), unit)}."
-        )
-        detail = "These count in the floods a year, but not in the laws."
-        if cut["qmax"].max() > floods.table["qmax"].quantile(0.8):
-            section.warning(text, f"{detail} Without so large a flood, the tail may be too light.")
-        else:
-            section.text(f"{text} {detail}")
-    if floods.season:
-        months = ", ".join(calendar.month_abbr[month] for month in floods.season.closed_months)
-        section.warning(
-            f"The gauge is seasonal: it often has no readings in {months}.",
-            "Each season counts as a year. If floods come in months that were never gauged, the "
-            "floods a year are too few: give them with --per-year.",
-        )
-    steps = floods.steps[floods.steps > NOTABLE_SHARE]
-    longest = steps.index.max() if len(steps) else floods.steps.idxmax()
-    if len(steps) and longest >= 2 * steps.index.min():
-        section.warning(
-            f"The time step changes: readings are {_hours(longest)} apart for "
-            f"{percent(steps[longest])} of the time in flood, and "
-            f"{_hours(steps.index.min())} apart for "
-            f"{percent(steps.iloc[0])}.",
-            "All of it counts, but the longer step gives lower peaks and may miss short floods.",
-        )
-    if (rise := floods.table["tm"].median()) < FEWEST_READINGS_A_RISE * longest:
-        section.warning(
-            f"A flood typically rises in {number(rise, 2)} hours, and readings are "
-            f"{_hours(longest)} apart.",
-            "True peaks are higher than these, and times to peak are rough. Use a finer record if "
-            "there is one.",
-        )
-
-
-def _hours(step: float) -> str:
-    return "1 hour" if step == 1 else f"{step:g} hours"
 
 
 def _draw_record(section: Section, floods: RecordedFloods, unit: str) -> None:
@@ -136,20 +91,9 @@ def _draw_shapes(panel: Axes, floods: RecordedFloods) -> None:
 
 
 def _test_sample(section: Section, floods: RecordedFloods) -> None:
-    peaks = floods.table["qmax"].to_numpy()
-    tests = {
-        "a trend over time": stats.kendalltau(np.arange(len(peaks)), peaks),
-        "a link from one flood to the next": stats.kendalltau(peaks[:-1], peaks[1:]),
-    }
-    rows = [(what, fixed(test.statistic), fixed(test.pvalue, 3)) for what, test in tests.items()]
+    tests = sample_tests(floods.table["qmax"].to_numpy())
+    rows = [(what, fixed(tau), fixed(chance, 3)) for what, (tau, chance) in tests.items()]
     section.table(
         pd.DataFrame(rows, columns=["Do the peaks show", "Kendall's τ", "p-value"]),
         "The laws suppose neither. A p-value under 0.05 is evidence for one.",
     )
-    for what, test in tests.items():
-        if test.pvalue < SIGNIFICANT:
-            section.warning(
-                f"The peaks show {what} (p = {number(test.pvalue, 2)}).",
-                "The laws suppose independent floods from one unchanging river. Consider a "
-                "shorter period or a longer --separation.",
-            )

@@ -36,24 +36,6 @@ def describe(section: Section, fitted: FittedLaw) -> None:
         others = [f"{fit.spec.law} (+{fixed(fit.score - lowest, 1)})" for fit in fits[1:4]]
         span = " to ".join(map(number, default_range(best.spec)))
         rows.append((name, best.spec.law, fixed(best.distance), span, ", ".join(others)))
-        peaks = fitted.peaks[name].peaks if name in fitted.peaks else None
-        is_censored = peaks and peaks.censored_below
-        if not is_censored and best.distance > 1.36 / np.sqrt(len(best.family.values)):
-            cure = "Consider an empirical law, or splitting the events by their cause"
-            if peaks:  # an empirical law would end at the largest flood seen
-                cure = "Try a higher --threshold, or split the floods by their cause"
-            if peaks and peaks.history:
-                cure = "The history may have pulled it from the gauged floods: fit them alone too"
-            section.warning(
-                f"The {best.spec.law} law fits {name} poorly.",
-                f"Its CDF is up to {fixed(best.distance)} from the observed one. {cure}.",
-            )
-        if (zeros := int((best.family.values == 0).sum())) > max(1, len(best.family.values) / 20):
-            section.warning(
-                f"{name} is exactly 0 in {zeros} events, which no fitted law can give.",
-                "If these are dry years, give --per-year and fit this column alone. Otherwise "
-                "consider an empirical law.",
-            )
     chosen = (f"{fits[0].spec.law} for {name}" for name, fits in fitted.margins.items())
     section.finding(f"The laws are {listed(chosen, 20)}.")
     section.figure(

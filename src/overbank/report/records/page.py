@@ -8,10 +8,9 @@ from overbank.laws.fitting.sources import Source
 from overbank.report.page import chapter, write_page
 from overbank.report.records import dependence, margins, return_levels
 from overbank.report.records import floods as flood_sections
+from overbank.report.records.doubts import doubts
 from overbank.report.section import Section
 from overbank.report.words import counted, number, percent
-
-FEW_EVENTS = 30
 
 
 def write_fit_page(
@@ -44,13 +43,9 @@ def write_fit_page(
         )
     for note in source.notes:
         config.finding("", note)
-    for warning in source.warnings:
-        config.warning(warning)
-    if len(fitted.events) < FEW_EVENTS:
-        config.warning(
-            f"The laws rest on only {len(fitted.events)} events.",
-            "Their tails and their dependence are poorly known: a study's intervals will be wide.",
-        )
+    for title, found in doubts(source, fitted, floods).items():
+        for headline, detail in found:
+            sections[titles.index(title)].warning(headline, detail)
     whole = chapter(
         source.path.name,
         counted(len(fitted.events), "flood" if floods else "event"),
