@@ -6,6 +6,9 @@ import pytest
 from hazard_cases import WIDE_NORMAL, hazard_study, tables_of
 from scipy import stats
 
+from overbank.api import OverbankError, joint_law
+from overbank.config.study import Study
+from overbank.laws.doubts import inherited_cautions
 from overbank.laws.draw_cells import draws_at
 from overbank.laws.sampling import NormalSequence
 
@@ -57,3 +60,33 @@ def test_a_level_beyond_the_last_value_is_unreliable(tmp_path, is_posterior):
     study = hazard_study({"a": WIDE_NORMAL} | laws, ("y", "z"), return_periods=[10, 10_000])
     table = tables_of(tmp_path, study, lambda a, b: {"y": b, "z": a + b / 100})("hazard")
     assert table["caution"].str.contains("it rests on").tolist() == [False, True, False, False]
+
+
+def test_another_input_does_not_give_an_empirical_law_a_tail(tmp_path):
+    b = stats.norm.ppf((np.arange(200) + 0.5) / 200)
+    laws = {"a": WIDE_NORMAL, "b": {"law": "empirical", "data": b.tolist()}}
+    study = hazard_study(laws, return_periods=[10, 10_000])
+    table = tables_of(tmp_path, study, lambda a, b: {"y": a + b})("hazard")
+    assert table["caution"].str.contains("it rests on").tolist() == [False, True]
+
+
+def test_a_mean_over_a_chain_that_hardly_moved_is_unreliable(tmp_path):
+    b = np.repeat(np.linspace(-1, 1, 6), 100)
+    study = hazard_study({"a": WIDE_NORMAL} | posterior(tmp_path / "b.csv", b=b))
+    means = tables_of(tmp_path, study, lambda a, b: {"y": 10 + a + b})("yearly_means")
+    assert "it rests on 6 of the posterior's draws" in means["caution"].iloc[0]
+
+
+def test_weighted_draws_are_refused(tmp_path):
+    b, weight = np.random.default_rng(0).random((2, 200))
+    laws = posterior(tmp_path / "glue.csv", b=b, Weight=weight)
+    assert joint_law(laws).names == ["b", "Weight"]
+    with pytest.raises(OverbankError, match="'Weight' weights the draws"):
+        joint_law({"b": laws["b"]})
+
+
+@pytest.mark.parametrize(("value", "is_doubted"), [(0.5, False), (3, True)])
+def test_a_value_that_is_fixed_among_few_draws_is_doubted(tmp_path, value, is_doubted):
+    b, c = np.random.default_rng(0).normal(size=(2, 2000))
+    study = Study(inputs=posterior(tmp_path / "p.csv", b=b, c=b + c), fixed={"b": value})
+    assert any("near its fixed value" in each for each in inherited_cautions(study)) == is_doubted

@@ -1,6 +1,8 @@
 """Refuse impossible laws before any run. It runs at every start, so it seldom builds a vine."""
 
+import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from overbank.config.dependence import Dependence
 from overbank.config.study import LawSpec
 from overbank.errors import OverbankError, located, nearest
 from overbank.laws.constraints import equalities_in, names_in, satisfied
-from overbank.laws.joint import JointLaw
+from overbank.laws.joint import JointLaw, posterior_sets
 from overbank.laws.margins import margin
 from overbank.laws.plausible import (
     MOST_COPULAS,
@@ -19,6 +21,7 @@ from overbank.laws.plausible import (
 from overbank.laws.structure import complete_vine, linked
 
 MAX_VINE = 200  # inputs; a vine of d inputs has d (d − 1) / 2 edges
+_WEIGHTS = re.compile(r"((log|importance|sample|glue|likelihood)[ _.-]?)?weights?", re.IGNORECASE)
 
 
 def check_laws(spec: LawSpec) -> None:
@@ -29,6 +32,9 @@ def check_laws(spec: LawSpec) -> None:
     }
     for name, entry in known.items():
         margin(entry, name)
+    for names in posterior_sets(spec):
+        if names[0] in known:
+            _refuse_weights(spec, names)
     for index, edge in enumerate(spec.dependence):
         with located(f"dependence[{index}]"):
             _check_edge(spec, edge)
@@ -49,6 +55,20 @@ def check_laws(spec: LawSpec) -> None:
         tied = any(constrained & set(edge.members) for edge in spec.dependence)
         for dependent in sorted({False, tied}):
             JointLaw(spec, dependent).sample(1, seed=0)
+
+
+def _refuse_weights(spec: LawSpec, names: list[str]) -> None:
+    """Every row of a posterior counts alike, so weighted draws, as of GLUE, would be misread."""
+    from overbank.tables import column_kinds, read_table  # pandas is slow to import
+
+    path = Path(spec.inputs[names[0]].files[0])
+    taken = {(spec.inputs[name].column or name).lower() for name in names}
+    for column in filter(_WEIGHTS.fullmatch, column_kinds(path)):
+        if column.lower() not in taken and read_table(path, text=[column])[column].nunique() > 1:
+            raise OverbankError(
+                f"{path}: the column '{column}' weights the draws, but each row would count alike. "
+                "Resample the rows by their weights, or rename the column if it is something else."
+            )
 
 
 def _check_names(spec: LawSpec, names: Iterable[str]) -> None:

@@ -89,12 +89,13 @@ class Curves:
     """
 
     def __init__(self, study: Study, surrogate: SurrogateModel, law: JointLaw) -> None:
-        self._study, self._surrogate, self._law = study, surrogate, law
+        self._study, self._surrogate = study, surrogate
         self._signs = signs_of(study, surrogate)
         laws, interval = PlausibleLaws(study, central=law), study.analysis.interval
         self.periods = _periods(study.analysis.return_periods, laws.rate)
         proposal = curve_proposal(study, surrogate, laws)
         value, low, high, draws = self._under_central_law(laws, proposal)
+        self._listed = ListedValues(study, law, self.x)
         self.central = self.estimates = Estimates(value, low, high, np.zeros_like(value))
         self.by_law, self._guessed = value[None], np.zeros_like(value)
         if not laws.is_certain:
@@ -178,7 +179,6 @@ class Curves:
     def level_cautions(self, places: list[int], support: Support, evidence: Evidence) -> list[str]:
         """In the order of `rows`."""
         cautions, floods = [], self.floods
-        listed = ListedValues(self._study, self._law, self.x)
         for k, output in enumerate(self._surrogate.outputs):
             sign, ran = self._signs[k], evidence.outcomes(output).to_numpy(float)
             for i in places:
@@ -201,7 +201,7 @@ class Curves:
                         self._looseness(i, k),
                         guess_caution(self._guessed[i, k]),
                         at_untested_bound(self._study, output, ran, below, sign * level),
-                        listed.caution(weights * (sign * y >= level)),
+                        self._listed.caution(weights * (sign * y >= level)),
                     )
                 )
         return cautions
@@ -234,6 +234,7 @@ class Curves:
                     outside > MEAN_OUTSIDE
                     and f"{outside:.0%} of it comes from outside the runs' ranges",
                     guess_caution(self._guessed[-1, k]),
+                    size.any() and self._listed.caution(size * floods.probability / brought[-1]),
                 )
             )
         return cautions
