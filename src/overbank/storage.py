@@ -24,6 +24,7 @@ UNSCALED = (
     "centre",
     "spread",
     "shift",
+    "film",
     "kriged",
     "taken",
     "simulated",

@@ -18,7 +18,7 @@ NAMES = {
     "Emulator": "design latent floods film breaches",
     "Field": "wet_runs emulator squared_errors method scores errors coarse",
     "FieldError": "design covariances choices scales",
-    "Form": "columns covariance limits centre spread logarithmic censored shift onset uncut",
+    "Form": "columns covariance limits centre spread logarithmic censored shift onset film uncut",
     "FusedClassifier": "classifier shifts from_coarse",
     "FusedPredictor": "regimes boundaries fine coarse blends bounds inflation coarse_x "
     "coarse_failed",
@@ -37,7 +37,7 @@ NAMES = {
     "Reach": "runs scales",
     "Regimes": "labels states",
     "SeriesEmulator": "field names variables units times floors scales time_units",
-    "Shore": "limits onset",
+    "Shore": "limits onset film",
     "Source": "surrogate states uncut",
     "Space": "ranges choices fixed scales",
     "Surrogate": "space outputs units predictor error_correlation description q2 atoms left_out",

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from two_meshes import OUTPUTS, SPACE, TOO_HIGH, dyke, levels, points
 
-from overbank.api import Surrogate, fit_surrogate
+from overbank.api import Surrogate, analyse_runs, fit_surrogate, joint_law
 from overbank.config.outputs import Output
 from overbank.errors import OverbankError
 from overbank.surrogates.fidelity.fit import fuse
@@ -241,7 +241,7 @@ def overbank(x, ground, power=1.0):
     return (3 * x[:, 0] * (1 + 0.3 * np.sin(5 * x[:, 1])) + x[:, 1] - ground).clip(0) ** power
 
 
-@pytest.mark.parametrize(("coarse_ground", "bound"), [(1.0, 0), (1.9, 0), (1.9, None)])
+@pytest.mark.parametrize(("coarse_ground", "bound"), [(1.0, 0), (1.0, None), (1.9, 0), (1.9, None)])
 def test_the_waters_edge_moves_with_the_gap(coarse_ground, bound):
     models = (lambda x: overbank(x, 1.5), lambda x: overbank(x, coarse_ground))
     both = on_plane(*models, runs=10, output=Output(min=bound))[1]
@@ -266,3 +266,21 @@ def test_fading_never_keeps_a_correction_from_drying_the_ground():
     blend = replace(fused().predictor.blends[0], levels=np.zeros(1), fade=1.0)
     coarse, corrected = np.array([0.0, 0.2, 0.2, 0.2, 2]), np.array([0.3, 0.05, 0.7, -0.5, 2.4])
     assert blend.faded(0, corrected, coarse) == pytest.approx([0, 0.05, 0.3, -0.1, 2.4])
+
+
+@pytest.mark.parametrize(("fine_film", "coarse_film"), [(0, 0.005), (0.005, 0)])
+def test_a_film_in_one_model_does_not_hide_the_waters_edge(fine_film, coarse_film):
+    def model(ground, film):
+        return lambda x: overbank(x, ground) + film * (1 + x[:, 1])
+
+    both = on_plane(model(1.7, fine_film), model(2.0, coarse_film), 12, Output(min=0))[1]
+    assert rmse(both, AT, model(1.7, fine_film)(AT)) < 0.02
+
+
+def test_a_table_of_coarse_runs_need_not_keep_to_the_bounds():
+    coarse = pd.DataFrame(points(40, inputs=2), columns=["a", "b"])
+    fine = coarse[:8].assign(y=wavy(coarse.to_numpy()[:8]) + 2)
+    law = joint_law({name: {"law": "uniform", "min": 0, "max": 1} for name in "ab"})
+    coarse["y"] = -100 * (wavy(coarse.to_numpy()) + 2)
+    found = analyse_runs(fine, law, {"y": {"min": 0}}, coarse=coarse)
+    assert found.surrogate.coarse_weights == {"y": 1}

@@ -24,6 +24,7 @@ from overbank.surrogates.gp.regression import Kriging
 from overbank.surrogates.kriging_surrogate import KrigingSurrogate
 from overbank.surrogates.model_form import shifted_exp, shifted_log, shifted_slope
 from overbank.surrogates.selection.chaos import select_degrees
+from overbank.surrogates.selection.films import film_top
 
 NOISE = 0.3
 POINTS = np.random.default_rng(7).random((1500, 6))
@@ -202,3 +203,21 @@ def test_the_power_with_which_an_output_leaves_its_floor_is_found(power):
     assert surrogate.predictor.groups[0].form.onset == power
     found = surrogate.respond(POINTS[:, :2])[0][:, 0]
     assert np.mean((found > 2) != (depth(POINTS) > 2)) < 0.003
+
+
+def test_a_film_on_dry_ground_does_not_put_depths_on_a_logarithmic_scale():
+    def depth(unit):
+        a, b = unit.T[:2]
+        return (3 * a * (1 + 0.3 * np.sin(5 * b)) + b - 2.5).clip(0) + 0.002 + 0.004 * a
+
+    unit, ranges = qmc.Sobol(2, rng=3).random(64), dict.fromkeys("ab", (0, 1))
+    surrogate = fit_surrogate(unit, {"y": depth(unit)}, {"y": Output(min=0)}, ranges)
+    errors = surrogate.respond(POINTS[:, :2])[0][:, 0] - depth(POINTS)
+    assert "taking a film for dry" in surrogate.description
+    assert np.sqrt(np.mean(errors**2)) < 0.01
+
+
+@pytest.mark.parametrize("sigma", [1, 2, 3])
+def test_a_long_tail_is_seldom_even_tried_as_a_film(sigma):
+    samples = np.random.default_rng(0).lognormal(0, sigma, (200, 100))
+    assert np.mean([np.isfinite(film_top(y)) for y in samples]) < 0.1

@@ -110,7 +110,7 @@ def configured(study: Study, **blocks: Any) -> Study:
 def _coarse_table(coarse: Any, study: Study) -> pd.DataFrame:
     with located("coarse"):
         frame = as_frame(coarse)
-        shared = {name: output for name, output in study.outputs.items() if name in frame}
+        shared = {name: out.unbounded() for name, out in study.outputs.items() if name in frame}
         if not shared:
             raise OverbankError("it has none of the outputs. Name its columns as those of `runs`.")
         return table_of(frame, study.model_copy(update={"outputs": shared}))

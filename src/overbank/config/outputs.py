@@ -127,6 +127,10 @@ class Output(Block):
             return "max"
         return None
 
+    def unbounded(self) -> Self:
+        """As a table of coarse runs may give it: in other units, or with the opposite sign."""
+        return self.model_copy(update={"min": None, "max": None})
+
     def means_no_data(self, value: float) -> bool:
         """Whether it is a code for a missing value, such as -9999, and no bound says otherwise.
 

@@ -76,7 +76,9 @@ class Study(LawSpec):
         assert self.coarse
         alone: dict[str, Any] = {"coarse": None, "checks": 0, "design_flood_runs": 0}
         if isinstance(self.coarse.model, TableSpec):  # whose rows hold no series
-            alone["outputs"] = {name: out for name, out in self.outputs.items() if not out.series}
+            alone["outputs"] = {
+                n: out.unbounded() for n, out in self.outputs.items() if not out.series
+            }
         study = self.model_copy(update=dict(self.coarse) | alone)
         study._is_coarse = True
         return study

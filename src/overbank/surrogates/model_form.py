@@ -51,6 +51,7 @@ class ModelForm:
     censored: bool = False  # a run at a limit only says that the latent value is beyond it
     shift: np.ndarray | None = None  # of a shifted logarithm, in place of the plain one
     onset: float = 1.0  # p
+    film: np.ndarray | None = None  # a run at or below this counts as on the lower limit
     uncut: list[int] = field(default_factory=list)  # columns whose values go on past their limits
 
     @property
@@ -135,7 +136,7 @@ class ModelForm:
         """-1 where a run sits at its lower limit, +1 at its upper one, else 0."""
         low, high = self.limits[:, runs.states]
         y = runs.y[:, self.columns]
-        return (y >= high) * 1.0 - (y <= low)
+        return (y >= high) * 1.0 - (y <= (low if self.film is None else np.maximum(low, self.film)))
 
     def informative(self, runs: Runs) -> np.ndarray:
         """The rows outside those states in which these outputs never move."""
@@ -149,8 +150,10 @@ class ModelForm:
 
     def only(self, *places: int) -> "ModelForm":
         """The same form for the outputs at these places of `columns`."""
-        names = ["limits", "centre", "spread", *([] if self.shift is None else ["shift"])]
-        arrays = {name: getattr(self, name)[..., places] for name in names}
+        each = {
+            name: getattr(self, name) for name in ("limits", "centre", "spread", "shift", "film")
+        }
+        arrays = {name: array[..., places] for name, array in each.items() if array is not None}
         return replace(self, columns=[self.columns[place] for place in places], **arrays)
 
     @property
@@ -168,7 +171,8 @@ class ModelForm:
             "on logarithms": self.logarithmic,
             "on shifted logarithms": self.shift is not None,
             "censored at its bound": self.censored,
-            f"which it leaves as the power {self.onset:.2g}": self.onset != 1,
+            "taking a film for dry": self.film is not None,
+            f"rising from it as the power {self.onset:.2g}": self.onset != 1,
             "shared length scales": len(self.columns) > 1,
         }
         return ", ".join([" + ".join(kernels), *(trait for trait, has in traits.items() if has)])

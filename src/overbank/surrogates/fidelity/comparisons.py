@@ -15,9 +15,12 @@ from overbank.surrogates.fidelity.gaps import FEWEST_TO_CORRECT, Pairs
 from overbank.surrogates.fidelity.levels import NO_TWIN, Level
 from overbank.surrogates.fidelity.shores import Shore
 from overbank.surrogates.fidelity.sources import ITS_OWN, RELEVANCE_POINTS, Source, relevance
+from overbank.surrogates.model_form import ModelForm
 from overbank.surrogates.pipeline import with_states
+from overbank.surrogates.selection.films import THICKEST
 
-# Both are judgements.
+# All are judgements.
+FINE_FILM = 0.01  # of an output's range: a fine run this near to the coarse floor counts as dry
 MOST_NOISE = 0.9  # of the coarse surrogate's squared error, whose trend is never exact
 MOST_DEVIATION = 2  # a twin's, in typical errors: that over all regimes may hold a whole jump
 
@@ -68,7 +71,7 @@ def fit_blends(
         shore, y = of_place[place], fine.training.runs.y[:, column]
         bounds = fine.training.pipeline.bounds[:, column]
         bounds = np.where(np.isfinite(shore.limits), shore.limits, bounds)
-        sides, root = (y >= bounds[1]) * 1.0 - (y <= bounds[0]), shore.root
+        sides, root = (y >= bounds[1]) * 1.0 - (y <= max(bounds[0], shore.film)), shore.root
         elsewhere = root(there[:, place]), root(alone_there[:, column]), np.zeros(len(some))
         comparison = Comparison(
             Pairs(unit, states, root(values[:, place]), root(y), sides),
@@ -107,24 +110,35 @@ def fit_blends(
 
 
 def find_shores(fine: Level, coarse: Level) -> dict[str, Shore]:
-    """The shore of each output that has one. A limit that no coarse run rests on is left open."""
+    """The shore of each output that has one."""
     found, cheap = {}, coarse.surrogate
-    forms = [group.form for group in cheap.ordinary_predictor.groups if group.form.censored]
-    for form in forms:
+    for form in (group.form for group in cheap.ordinary_predictor.groups if group.form.censored):
         for place, column in enumerate(form.columns):
             k = fine.surrogate.outputs.index(name := cheap.outputs[column])
             y, bounds = fine.training.runs.y[:, k], fine.training.pipeline.bounds[:, k]
-            by_state = form.limits[..., place]
-            # A regime that never leaves the limit says nothing of how far below it lies.
-            if (by_state != by_state[:, :1]).any():
-                continue
-            is_reached = np.isin(by_state[:, 0], coarse.training.runs.y[:, column])
-            limits = np.where(is_reached, by_state[:, 0], Shore().limits)
-            agrees = (limits == bounds) | (limits == [y.min(), y.max()]) | ~is_reached
-            shore = Shore(limits, form.onset if is_reached[0] else 1.0)
-            if shore.exists and agrees.all() and shore.is_free(y).sum() >= FEWEST_TO_CORRECT:
+            shore = _shore(form.only(place), coarse.training.runs.y[:, column], y, bounds)
+            if shore.exists and shore.is_free(y).sum() >= FEWEST_TO_CORRECT:
                 found[name] = shore
     return found
+
+
+def _shore(form: ModelForm, coarse: np.ndarray, y: np.ndarray, bounds: np.ndarray) -> Shore:
+    """The limits that `coarse` runs rest on, if the fine runs `y` or their `bounds` share them."""
+    by_state = form.limits[..., 0]
+    # A regime that never leaves the limit says nothing of how far below it lies.
+    if (by_state != by_state[:, :1]).any():
+        return Shore()
+    low, high = np.where(np.isin(by_state[:, 0], coarse), by_state[:, 0], Shore().limits)
+    if high not in (np.inf, bounds[1], y.max()):
+        return Shore()
+    if low == -np.inf:
+        return Shore(np.array([low, high]))
+    # Either model may leave a film. The floor is then what the fine one typically leaves.
+    film = float(max(low + FINE_FILM * np.ptp(y), low if form.film is None else form.film[0]))
+    dry = y[y <= film] if y.min() <= film else bounds[:1]
+    if abs(dry.min() - low) > THICKEST * np.ptp(y):
+        return Shore()
+    return Shore(np.array([np.quantile(dry, 0.5, method="lower"), high]), form.onset, film)
 
 
 def without_own_noise(source: Source, names: list[str]) -> Source:

@@ -192,7 +192,8 @@ def _sides_of_jump(fine: Level, coarse: Level) -> np.ndarray:
         likelihood = prior.copy()
         for values, sheets in zip(y.T, np.moveaxis(means, 2, 0), strict=True):
             if np.ptp(values) and np.ptp(sheets[sides, own]):
-                line = theilslopes(values, sheets[sides, own], method="joint")
+                with np.errstate(invalid="ignore"):  # ties spoil only the slope's own interval
+                    line = theilslopes(values, sheets[sides, own], method="joint")
                 errors = (line.intercept + line.slope * sheets - values) / values.std()
                 typical = MEDIAN_TO_SD * np.median(np.abs(errors[sides, own])) + LEAST_ERROR
                 likelihood += student_log_density(errors, np.asarray(typical))

@@ -98,9 +98,8 @@ def coarse_outputs(outputs: Mapping[str, Output], table: Any) -> dict[str, Outpu
             shared[name] = output
         else:
             numbers = values.to_numpy(float)
-            low = output.min if output.min is not None and numbers.min() >= output.min else None
-            high = output.max if output.max is not None and numbers.max() <= output.max else None
-            shared[name] = output.model_copy(update={"min": low, "max": high})
+            broken = map(output.bound_passed_by, (numbers.min(), numbers.max()))
+            shared[name] = output.model_copy(update=dict.fromkeys(filter(None, broken)))
     return {n: o for n, o in shared.items() if not o.margin_of or o.margin_of in shared}
 
 

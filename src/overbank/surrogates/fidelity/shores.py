@@ -25,13 +25,14 @@ class Shore:
 
     limits: np.ndarray = field(default_factory=lambda: np.array([-np.inf, np.inf]))
     onset: float = 1.0  # p
+    film: float = -np.inf  # a run of either model at or below this counts as dry
 
     @property
     def exists(self) -> bool:
         return bool(np.isfinite(self.limits).any())
 
     def is_free(self, y: np.ndarray) -> np.ndarray:
-        return (y > self.limits[0]) & (y < self.limits[1])
+        return (y > max(self.limits[0], self.film)) & (y < self.limits[1])
 
     def root(self, y: np.ndarray) -> np.ndarray:
         """From the output's values to those on which the correction works."""

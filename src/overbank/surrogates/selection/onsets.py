@@ -18,7 +18,7 @@ CLEAR_GAIN = 0.8  # a power must bring that error under this share of the best w
 def with_onset(censored: FormTrial, best: FormTrial) -> FormTrial:
     """The `censored` trial under its best power, if that clearly beats the `best` trial so far."""
     form, runs = censored.form, censored.runs
-    is_on_floor = (runs.y[:, form.columns] == form.floor).any(axis=0)
+    is_on_floor = (form.sides(runs) < 0).any(axis=0)
     if not (is_on_floor.all() and np.all(form.limits[0] == form.floor)):
         return best
     walks = (_walk(censored, powers) for powers in (STEEPER, GENTLER))

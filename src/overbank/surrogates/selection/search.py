@@ -3,7 +3,7 @@
     1. Group the outputs that are strongly correlated.
     2. For each group, fit each candidate prior, and keep the one with the most evidence.
     3. If many runs sit at a bound, try censoring, and other ways to leave it. Otherwise try other
-       scales for the outputs, and then a polynomial chaos.
+       scales for the outputs, and then a polynomial chaos. Last, try a film as a bound.
     4. Search again, by itself, for any output that is clearly better with its own length scales.
 
 The candidates and the constants here are judgements, which benchmarks/surrogate_functions.py and
@@ -23,10 +23,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from overbank.surrogates.atoms import STANDS_OUT
+from overbank.surrogates.atoms import LEAST_TIES, STANDS_OUT
 from overbank.surrogates.gp.covariance import EVERY_STATE, Covariance, Term
 from overbank.surrogates.model_form import ModelForm
 from overbank.surrogates.runs import REFINE_RUNS, SEARCH_RUNS, Runs
+from overbank.surrogates.selection import films
 from overbank.surrogates.selection.chaos import challenge_with_chaos
 from overbank.surrogates.selection.onsets import with_onset
 from overbank.surrogates.selection.output_scales import rescale
@@ -42,7 +43,9 @@ NOISE = 0.05
 # The evidence charges a form about this much for pinning its nugget down, and nothing for leaving
 # it at zero. Noise is no less likely than none, and the safer mistake, so that is given back.
 NOISE_HEAD_START = 2.0
-STUCK_RUNS = 8  # this many runs at the same extreme value show a bound that nobody declared
+# This many runs at the same extreme value show a bound that nobody declared. Fewer do if no other
+# two runs share a value.
+STUCK_RUNS = 8
 CENSORED_RUNS, CENSORED_SHARE = 3, 0.02  # censoring is tried if this many runs sit at a bound
 MOST_GROUPS, FEW_GROUPS = 24, 6  # the second holds beyond SEARCH_RUNS runs, and for a quick search
 REFINE_STEPS, SPLIT_STEPS = 20, 15  # of a search that starts from a covariance already fitted
@@ -142,8 +145,9 @@ def find_limits(runs: Runs, bounds: np.ndarray, state_count: int) -> np.ndarray:
     for state, column in itertools.product(np.unique(runs.states), range(runs.y.shape[1])):
         values, ties = np.unique(runs.y[runs.states == state, column], return_counts=True)
         usual = ties[1:-1].mean() if len(ties) > 2 else 1  # rounded values tie everywhere
+        is_unrounded = usual == 1 and len(ties) > LEAST_TIES + 2
         for end in (0, -1):
-            if ties[end] >= max(STUCK_RUNS, STANDS_OUT * usual):
+            if ties[end] >= (LEAST_TIES if is_unrounded else max(STUCK_RUNS, STANDS_OUT * usual)):
                 limits[end, state, column] = values[end].clip(*bounds[:, column])
     return limits
 
@@ -186,6 +190,18 @@ def _start(runs: Runs, columns: list[int], limits: np.ndarray, candidate: Candid
 def _search(runs: Runs, columns: list[int], limits: np.ndarray, menu: Menu) -> FormTrial:
     """Steps 2 and 3, for one group of outputs."""
     winner, best = _likeliest_candidate(runs, columns, limits, menu)
+    best = _on_best_scale(winner, best, limits, menu)
+    smooth = CANDIDATES[0] if limits.shape[1] == 1 else winner
+    if best.exact or not (form := films.under_film(_start(runs, columns, limits, smooth), runs)):
+        return best
+    censored = FormTrial.of(form, form.covariance, runs, warped=True)
+    censored = with_onset(censored, censored)
+    return censored if censored.score < films.CLEAR_GAIN * best.score else best
+
+
+def _on_best_scale(winner: Candidate, best: FormTrial, limits: np.ndarray, menu: Menu) -> FormTrial:
+    """`best`, which is the trial of the `winner`, or whatever step 3 finds better."""
+    runs, columns = best.runs, best.form.columns
     one_state = limits.shape[1] == 1
     at_a_bound = np.abs(best.form.sides(best.used)).sum(axis=0).max()
     if at_a_bound >= max(CENSORED_RUNS, CENSORED_SHARE * len(best.used)):
