@@ -23,6 +23,7 @@ def assert_found(folder, must_be_reliable=True, **truths):
     assert ((table["mean"] - pd.Series(truths)).abs() < 3 * table["sd"]).all()
 
 
+@pytest.mark.slow
 def test_spill_and_its_posterior_as_the_law_of_another_study(tmp_path):
     def edit(studies):
         studies["sensitivity"]["runs"] = 30

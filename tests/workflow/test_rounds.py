@@ -1,8 +1,10 @@
+import pytest
 from toy import Toy
 
 from overbank.campaign.plan import Plan
 
 
+@pytest.mark.slow
 def test_adaptive_rounds_show_in_the_dry_run_and_are_never_repeated(tmp_path):
     toy = Toy(tmp_path, runs=16)
     toy.config["studies"]["main"]["design"] = {"kind": "adaptive", "initial": 8, "round_runs": 4}

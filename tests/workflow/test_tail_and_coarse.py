@@ -43,6 +43,7 @@ def test_coarse_runs_go_first_after_a_pilot_of_each_mesh(tmp_path):
     assert len(toy.runs().merge(result(toy, "coarse_runs.csv"), on=["a", "b"])) == 4
 
 
+@pytest.mark.slow
 def test_design_floods_are_planned_run_once_and_retried(tmp_path):
     toy = Toy(tmp_path, runs=14, files={"model.py": MODEL + FAILING})
     fault = tmp_path / "starts.fault"
