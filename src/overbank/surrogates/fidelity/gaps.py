@@ -56,6 +56,11 @@ class Pairs:
     fine: np.ndarray
     sides: np.ndarray  # −1 where the fine run is on its lower limit, +1 on its upper one, else 0
 
+    @property
+    def is_censored(self) -> bool:
+        """Whether some runs are on a limit, and others are off it to give δ its level."""
+        return bool(self.sides.any() and not self.sides.all())
+
     def take(self, rows: np.ndarray | slice) -> "Pairs":
         return Pairs(*(values[rows] for values in vars(self).values()))
 
@@ -94,7 +99,7 @@ class Gap:
     def given(self, pairs: Pairs) -> "Gap":
         """The correction with the same covariance, conditioned on these runs."""
         exact = self.through(pairs)
-        if pairs.sides.all() or not pairs.sides.any():
+        if not pairs.is_censored:
             return exact
         # Expectation propagation needs a process variance of one.
         binding = self.through(self.binding(pairs)).kriging
@@ -110,7 +115,7 @@ class Gap:
 
     def binding(self, pairs: Pairs) -> Pairs:
         """The runs off their limits, and those on one that these alone would put off it."""
-        if pairs.sides.all() or not pairs.sides.any():
+        if not pairs.is_censored:
             return pairs
         free = self.through(pairs.take(np.flatnonzero(pairs.sides == 0)))
         beyond = pairs.sides * (free.mean(pairs.unit, pairs.states, pairs.coarse) - pairs.fine)
@@ -178,7 +183,7 @@ def try_gap(
         without = fit(others)
         kfold[:, held] = in_every_state(without, held)
         # With that fold's covariance, which never saw these runs, but with all the other runs.
-        whole = without.given(pairs.take(used))
+        whole = without.given(pairs.take(used)) if fitted else gap
         delta = whole.kriging.leave_one_out(np.searchsorted(used, held))[0][0, :, 0]
         change = whole.fine_value(delta, pairs.coarse[held]) - kfold[pairs.states[held], held]
         loo[:, held] = kfold[:, held] + change

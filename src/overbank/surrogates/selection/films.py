@@ -38,10 +38,10 @@ def under_film(form: ModelForm, runs: Runs) -> ModelForm | None:
     """The form that is censored in the films of its outputs; None if they have none."""
     y, limits = runs.y[:, form.columns], form.limits.copy()
     tops = np.array([film_top(column) for column in y.T])
+    if not np.isfinite(tops).any():
+        return None
     for place in np.flatnonzero(np.isfinite(tops)):
         low, high = limits[..., place]
         typical = np.quantile(y[y[:, place] <= tops[place], place], 0.5, method="lower")
         low[low < high] = np.clip(typical, low, high)[low < high]
-    if not np.isfinite(tops).any():
-        return None
     return replace(form, limits=limits, censored=True, film=tops)
